@@ -1,0 +1,73 @@
+#include "base/file.h"
+
+#include "base/error.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static uintptr_t page_size;
+
+int file_open_regular(const char *path, GError **error)
+{
+    struct stat status;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
+        fail(error, "%s: not a regular file", path);
+        return -1;
+    }
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0) {
+        enum error_code code = errno == ENOENT ? ERROR_NOT_FOUND : errno == EACCES ? ERROR_DENIED : ERROR_FAILED;
+        fail_as(error, code, "%s: %s", path, g_strerror(errno));
+    }
+    return fd;
+}
+
+static void replace_lost_page(int signal_number, siginfo_t *info, G_GNUC_UNUSED void *context)
+{
+    char *page = (char *)info->si_addr - (uintptr_t)info->si_addr % page_size;
+    if (info->si_code != BUS_ADRERR ||
+        mmap(page, page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == MAP_FAILED) {
+        signal(signal_number, SIG_DFL);
+        raise(signal_number);
+    }
+}
+
+static void *guard_against_truncation(G_GNUC_UNUSED void *unused)
+{
+    page_size = (uintptr_t)getpagesize();
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO}, NULL);
+    return NULL;
+}
+
+GBytes *file_map(int fd, GError **error)
+{
+    static GOnce guard = G_ONCE_INIT;
+    g_once(&guard, guard_against_truncation, NULL);
+
+    /* Writable, because libelf updates section headers in place when it decompresses. */
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, TRUE, error);
+    return file ? g_mapped_file_get_bytes(file) : NULL;
+}
+
+bool file_write_at(int fd, const void *bytes, size_t size, off_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written = TEMP_FAILURE_RETRY(pwrite(fd, (const char *)bytes + done, size - done, offset + (off_t)done));
+        if (written < 0)
+            return false;
+        done += (size_t)written;
+    }
+    return true;
+}
+
+void file_close(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}

@@ -1,0 +1,20 @@
+/* Opening and mapping files whose paths may come from a recording. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+/* Opens for reading. Refuses all but regular files, so a recorded path never blocks on a pipe or opens a device.
+ * Returns -1 on failure, with ERROR_NOT_FOUND, ERROR_DENIED or ERROR_FAILED. */
+int file_open_regular(const char *path, GError **error);
+
+/* Maps a whole file, privately; `fd` may then be closed. If someone truncates the file later, the lost pages read as
+ * zeros instead of ending the process. */
+GBytes *file_map(int fd, GError **error);
+
+/* Writes all of `bytes` at `offset`. On failure errno is set. */
+bool file_write_at(int fd, const void *bytes, size_t size, off_t offset);
+
+/* For `AUTO_FD int fd = ...`, which closes a descriptor other than -1 at the end of its scope. */
+void file_close(int *fd);
+#define AUTO_FD __attribute__((cleanup(file_close)))

@@ -1,0 +1,22 @@
+#include "base/id_map.h"
+
+#include <glib.h>
+
+void id_map_grow(struct id_map *map)
+{
+    struct id_map grown = {.capacity = MAX(map->capacity * 2, 64), .count = map->count};
+    grown.slots = g_new0(struct id_map_slot, grown.capacity);
+    for (size_t i = 0; i < map->capacity; i++) {
+        const struct id_map_slot *slot = &map->slots[i];
+        if (slot->id_plus_one)
+            *id_map_probe(&grown, slot->key, slot->subkey) = *slot;
+    }
+    g_free(map->slots);
+    *map = grown;
+}
+
+void id_map_clear(struct id_map *map)
+{
+    g_free(map->slots);
+    *map = (struct id_map){0};
+}

@@ -1,0 +1,42 @@
+/* The queue from a sampler to the thread that unwinds and writes, so that a slow disk or a new binary never holds up
+ * sampling. It carries perf records, whichever sampler made them. One thread feeds it. Times are on RECORDING_CLOCK. */
+#pragma once
+
+#include "capture/proc_maps.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct feed;
+
+struct task_id {
+    pid_t pid;
+    pid_t tid;
+};
+
+struct user_sample {
+    struct task_id task;
+    uint64_t time_ns;
+    uint32_t cpu;
+    uint64_t period;
+    uint64_t ip;
+    bool is_32_bit;
+    const uint64_t *registers; /* one for each bit of the host's unwind_register_mask(), in perf's order */
+    const void *stack;
+    size_t stack_size;
+    bool stack_is_whole;
+};
+
+/* An exec empties the address space; a fork that makes a process copies the parent's. */
+void feed_comm(struct feed *feed, uint64_t time_ns, struct task_id task, const char *name, bool is_exec);
+void feed_fork(struct feed *feed, uint64_t time_ns, struct task_id parent, struct task_id child);
+void feed_exit(struct feed *feed, uint64_t time_ns, struct task_id task);
+
+/* Replaces whatever the process had mapped at those addresses. */
+void feed_mapping(struct feed *feed, uint64_t time_ns, pid_t pid, const struct code_mapping *mapping);
+
+void feed_user_sample(struct feed *feed, const struct user_sample *sample);
+
+/* Hands over what was fed; call it at least every 50 ms. False once the recording cannot be written any more. */
+bool feed_end_round(struct feed *feed);

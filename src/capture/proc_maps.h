@@ -1,0 +1,19 @@
+/* The executable mappings of a live process. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct code_mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t file_offset;
+    uint32_t device_major;
+    uint32_t device_minor;
+    uint64_t inode;
+    const char *path; /* "//anon" for anonymous memory, as the kernel's records have it */
+};
+
+/* False if the process is gone or off limits. */
+bool proc_maps_each_code(pid_t pid, void (*visit)(const struct code_mapping *mapping, void *context), void *context);

@@ -1,0 +1,60 @@
+#include "model/document.h"
+
+static void table_free(void *pointer)
+{
+    struct table *table = pointer;
+    vec_clear(&table->cells);
+    g_free(table);
+}
+
+struct document *document_new(void)
+{
+    struct document *document = g_new0(struct document, 1);
+    document->tables = g_ptr_array_new_with_free_func(table_free);
+    document->strings = g_string_chunk_new(4096);
+    return document;
+}
+
+void document_free(struct document *document)
+{
+    if (!document)
+        return;
+    vec_clear(&document->meta);
+    vec_clear(&document->headlines);
+    vec_clear(&document->findings);
+    g_ptr_array_unref(document->tables);
+    g_string_chunk_free(document->strings);
+    g_free(document);
+}
+
+const char *document_text(struct document *document, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    return g_string_chunk_insert(document->strings, text);
+}
+
+void document_add_fact(struct document *document, const char *id, struct value value)
+{
+    vec_push(&document->meta, (struct fact){id, value});
+}
+
+struct table *document_add_table(struct document *document, const char *id, const char *title,
+                                 const struct column *columns)
+{
+    struct table *table = g_new(struct table, 1);
+    *table = (struct table){.id = id, .title = title, .columns = columns};
+    while (columns[table->column_count].id)
+        table->column_count++;
+    g_ptr_array_add(document->tables, table);
+    return table;
+}
+
+void table_add_cells(struct table *table, const struct value *cells, size_t count)
+{
+    g_assert(count == table->column_count);
+    for (size_t i = 0; i < count; i++)
+        vec_push(&table->cells, cells[i]);
+}

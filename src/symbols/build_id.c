@@ -1,0 +1,43 @@
+#include "symbols/build_id.h"
+
+#include "base/cursor.h"
+
+#include <elf.h>
+#include <glib.h>
+
+struct build_id build_id_from(const void *bytes, size_t size)
+{
+    struct build_id id = {.size = (uint8_t)MIN(size, BUILD_ID_MAX)};
+    memcpy(id.bytes, bytes, id.size);
+    return id;
+}
+
+bool build_id_equal(const struct build_id *a, const struct build_id *b)
+{
+    return memcmp(a->bytes, b->bytes, BUILD_ID_MAX) == 0;
+}
+
+struct build_id_text build_id_text(const struct build_id *id)
+{
+    struct build_id_text text = {0};
+    for (size_t i = 0; i < id->size; i++)
+        g_snprintf(text.hex + 2 * i, 3, "%02x", id->bytes[i]);
+    return text;
+}
+
+struct build_id build_id_in_notes(const void *notes, size_t size, size_t alignment)
+{
+    struct cursor cursor = cursor_over(notes, size);
+    while (cursor.remaining && !cursor.overrun) {
+        uint32_t name_size = cursor_u32(&cursor);
+        uint32_t data_size = cursor_u32(&cursor);
+        uint32_t type = cursor_u32(&cursor);
+        const uint8_t *name = cursor_take(&cursor, name_size);
+        cursor_take(&cursor, (cursor.remaining - size) % alignment);
+        const uint8_t *data = cursor_take(&cursor, data_size);
+        if (name && data && type == NT_GNU_BUILD_ID && name_size == 4 && memcmp(name, "GNU", 4) == 0)
+            return build_id_from(data, data_size);
+        cursor_take(&cursor, (cursor.remaining - size) % alignment);
+    }
+    return (struct build_id){0};
+}

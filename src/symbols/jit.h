@@ -1,0 +1,25 @@
+/* Names for generated code, from perf-PID.map and jitdump files. */
+#pragma once
+
+#include "symbols/symbolizer.h"
+
+struct jit_source {
+    pid_t pid;
+    const char *jitdump_path; /* the jit-PID.dump that the process mapped, or NULL */
+};
+
+/* While recording: notes how to reach the files of a process in a container, which has another /tmp and another pid,
+ * so that they can still be read after it has gone. Cheap for other processes. */
+void jit_remember_live(const struct jit_source *source);
+
+/* A runtime reuses addresses, so the name of one depends on when it was sampled. */
+struct jit_symbols;
+
+/* NULL if the process left neither file. */
+struct jit_symbols *jit_symbols_load(const struct jit_source *source, const struct symbol_search *search);
+
+/* As symbolizer_lookup(), for an address of the process. `monotonic_ns` is on CLOCK_MONOTONIC, or 0 if unknown. */
+bool jit_symbols_lookup(struct jit_symbols *symbols, uint64_t address, uint64_t monotonic_ns,
+                        struct symbol_answer *answer);
+
+void jit_symbols_free(struct jit_symbols *symbols); /* accepts NULL */

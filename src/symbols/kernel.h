@@ -1,0 +1,29 @@
+/* Names for the kernel and its modules. */
+#pragma once
+
+#include "symbols/symbolizer.h"
+
+/* What a recording says of its kernel. Unknown fields are zero. */
+struct kernel_identity {
+    struct build_id build_id;
+    const char *release;
+    const char *anchor_symbol; /* "_text" or "_stext"; with its address it undoes address randomisation */
+    uint64_t anchor_address;
+};
+
+/* The running kernel. `anchor_address` is 0 where addresses are hidden from this user. The strings are static. */
+struct kernel_identity kernel_running(void);
+
+struct kernel_module {
+    const char *name;
+    uint64_t start;
+    uint64_t size;
+};
+
+/* Calls `visit` for each loaded module whose address this user may see. */
+void kernel_each_module(void (*visit)(const struct kernel_module *module, void *context), void *context);
+
+/* Takes addresses as recorded, in the kernel, its modules and BPF programs. Fails with the cause if no symbols are
+ * known to belong to that kernel. */
+struct symbolizer *symbolizer_for_kernel(const struct kernel_identity *identity, const struct symbol_search *search,
+                                         enum symbol_detail detail, GError **error);

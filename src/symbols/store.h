@@ -1,0 +1,12 @@
+/* The build-id store: copies of the binaries that were sampled, so that a recording outlives a rebuild. */
+#pragma once
+
+#include "symbols/elf_image.h"
+
+/* Keeps a copy of a file that has a build id; cheap if there is one already. Any thread may call it. */
+bool store_keep(GBytes *contents, const struct build_id *id, GError **error);
+
+/* Removes the least recently used copies while the store is over its size limit. */
+void store_trim(void);
+
+char *store_directory(void);

@@ -1,0 +1,12 @@
+# PART/NAME.c is a cmocka program, PART_NAME, linked against src/PART.
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*.c)
+foreach(source ${sources})
+  cmake_path(GET source PARENT_PATH part)
+  cmake_path(GET source STEM name)
+  add_executable(${part}_${name} ${source})
+  target_include_directories(${part}_${name} PRIVATE .)
+  target_compile_definitions(${part}_${name} PRIVATE SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  target_link_libraries(${part}_${name} ${part} PkgConfig::CMOCKA)
+  add_test(NAME ${part}_${name} COMMAND ${part}_${name})
+endforeach()
