@@ -16,7 +16,8 @@ add_compile_definitions(_GNU_SOURCE HOTLENS_VERSION="${PROJECT_VERSION}")
 add_link_options(-Wl,--as-needed)
 if(HOTLENS_SANITIZE)
   add_compile_options(-O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=address,undefined)
+  # As a shared library beside ASan, UBSan ignores the log_path by which the tests find its reports.
+  add_link_options(-fsanitize=address,undefined -static-libasan -static-libubsan)
 endif()
 
 find_package(PkgConfig REQUIRED)
@@ -49,6 +50,12 @@ if(cli_sources)
   target_link_libraries(hotlens capture analysis render)
   install(TARGETS hotlens)
 endif()
+
+add_executable(word_count EXCLUDE_FROM_ALL examples/word_count.c)
+
+install(FILES LICENSE DESTINATION share/doc/hotlens RENAME copyright)
+install(DIRECTORY docs/ DESTINATION share/doc/hotlens)
+include(cmake/package.cmake)
 
 if(HOTLENS_TESTS)
   enable_testing()

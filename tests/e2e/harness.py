@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -9,6 +10,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "tests" / "programs"
 CORPUS = ROOT.parent / "shared" / "corpus"
 HOTLENS = str(Path(os.environ.get("HOTLENS", ROOT / "build" / "hotlens")).resolve())
+# perf 7, from scripts/get-peers; None where it is not installed.
+PERF_NEW = shutil.which(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hotlens-peers/bin/perf-new")
 
 
 def run(*command, status=0, **options):

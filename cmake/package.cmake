@@ -1,0 +1,15 @@
+# `make package`: a .deb and a tarball in the build folder.
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_CONTACT "hotlens maintainers")
+set(CPACK_PACKAGE_VENDOR hotlens)
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "profiler that says why a Linux program is slow")
+set(CPACK_PACKAGE_DESCRIPTION "Samples a program with complete call stacks, without frame pointers or
+privileges, and reports where its time went. Reads and writes perf.data.")
+set(CPACK_PACKAGE_FILE_NAME hotlens-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# Loaded only when needed, so dpkg-shlibdeps cannot see it.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdebuginfod1)
+include(CPack)
