@@ -29,9 +29,19 @@ struct symbol_search {
 struct elf_image *binary_find(const struct symbol_search *search, const struct binary_identity *identity,
                               GError **error);
 
-/* The same for a file that `pid` maps, or did a moment ago, at [start, end): sees into containers and deleted files. */
+/* Asks debuginfod, if that is configured, for a file that binary_find() lacks. It may take seconds. NULL on failure. */
+struct elf_image *binary_download(const struct binary_identity *identity);
+
+/* As binary_find(), for a file that `pid` maps, or did a moment ago, at [start, end): sees into containers and deleted
+ * files. */
 struct elf_image *binary_find_live(const struct binary_identity *identity, pid_t pid, uint64_t start, uint64_t end,
                                    GError **error);
 
 /* The build id of the vDSO that this kernel gives to 64-bit programs. */
 struct build_id binary_vdso_build_id(void);
+
+/* Whether the recording was made on this machine since it last started. */
+bool search_is_of_this_boot(const struct symbol_search *search);
+
+/* Where perf's own store would keep a file; `kind` is "elf", "debug", "vdso" or "kallsyms". */
+char *perf_store_path(const struct build_id *id, const char *kind);

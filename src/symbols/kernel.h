@@ -3,22 +3,30 @@
 
 #include "symbols/symbolizer.h"
 
+struct kernel_module {
+    const char *name;
+    uint64_t start;
+    uint64_t size;
+};
+
 /* What a recording says of its kernel. Unknown fields are zero. */
 struct kernel_identity {
     struct build_id build_id;
     const char *release;
     const char *anchor_symbol; /* "_text" or "_stext"; with its address it undoes address randomisation */
     uint64_t anchor_address;
+
+    /* The modules that were loaded. If given, one that has moved since is not named from what is there now. */
+    const struct kernel_module *modules;
+    size_t module_count;
+
+    /* BPF programs and trampolines, from PERF_RECORD_KSYMBOL. If given, they are named from this list alone. */
+    const struct kernel_module *generated;
+    size_t generated_count;
 };
 
 /* The running kernel. `anchor_address` is 0 where addresses are hidden from this user. The strings are static. */
 struct kernel_identity kernel_running(void);
-
-struct kernel_module {
-    const char *name;
-    uint64_t start;
-    uint64_t size;
-};
 
 /* Calls `visit` for each loaded module whose address this user may see. */
 void kernel_each_module(void (*visit)(const struct kernel_module *module, void *context), void *context);

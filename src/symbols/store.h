@@ -10,3 +10,14 @@ bool store_keep(GBytes *contents, const struct build_id *id, GError **error);
 void store_trim(void);
 
 char *store_directory(void);
+
+/* Each entry is a file named by a build id and a kind, such as STORE_BINARY. Others hold what is slow to derive. */
+#define STORE_BINARY "elf"
+
+char *store_path(const struct build_id *id, const char *kind);
+
+/* Maps an entry and counts it as used. NULL if there is none. */
+GBytes *store_get(const struct build_id *id, const char *kind);
+
+/* Adds or replaces an entry, atomically. */
+bool store_put(const struct build_id *id, const char *kind, GBytes *contents, GError **error);

@@ -1,0 +1,89 @@
+#include "symbols/debug_file.h"
+#include "symbols/function_bounds.h"
+#include "symbols/plt.h"
+#include "symbols/symbolizer_kind.h"
+
+struct elf_symbolizer {
+    struct symbolizer base;
+    struct elf_image *image;
+    struct elf_image *debug_image;
+    struct elf_image *embedded_image;
+    struct function_bounds *bounds;
+    struct plt *plt;
+    struct source_frame frame;
+};
+
+static bool lookup_vaddr(struct symbolizer *base, uint64_t elf_vaddr, struct symbol_answer *answer)
+{
+    struct elf_symbolizer *symbolizer = (struct elf_symbolizer *)base;
+    *answer = (struct symbol_answer){.frames = &symbolizer->frame, .frame_count = 1};
+    symbolizer->frame =
+        (struct source_frame){plt_name_at(symbolizer->plt, elf_vaddr, &answer->function_start), .line = 0};
+    if (symbolizer->frame.function)
+        return true;
+
+    struct function_extent extent;
+    if (!function_bounds_around(symbolizer->bounds, elf_vaddr, &extent))
+        return false;
+    symbolizer->frame = (struct source_frame){.function = extent.name, .function_file = extent.file};
+    answer->function_start = extent.start;
+    return true;
+}
+
+static bool lookup_file_offset(struct symbolizer *base, uint64_t file_offset, struct symbol_answer *answer)
+{
+    struct elf_symbolizer *symbolizer = (struct elf_symbolizer *)base;
+    uint64_t elf_vaddr;
+    if (!elf_image_offset_to_vaddr(symbolizer->image, file_offset, &elf_vaddr) ||
+        !lookup_vaddr(base, elf_vaddr, answer))
+        return false;
+    answer->function_start += file_offset - elf_vaddr;
+    return true;
+}
+
+static void free_symbolizer(struct symbolizer *base)
+{
+    struct elf_symbolizer *symbolizer = (struct elf_symbolizer *)base;
+    plt_free(symbolizer->plt);
+    function_bounds_free(symbolizer->bounds);
+    elf_image_free(symbolizer->debug_image);
+    elf_image_free(symbolizer->embedded_image);
+    g_free(symbolizer);
+}
+
+static void add_stripped_symbols(struct elf_symbolizer *symbolizer)
+{
+    if (symbolizer->debug_image && elf_has_symtab(symbolizer->debug_image)) {
+        function_bounds_add_symbols(symbolizer->bounds, symbolizer->debug_image);
+        return;
+    }
+    symbolizer->embedded_image = debug_file_embedded(symbolizer->image);
+    if (symbolizer->embedded_image)
+        function_bounds_add_symbols(symbolizer->bounds, symbolizer->embedded_image);
+}
+
+struct symbolizer *symbolizer_for_elf(struct elf_image *image, const char *recorded_path,
+                                      const struct symbol_search *search, enum symbol_detail detail, bool may_download)
+{
+    struct elf_symbolizer *symbolizer = g_new0(struct elf_symbolizer, 1);
+    symbolizer->base = (struct symbolizer){lookup_file_offset, free_symbolizer};
+    symbolizer->image = image;
+    symbolizer->bounds = function_bounds_load(image);
+    symbolizer->plt = plt_load(image, symbolizer->bounds);
+
+    bool is_complete = elf_has_symtab(image) && (elf_has_dwarf(image) || detail == DETAIL_FUNCTIONS);
+    struct debug_search debug_search = {search->symfs, recorded_path, may_download};
+    if (!is_complete) {
+        symbolizer->debug_image = debug_file_find(image, &debug_search);
+        add_stripped_symbols(symbolizer);
+    }
+    return &symbolizer->base;
+}
+
+struct symbolizer *symbolizer_for_elf_vaddrs(struct elf_image *image, const struct symbol_search *search,
+                                             enum symbol_detail detail)
+{
+    struct symbolizer *symbolizer = symbolizer_for_elf(image, NULL, search, detail, false);
+    symbolizer->lookup = lookup_vaddr;
+    return symbolizer;
+}

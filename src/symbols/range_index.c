@@ -1,0 +1,105 @@
+#include "symbols/range_index.h"
+
+enum {
+    DIGIT_BITS = 8,
+    DIGIT_VALUES = 1 << DIGIT_BITS
+};
+
+static void sort_by_digit(const struct range *from, struct range *to, size_t count, unsigned shift)
+{
+    size_t next[DIGIT_VALUES] = {0};
+    for (size_t i = 0; i < count; i++)
+        next[(from[i].start >> shift) % DIGIT_VALUES]++;
+    for (size_t digit = 0, total = 0; digit < DIGIT_VALUES; digit++) {
+        size_t size = next[digit];
+        next[digit] = total;
+        total += size;
+    }
+    for (size_t i = 0; i < count; i++)
+        to[next[(from[i].start >> shift) % DIGIT_VALUES]++] = from[i];
+}
+
+/* A radix sort, as a large program has a few hundred thousand symbols and a report waits for them. */
+static void sort_by_start(struct range *ranges, size_t count)
+{
+    uint64_t varying_bits = 0;
+    bool sorted = true;
+    for (size_t i = 1; i < count; i++) {
+        varying_bits |= ranges[i].start ^ ranges[0].start;
+        sorted &= ranges[i - 1].start <= ranges[i].start;
+    }
+    if (sorted)
+        return;
+
+    g_autofree struct range *scratch = g_new(struct range, count);
+    struct range *current = ranges;
+    for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
+        if ((varying_bits >> shift) % DIGIT_VALUES) {
+            struct range *other = current == ranges ? scratch : ranges;
+            sort_by_digit(current, other, count, shift);
+            current = other;
+        }
+    }
+    if (current != ranges)
+        memcpy(ranges, current, count * sizeof *ranges);
+}
+
+/* The last of the first `count` ranges that ends after `address`, counting from 1; or 0. */
+static size_t last_ending_after(const struct range *ranges, size_t count, uint64_t address)
+{
+    while (count && ranges[count - 1].end <= address)
+        count = ranges[count - 1].outer_plus_one;
+    return count;
+}
+
+void range_index_sort(struct range_index *index)
+{
+    struct range *ranges = index->ranges.items;
+    sort_by_start(ranges, index->ranges.count);
+    for (size_t i = 0; i < index->ranges.count; i++)
+        ranges[i].outer_plus_one = (uint32_t)last_ending_after(ranges, i, ranges[i].end);
+}
+
+size_t range_index_rank(const struct range_index *index, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = index->ranges.count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (index->ranges.items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static const struct range *find_among_first(const struct range_index *index, size_t count, uint64_t address)
+{
+    size_t found = last_ending_after(index->ranges.items, count, address);
+    return found ? &index->ranges.items[found - 1] : NULL;
+}
+
+const struct range *range_index_find(const struct range_index *index, uint64_t address)
+{
+    return find_among_first(index, range_index_rank(index, address), address);
+}
+
+const struct range *range_index_find_next(const struct range_index *index, const struct range *range, uint64_t address)
+{
+    return find_among_first(index, (size_t)(range - index->ranges.items), address);
+}
+
+void range_index_narrow_to_gap(const struct range_index *index, uint64_t address, uint64_t *start, uint64_t *end)
+{
+    const struct range *ranges = index->ranges.items;
+    size_t rank = range_index_rank(index, address);
+    if (rank < index->ranges.count)
+        *end = MIN(*end, ranges[rank].start);
+    for (; rank; rank = ranges[rank - 1].outer_plus_one)
+        *start = MAX(*start, ranges[rank - 1].end);
+}
+
+void range_index_clear(struct range_index *index)
+{
+    vec_clear(&index->ranges);
+}
