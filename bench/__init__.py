@@ -1,0 +1,1 @@
+"""hotlens beside its peers. Run it with `make bench`."""
