@@ -1,5 +1,7 @@
-/* The measured command, and what ends a recording. */
+/* The measured command. */
 #pragma once
+
+#include "capture/run_watch.h"
 
 #include <glib.h>
 #include <stdbool.h>
@@ -15,6 +17,9 @@ struct child {
     uint64_t started_ns; /* on RECORDING_CLOCK */
     uint64_t exited_ns;
     bool was_timed_out; /* we ended it, because --duration ran out */
+    bool is_released;
+    int gate_fd; /* one byte on it lets the child exec; errno comes back if that fails */
+    char *program;
 };
 
 /* Forks a process that waits to exec `argv`, so that it can be attached to first. Call it before any thread is started
@@ -24,18 +29,12 @@ struct child *child_prepare(char *const *argv, GError **error);
 /* Lets it exec. Fails with ERROR_NOT_FOUND or ERROR_NOT_EXECUTABLE, as `env` would. */
 bool child_start(struct child *child, GError **error);
 
+/* The halves of child_start(), for a tracer, which must not block before the child has exec'd or died. */
+void child_release(struct child *child);
+bool child_confirm_exec(struct child *child, GError **error);
+
+/* Takes the exit status and usage if the command has ended, without blocking. Returns `has_exited`. */
+bool child_reap(struct child *child);
+
 int child_exit_status(const struct child *child); /* as a shell would give it; 0 after a time-out */
 void child_free(struct child *child);             /* accepts NULL; ends one that was never started */
-
-/* Watches for the end: the command exits, the duration runs out or, with no command, a signal arrives.
- * It blocks the signals that it handles, so make it after child_prepare() and before any thread. */
-struct run_watch;
-
-struct run_watch *run_watch_new(struct child *child, uint64_t duration_ns); /* NULL and 0 for none */
-int run_watch_fd(const struct run_watch *watch); /* readable when run_watch_is_over() has work to do */
-
-/* Does not block. Passes on signals that were sent to hotlens alone, ends the command when its time is up, and reaps
- * it. The duration counts from the first call. */
-bool run_watch_is_over(struct run_watch *watch);
-
-void run_watch_free(struct run_watch *watch); /* accepts NULL */

@@ -21,5 +21,24 @@ struct refusal {
 /* For a privilege that has just been refused. */
 struct refusal permissions_explain(enum privilege privilege);
 
+/* All that an explanation depends on. */
+struct access_settings {
+    bool has_perf_events;
+    long perf_event_paranoid;
+    long kptr_restrict;
+    long ptrace_scope;
+    bool is_perf_filtered; /* perf_event_open is refused before the kernel looks at its arguments */
+    bool has_seccomp_filter;
+    bool is_in_container;
+    bool has_perfmon; /* CAP_PERFMON or CAP_SYS_ADMIN over the whole machine */
+    bool has_sys_admin;
+    bool has_syslog;
+    bool has_sys_ptrace;
+    bool is_traced;
+};
+
+struct access_settings permissions_settings(void);
+struct refusal permissions_explain_under(const struct access_settings *settings, enum privilege privilege);
+
 /* A number under /proc/sys/kernel, or `fallback` if it cannot be read. */
 long kernel_setting(const char *name, long fallback);

@@ -17,3 +17,6 @@ struct code_mapping {
 
 /* False if the process is gone or off limits. */
 bool proc_maps_each_code(pid_t pid, void (*visit)(const struct code_mapping *mapping, void *context), void *context);
+
+/* One line of /proc/PID/maps, without its line end. False unless it is executable; `path` points into `line`. */
+bool proc_maps_parse_code(const char *line, struct code_mapping *mapping);
