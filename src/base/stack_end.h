@@ -12,5 +12,6 @@ enum stack_end {
     STACK_CUT_UNREADABLE,       /* the kernel gave no registers or could not copy the stack */
     STACK_CUT_ARCHITECTURE,     /* code of an architecture that is not unwound */
     STACK_CUT_TOO_DEEP,         /* more frames than a record holds */
+    STACK_CUT_OTHER_STACK,      /* the callers are on a stack that was not copied: sigaltstack, Go's system stack */
     STACK_END_COUNT
 };

@@ -1,0 +1,214 @@
+#include "unwind/table.h"
+
+#include "symbols/function_bounds.h"
+#include "unwind/code_flow.h"
+#include "unwind/go_rules.h"
+
+struct unwind_table *unwind_table_new(struct elf_image *image)
+{
+    struct unwind_table *table = g_new0(struct unwind_table, 1);
+    const GElf_Ehdr *header = elf_image_header(image);
+    if (header->e_ident[EI_CLASS] == ELFCLASS64 && header->e_ident[EI_DATA] == ELFDATA2LSB)
+        table->architecture = header->e_machine == EM_X86_64    ? &architecture_x86_64
+                              : header->e_machine == EM_AARCH64 ? &architecture_aarch64
+                                                                : NULL;
+    table->image = image;
+    table->cfi = (struct cfi){.image = image, .architecture = table->architecture};
+    return table;
+}
+
+void unwind_table_free(struct unwind_table *table)
+{
+    if (!table)
+        return;
+    id_map_clear(&table->rule_ids);
+    id_map_clear(&table->frame_pointer_users);
+    g_clear_pointer(&table->rule_set, g_hash_table_unref);
+    vec_clear(&table->rules);
+    cfi_clear(&table->cfi);
+    go_table_free(table->go);
+    code_flow_free(table->flow);
+    function_bounds_free(table->bounds);
+    g_free(table);
+}
+
+static struct code_flow *flow_of(struct unwind_table *table)
+{
+    if (!table->flow)
+        table->flow = code_flow_new(table->image, table->architecture);
+    return table->flow;
+}
+
+static bool find_function(struct unwind_table *table, uint64_t elf_vaddr, struct function_extent *extent)
+{
+    if (!table->bounds)
+        table->bounds = function_bounds_load(table->image);
+    return function_bounds_around(table->bounds, elf_vaddr, extent) && extent->source != EXTENT_GAP;
+}
+
+static bool rule_from_instructions(struct unwind_table *table, uint64_t elf_vaddr, bool is_exact,
+                                   struct frame_rule *rule)
+{
+    if (code_flow_rule_to_return(flow_of(table), elf_vaddr, is_exact, rule))
+        return true;
+    /* Only a whole function is entered by a call: not a label, nor the part that a compiler has split off as cold. */
+    struct function_extent function;
+    return find_function(table, elf_vaddr - !is_exact, &function) && function.source == EXTENT_SYMBOL &&
+           !strstr(function.name, ".cold") &&
+           code_flow_rule_from_entry(flow_of(table), function.start, elf_vaddr, is_exact, rule);
+}
+
+static bool rule_from_cfi(struct unwind_table *table, enum cfi_section section, uint64_t elf_vaddr, bool is_exact,
+                          struct frame_rule *rule)
+{
+    uint64_t start;
+    if (!cfi_rule(&table->cfi, section, elf_vaddr - !is_exact, rule, &start))
+        return false;
+    /* For AArch64, Clang before 15 describes a prologue only once it is over, and an epilogue never. */
+    if (is_exact && rule->kind == RULE_LOCATIONS && rule->cfa.kind == LOCATION_VALUE &&
+        table->architecture->was_just_written &&
+        table->architecture->was_just_written(table->image, start, elf_vaddr, rule->cfa.base)) {
+        *rule = (struct frame_rule){0};
+        rule_from_instructions(table, elf_vaddr, is_exact, rule);
+    }
+    return true;
+}
+
+static bool rule_from_go(struct unwind_table *table, uint64_t elf_vaddr, bool is_exact, struct frame_rule *rule)
+{
+    if (!table->has_looked_for_go) {
+        table->has_looked_for_go = true;
+        table->go = go_table_load(table->image);
+    }
+    if (!table->go || !go_rule(table->go, table->architecture, elf_vaddr, is_exact, rule))
+        return false;
+    /* Such a function may not have switched yet, or may only have realigned its stack. */
+    struct frame_rule derived = {0};
+    if (is_exact && rule->kind == RULE_OTHER_STACK &&
+        code_flow_rule_to_return(flow_of(table), elf_vaddr, is_exact, &derived))
+        *rule = derived;
+    return true;
+}
+
+/* The kernel's signal frame is the same whoever supplies the trampoline, and not all that do describe it. */
+static bool rule_for_signal_frame(const struct unwind_table *table, struct frame_rule *rule)
+{
+    *rule = (struct frame_rule){.kind = RULE_LOCATIONS, .is_entered_by_return = true, .caller_is_interrupted = true};
+    table->architecture->signal_frame_rule(rule);
+    return true;
+}
+
+static bool is_at_sigreturn(const struct unwind_table *table, uint64_t elf_vaddr, bool is_exact)
+{
+    const unsigned system_call_size = table->architecture->link == NO_REGISTER ? 2 : 4;
+    if (table->architecture->sigreturn_size(table->image, elf_vaddr))
+        return true;
+    for (unsigned back = 4; is_exact && back <= 7; back++)
+        if (table->architecture->sigreturn_size(table->image, elf_vaddr - back) == back + system_call_size)
+            return true;
+    return false;
+}
+
+static bool is_in_sigreturn_call(const struct unwind_table *table, uint64_t elf_vaddr)
+{
+    for (unsigned back = 7; back <= 9; back++)
+        if (table->architecture->sigreturn_size(table->image, elf_vaddr - back) == back)
+            return true;
+    return false;
+}
+
+static void choose_rule(struct unwind_table *table, uint64_t elf_vaddr, bool is_exact, struct frame_rule *rule)
+{
+    if ((is_at_sigreturn(table, elf_vaddr, is_exact) && rule_for_signal_frame(table, rule)) ||
+        rule_from_cfi(table, CFI_EH_FRAME, elf_vaddr, is_exact, rule) ||
+        (is_exact && is_in_sigreturn_call(table, elf_vaddr) && rule_for_signal_frame(table, rule)) ||
+        rule_from_go(table, elf_vaddr, is_exact, rule) ||
+        rule_from_cfi(table, CFI_DEBUG_FRAME, elf_vaddr, is_exact, rule))
+        return;
+    if (code_flow_is_in_entry_point(flow_of(table), elf_vaddr - !is_exact))
+        rule->kind = RULE_ROOT;
+    else
+        rule_from_instructions(table, elf_vaddr, is_exact, rule);
+}
+
+/* makecontext and its kin plant a return address at code that has no caller, or that abandons the stack. */
+static bool ends_coroutine(struct unwind_table *table, uint64_t elf_vaddr)
+{
+    const struct architecture *architecture = table->architecture;
+    struct instruction first = architecture->decode(table->image, elf_vaddr);
+    const struct effect *effect = first.effects;
+    if (first.effect_count == 1 && effect->kind == EFFECT_SET && effect->reg == architecture->sp && !effect->offset &&
+        effect->base != architecture->fp && architecture->preserved & REGISTER_BIT(effect->base))
+        return true;
+    struct frame_rule rule = {0};
+    uint64_t start;
+    return elf_vaddr != elf_image_header(table->image)->e_entry &&
+           cfi_rule(&table->cfi, CFI_EH_FRAME, elf_vaddr, &rule, &start) && rule.kind == RULE_ROOT;
+}
+
+static void make_rule(struct unwind_table *table, uint64_t file_offset, unsigned query, struct frame_rule *rule)
+{
+    bool is_exact = query & QUERY_EXACT;
+    uint64_t elf_vaddr;
+    if (!elf_image_offset_to_vaddr(table->image, file_offset - !is_exact, &elf_vaddr))
+        return;
+    elf_vaddr += !is_exact;
+    if (query & QUERY_FROM_INSTRUCTIONS) {
+        rule_from_instructions(table, elf_vaddr, is_exact, rule);
+        return;
+    }
+    choose_rule(table, elf_vaddr, is_exact, rule);
+    rule->is_root_in_new_thread = is_exact && table->architecture->follows_clone(table->image, elf_vaddr);
+    rule->is_plausible = rule->is_plausible || is_exact || rule->caller_is_interrupted ||
+                         table->architecture->follows_call(table->image, elf_vaddr);
+    if (!rule->is_plausible && ends_coroutine(table, elf_vaddr))
+        *rule = (struct frame_rule){.kind = RULE_ROOT, .is_plausible = true, .is_entered_by_return = true};
+}
+
+static size_t rule_size(const struct frame_rule *rule)
+{
+    return offsetof(struct frame_rule, saved) + rule->saved_count * sizeof *rule->saved;
+}
+
+static guint hash_rule(const void *rule)
+{
+    guint hash = 0;
+    for (size_t i = 0; i < rule_size(rule); i += 4)
+        hash = hash * 0x01000193 + load_u32((const uint8_t *)rule + i);
+    return hash;
+}
+
+static gboolean rules_are_equal(const void *a, const void *b)
+{
+    return memcmp(a, b, rule_size(a)) == 0;
+}
+
+uint32_t unwind_table_add_rule(struct unwind_table *table, uint64_t file_offset, unsigned query)
+{
+    struct frame_rule rule = {0};
+    make_rule(table, file_offset, query, &rule);
+    if (!table->rule_set)
+        table->rule_set = g_hash_table_new_full(hash_rule, rules_are_equal, g_free, NULL);
+    void *id = GSIZE_TO_POINTER(table->rules.count);
+    if (!g_hash_table_lookup_extended(table->rule_set, &rule, NULL, &id)) {
+        struct frame_rule *copy = g_memdup2(&rule, sizeof rule);
+        vec_push(&table->rules, copy);
+        g_hash_table_insert(table->rule_set, copy, id);
+    }
+    return id_map_intern(&table->rule_ids, file_offset, query, GPOINTER_TO_SIZE(id));
+}
+
+bool unwind_table_sets_frame_pointer(struct unwind_table *table, uint64_t file_offset)
+{
+    if (!table->architecture->sets_frame_pointer)
+        return false;
+    uint32_t known = id_map_get(&table->frame_pointer_users, file_offset, 0);
+    if (known != NO_ID)
+        return known;
+    uint64_t elf_vaddr;
+    struct function_extent function;
+    bool sets = elf_image_offset_to_vaddr(table->image, file_offset - 1, &elf_vaddr) &&
+                find_function(table, elf_vaddr, &function) &&
+                table->architecture->sets_frame_pointer(table->image, function.start, function.end);
+    return id_map_intern(&table->frame_pointer_users, file_offset, 0, sets);
+}

@@ -1,0 +1,449 @@
+/* The walk from a sample to its thread's entry point. A caller is added only once it has been checked. */
+#include "unwind/unwind.h"
+
+#include "unwind/table.h"
+
+enum {
+    /* With a copy this small, the user has asked for frame pointers and the walk is meant to rest on them. */
+    SMALL_COPY_SIZE = 4096,
+    /* A signal frame, with the largest vector state, is smaller. */
+    MAX_SIGNAL_FRAME_SIZE = 128 * 1024,
+    MAX_STACK_SIZE = 1 << 30,
+};
+
+struct frame {
+    uint64_t pc;
+    bool is_exact;
+    struct unwind_table *table;
+    uint64_t file_offset;
+    const struct frame_rule *rule; /* NULL without a table */
+    bool is_generated;
+};
+
+/* The kernel's walk is followed in step from the first frame, so that it is known which entry belongs to which frame.
+ */
+struct chain {
+    bool is_in_step;
+    bool has_left_copy; /* from then on the frame pointer's value is not known */
+    uint64_t fp;        /* the record that gave the entry `next` */
+    size_t next;
+};
+
+struct walk {
+    const struct unwind_sample *sample;
+    const struct code_finder *finder;
+    const struct architecture *architecture;
+    struct machine machine;
+    struct code_region region; /* the last one found */
+    struct chain chain;
+    struct frame frame;
+    uint64_t frame_bottom; /* nothing of this frame lies lower */
+    bool is_on_other_stack;
+    bool trusts_generated_code;
+};
+
+static const struct architecture *architecture_of(enum unwind_arch arch)
+{
+    return arch == UNWIND_X86_64 ? &architecture_x86_64 : arch == UNWIND_AARCH64 ? &architecture_aarch64 : NULL;
+}
+
+uint64_t unwind_register_mask(enum unwind_arch arch)
+{
+    const struct architecture *architecture = architecture_of(arch);
+    return architecture ? architecture->sample_mask : 0;
+}
+
+/* Finding and checking frames */
+
+static inline bool find_region(struct walk *walk, uint64_t address)
+{
+    if (address - walk->region.start < walk->region.end - walk->region.start)
+        return true;
+    struct code_region region = {0};
+    if (!walk->finder->find(walk->finder->context, address, &region))
+        return false;
+    walk->region = region;
+    return true;
+}
+
+/* A signed pointer has its signature above the address, which has 48 bits on most kernels and 39 on phones. */
+static inline bool find_code(struct walk *walk, uint64_t *pc, bool is_exact)
+{
+    if (walk->architecture->link == NO_REGISTER || is_exact)
+        return find_region(walk, *pc - !is_exact);
+    *pc &= (UINT64_C(1) << 48) - 1;
+    if (find_region(walk, *pc - 1))
+        return true;
+    *pc &= (UINT64_C(1) << 39) - 1;
+    return walk->machine.stack_address >> 39 == 0 && find_region(walk, *pc - 1);
+}
+
+/* False unless a thread can be at `pc`, or return to it. */
+static inline bool find_frame(struct walk *walk, uint64_t pc, bool is_exact, struct frame *frame)
+{
+    if (!find_code(walk, &pc, is_exact))
+        return false;
+    struct unwind_table *table = walk->region.table;
+    *frame = (struct frame){.pc = pc, .is_exact = is_exact, .is_generated = walk->region.generated};
+    if (!table || table->architecture != walk->architecture)
+        return true;
+    frame->table = table;
+    frame->file_offset = pc - walk->region.start + walk->region.file_offset;
+    frame->rule = unwind_table_rule(table, frame->file_offset, is_exact ? QUERY_EXACT : QUERY_RETURN_ADDRESS);
+    return frame->rule->is_plausible;
+}
+
+static bool is_return_address(struct walk *walk, uint64_t value)
+{
+    struct frame frame;
+    return find_frame(walk, value, false, &frame);
+}
+
+/* Why memory that the walk needs is not there. */
+static enum stack_end explain_miss(const struct walk *walk, uint64_t address)
+{
+    if (walk->is_on_other_stack)
+        return STACK_CUT_OTHER_STACK;
+    if (!walk->machine.stack_words_end)
+        return STACK_CUT_UNREADABLE;
+    if (address - walk->machine.stack_address >= MAX_STACK_SIZE)
+        return STACK_CUT_BAD_FRAME;
+    return walk->sample->stack_is_whole ? STACK_CUT_UNREADABLE : STACK_CUT_COPY_TOO_SMALL;
+}
+
+static inline uint64_t chain_entry(const struct walk *walk)
+{
+    return load_u64(walk->sample->fp_chain + walk->chain.next * 8);
+}
+
+/* Called on arriving in the caller. A frame that changed the frame pointer must be the kernel's next one. */
+static inline void keep_chain_in_step(struct walk *walk, bool left_signal_frame)
+{
+    struct chain *chain = &walk->chain;
+    unsigned fp = walk->architecture->fp;
+    if (!chain->is_in_step || (machine_knows(&walk->machine, fp) && walk->machine.registers[fp] == chain->fp))
+        return;
+    /* AArch64's signal frame holds a record of the interrupted link register. Signatures are not compared. */
+    chain->is_in_step = machine_knows(&walk->machine, fp) && chain->next < walk->sample->fp_chain_length &&
+                        ((left_signal_frame && walk->architecture->link != NO_REGISTER) ||
+                         (chain_entry(walk) ^ walk->frame.pc) << (64 - 39) == 0);
+    chain->fp = walk->machine.registers[fp];
+    chain->next++;
+}
+
+/* Steps. Each returns STACK_COMPLETE if it has moved to the caller, and otherwise leaves the frame as it was. */
+
+static bool evaluate_uncommon(struct walk *walk, const struct location *location, uint64_t *value)
+{
+    struct machine *machine = &walk->machine;
+    switch (location->kind) {
+    case LOCATION_MEMORY_IF_POINTED:
+        *value = machine->registers[location->target];
+        return machine_knows(machine, location->target) &&
+               (*value != machine->registers[location->base] + location->offset ||
+                machine_read(machine, *value, value));
+    case LOCATION_EXPRESSION_VALUE:
+    case LOCATION_EXPRESSION_MEMORY:
+        return expression_evaluate(&walk->frame.table->cfi.expressions.items[location->offset], machine, value) &&
+               (location->kind == LOCATION_EXPRESSION_VALUE || machine_read(machine, *value, value));
+    default:
+        return false;
+    }
+}
+
+static inline bool evaluate(struct walk *walk, const struct location *location, uint64_t *value)
+{
+    if (G_UNLIKELY(location->kind != LOCATION_MEMORY && location->kind != LOCATION_VALUE))
+        return evaluate_uncommon(walk, location, value);
+    *value = walk->machine.registers[location->base] + location->offset;
+    if (!machine_knows(&walk->machine, location->base) ||
+        (location->kind == LOCATION_MEMORY && !machine_read(&walk->machine, *value, value)))
+        return false;
+    *value += location->addend;
+    return true;
+}
+
+/* Compilers let the rule for a register stand after an epilogue has popped it, and the copy starts above that slot. */
+static bool was_popped(const struct walk *walk, const struct location *location)
+{
+    const struct machine *machine = &walk->machine;
+    return walk->frame.is_exact && location->kind == LOCATION_MEMORY && machine_knows(machine, location->base) &&
+           machine_knows(machine, location->target) &&
+           machine->registers[location->base] + location->offset < machine->stack_address;
+}
+
+static inline void restore_registers(struct walk *walk, const struct frame_rule *rule)
+{
+    struct machine *machine = &walk->machine;
+    uint64_t values[REGISTER_COUNT];
+    uint64_t known =
+        (rule->clobbers_all ? REGISTER_BIT(walk->architecture->fp) : walk->architecture->preserved) & machine->known;
+    known |= REGISTER_BIT(walk->architecture->sp);
+    for (unsigned i = 0; i < rule->saved_count; i++) {
+        const struct location *location = &rule->saved[i];
+        known |= REGISTER_BIT(location->target);
+        if (G_UNLIKELY(!evaluate(walk, location, &values[i]))) {
+            values[i] = machine->registers[location->target];
+            if (!was_popped(walk, location))
+                known &= ~REGISTER_BIT(location->target);
+        }
+    }
+    machine->registers[walk->architecture->sp] = machine->registers[REGISTER_CFA];
+    for (unsigned i = 0; i < rule->saved_count; i++)
+        machine->registers[rule->saved[i].target] = values[i];
+    machine->known = known;
+}
+
+static inline enum stack_end step_by_rule(struct walk *walk, const struct frame_rule *rule)
+{
+    struct machine *machine = &walk->machine;
+    uint64_t cfa;
+    uint64_t pc;
+    machine->missed_address = 0;
+    machine->known &= ~REGISTER_BIT(REGISTER_CFA);
+    bool is_located = evaluate(walk, &rule->cfa, &cfa);
+    if (is_located)
+        machine_set(machine, REGISTER_CFA, cfa);
+    if (!is_located || !evaluate(walk, &rule->return_address, &pc))
+        return machine->missed_address ? explain_miss(walk, machine->missed_address) : STACK_CUT_NO_UNWIND_INFO;
+
+    /* A stack only unwinds upwards, but for a signal's and for longjmp, whose rule gives the new stack pointer. */
+    struct frame caller;
+    bool may_jump = rule->caller_is_interrupted || (walk->frame.is_exact && rule_saved(rule, walk->architecture->sp));
+    if ((!may_jump && cfa < walk->frame_bottom + !walk->frame.is_exact) ||
+        !find_frame(walk, pc, rule->caller_is_interrupted, &caller))
+        return STACK_CUT_BAD_FRAME;
+    restore_registers(walk, rule);
+    uint64_t sp = machine->registers[walk->architecture->sp];
+    walk->is_on_other_stack |= may_jump && sp - walk->frame_bottom > MAX_SIGNAL_FRAME_SIZE;
+    walk->frame_bottom = sp;
+    walk->frame = caller;
+    keep_chain_in_step(walk, rule->is_entered_by_return);
+    return STACK_COMPLETE;
+}
+
+static bool is_frame_pointer_mode(const struct walk *walk)
+{
+    return walk->sample->fp_chain && walk->sample->stack_size < SMALL_COPY_SIZE && !walk->sample->stack_is_whole;
+}
+
+/* For a frame that is known to keep a frame pointer. Its record comes from the copy, or else from the kernel's walk. */
+static enum stack_end step_by_record(struct walk *walk, enum stack_end failure)
+{
+    const struct architecture *architecture = walk->architecture;
+    struct machine *machine = &walk->machine;
+    uint64_t record = machine->registers[architecture->fp];
+    uint64_t fp;
+    uint64_t pc;
+    struct frame caller;
+    if (machine_knows(machine, architecture->fp) && record >= walk->frame_bottom &&
+        machine_read(machine, record, &fp) && machine_read(machine, record + 8, &pc)) {
+        if (!find_frame(walk, pc, false, &caller))
+            return failure;
+        machine->known = 0;
+        machine_set(machine, architecture->fp, fp);
+        walk->frame_bottom = record + 16;
+        if (architecture->link == NO_REGISTER) /* elsewhere the record need not be at the top of its frame */
+            machine_set(machine, architecture->sp, walk->frame_bottom);
+        walk->frame = caller;
+        keep_chain_in_step(walk, false);
+        return STACK_COMPLETE;
+    }
+    if (!walk->chain.is_in_step)
+        return failure;
+    if (walk->chain.next >= walk->sample->fp_chain_length)
+        return walk->chain.has_left_copy && is_frame_pointer_mode(walk) ? STACK_CUT_TOO_DEEP : failure;
+    if (!find_frame(walk, chain_entry(walk), false, &caller))
+        return failure;
+    walk->chain.next++;
+    walk->chain.has_left_copy = true;
+    machine->known = 0;
+    walk->frame = caller;
+    return STACK_COMPLETE;
+}
+
+static bool keeps_frame_pointer(const struct walk *walk)
+{
+    const struct frame *frame = &walk->frame;
+    const struct machine *machine = &walk->machine;
+    unsigned fp = walk->architecture->fp;
+    const struct location *saved = rule_saved(frame->rule, fp);
+    if (frame->rule->keeps_frame_pointer)
+        return true;
+    if (!saved || frame->rule->caller_is_interrupted)
+        return false;
+    if (machine_knows(machine, REGISTER_CFA) && machine_knows(machine, fp)) {
+        const struct location *return_address = &frame->rule->return_address;
+        return saved->kind != LOCATION_VALUE && saved->base == REGISTER_CFA &&
+               machine->registers[fp] == machine->registers[REGISTER_CFA] + saved->offset &&
+               return_address->kind == LOCATION_MEMORY && return_address->base == REGISTER_CFA &&
+               return_address->offset == (int64_t)saved->offset + 8;
+    }
+    return !frame->is_exact && unwind_table_sets_frame_pointer(frame->table, frame->file_offset);
+}
+
+/* Generated code cannot be read here, so the frame pointer may be that of an outer frame: in a prologue, in a stub, or
+ * in code that never sets it. The frames in between would then have left a return address where this looks. */
+static bool may_hide_frame(struct walk *walk)
+{
+    struct machine *machine = &walk->machine;
+    uint64_t record = machine->registers[walk->architecture->fp];
+    unsigned link = walk->architecture->link;
+    uint64_t word;
+    if (walk->frame.is_exact && link == NO_REGISTER) {
+        if (!machine_read(machine, walk->frame_bottom, &word) ||
+            (walk->frame_bottom != record && is_return_address(walk, word)))
+            return true;
+    } else if (walk->frame.is_exact) {
+        if (!machine_knows(machine, link) ||
+            (is_return_address(walk, machine->registers[link]) &&
+             (!machine_read(machine, record + 8, &word) || word != machine->registers[link])))
+            return true;
+    }
+    for (uint64_t address = walk->frame_bottom; address < record && machine_read(machine, address, &word); address += 8)
+        if (word == record && machine_read(machine, address + 8, &word) && is_return_address(walk, word))
+            return true;
+    return false;
+}
+
+static enum stack_end step_out_of_generated_code(struct walk *walk)
+{
+    struct machine *machine = &walk->machine;
+    uint64_t record = machine->registers[walk->architecture->fp];
+    uint64_t word;
+    if (!walk->chain.has_left_copy) {
+        if (!machine_knows(machine, walk->architecture->fp) || record % 8 ||
+            record - walk->frame_bottom >= MAX_STACK_SIZE || may_hide_frame(walk))
+            return STACK_CUT_GENERATED_CODE;
+        if (machine_read(machine, record + 8, &word)) {
+            walk->trusts_generated_code = true;
+            return step_by_record(walk, STACK_CUT_GENERATED_CODE);
+        }
+    }
+    if (is_frame_pointer_mode(walk))
+        return step_by_record(walk, STACK_CUT_NO_FRAME_POINTER);
+    return walk->trusts_generated_code ? step_by_record(walk, explain_miss(walk, walk->machine.stack_address))
+                                       : STACK_CUT_GENERATED_CODE;
+}
+
+/* Inline assembly that moves the stack pointer, or a mistake in hand-written directives, makes a binary's rule wrong.
+ */
+static bool step_by_instructions(struct walk *walk)
+{
+    const struct frame *frame = &walk->frame;
+    if (frame->rule->caller_is_interrupted || frame->rule->clobbers_all)
+        return false;
+    const struct frame_rule *rule =
+        unwind_table_rule(frame->table, frame->file_offset, QUERY_FROM_INSTRUCTIONS | frame->is_exact);
+    return rule->kind == RULE_LOCATIONS && step_by_rule(walk, rule) == STACK_COMPLETE;
+}
+
+static enum stack_end recover(struct walk *walk, enum stack_end failure)
+{
+    if (walk->chain.has_left_copy)
+        failure = explain_miss(walk, walk->machine.stack_address);
+    if (failure == STACK_CUT_BAD_FRAME)
+        return step_by_instructions(walk) ? STACK_COMPLETE : failure;
+    if (failure == STACK_CUT_COPY_TOO_SMALL && is_frame_pointer_mode(walk))
+        failure = STACK_CUT_NO_FRAME_POINTER;
+    if (keeps_frame_pointer(walk))
+        return step_by_record(walk, failure);
+    return failure == STACK_CUT_NO_UNWIND_INFO && step_by_instructions(walk) ? STACK_COMPLETE : failure;
+}
+
+static inline enum stack_end step(struct walk *walk)
+{
+    const struct frame_rule *rule = walk->frame.rule;
+    if (!rule)
+        return walk->frame.is_generated ? step_out_of_generated_code(walk) : STACK_CUT_NO_BINARY;
+    if (G_LIKELY(rule->kind == RULE_LOCATIONS)) {
+        enum stack_end failure = step_by_rule(walk, rule);
+        return failure ? recover(walk, failure) : STACK_COMPLETE;
+    }
+    if (rule->kind == RULE_NONE)
+        return STACK_CUT_NO_UNWIND_INFO;
+    walk->is_on_other_stack = true;
+    return rule->kind == RULE_FRAME_RECORD ? step_by_record(walk, STACK_CUT_OTHER_STACK) : STACK_CUT_OTHER_STACK;
+}
+
+static inline bool is_at_root(const struct walk *walk)
+{
+    const struct frame_rule *rule = walk->frame.rule;
+    unsigned result = walk->architecture->result;
+    return rule && (rule->kind == RULE_ROOT || (rule->is_root_in_new_thread && machine_knows(&walk->machine, result) &&
+                                                !walk->machine.registers[result]));
+}
+
+static void push_frame(struct unwound_stack *stack, uint64_t address, bool is_exact)
+{
+    stack->addresses[stack->depth] = address;
+    stack->is_exact[stack->depth++] = is_exact;
+}
+
+static enum stack_end walk_to_root(struct walk *walk, struct unwound_stack *stack)
+{
+    while (!is_at_root(walk)) {
+        if (stack->depth == UNWIND_MAX_FRAMES)
+            return STACK_CUT_TOO_DEEP;
+        enum stack_end failure = step(walk);
+        if (failure)
+            return failure;
+        const struct frame *frame = &walk->frame;
+        push_frame(stack, frame->pc, frame->is_exact || (frame->rule && frame->rule->is_entered_by_return));
+    }
+    return STACK_COMPLETE;
+}
+
+static void load_sample(struct walk *walk)
+{
+    const struct unwind_sample *sample = walk->sample;
+    struct machine *machine = &walk->machine;
+    const uint8_t *next = sample->registers;
+    for (uint64_t mask = sample->register_mask; next && mask; mask &= mask - 1, next += 8) {
+        unsigned number = walk->architecture->numbers[__builtin_ctzll(mask)];
+        if (number)
+            machine_set(machine, number - 1, load_u64(next));
+    }
+    machine->stack = sample->stack;
+    machine->stack_address = walk->frame_bottom = machine->registers[walk->architecture->sp];
+    machine->stack_words_end = sample->stack_size >= 8 ? sample->stack_size - 7 : 0;
+    walk->chain = (struct chain){
+        .is_in_step = sample->fp_chain && sample->fp_chain_length && machine_knows(machine, walk->architecture->fp) &&
+                      load_u64(sample->fp_chain) == machine->registers[walk->architecture->pc],
+        .fp = machine->registers[walk->architecture->fp],
+        .next = 1,
+    };
+}
+
+/* For a sample that cannot be walked. The mask tells whose kernel took it: only AArch64 has a register 32 and none
+ * above it, as x86's vector registers come in pairs, and only 32-bit Arm asks for exactly the first 16. */
+static void push_sampled_address(const struct unwind_sample *sample, struct unwound_stack *stack)
+{
+    uint64_t mask = sample->register_mask;
+    unsigned pc = (mask >> 32 & 3) == 1 ? 32 : (mask & 0xffff) == 0xffff ? 15 : 8;
+    if (sample->fp_chain && sample->fp_chain_length)
+        push_frame(stack, load_u64(sample->fp_chain), true);
+    else if (sample->arch == UNWIND_OTHER && sample->registers && mask & REGISTER_BIT(pc))
+        push_frame(stack, load_u64(sample->registers + 8 * __builtin_popcountll(mask & (REGISTER_BIT(pc) - 1))), true);
+}
+
+void unwind_stack(const struct unwind_sample *sample, const struct code_finder *finder, struct unwound_stack *stack)
+{
+    struct walk walk = {.sample = sample, .finder = finder, .architecture = architecture_of(sample->arch)};
+    stack->depth = 0;
+    if (walk.architecture)
+        load_sample(&walk);
+    if (!walk.architecture || !machine_knows(&walk.machine, walk.architecture->pc)) {
+        push_sampled_address(sample, stack);
+        stack->end = walk.architecture ? STACK_CUT_UNREADABLE : STACK_CUT_ARCHITECTURE;
+        return;
+    }
+    uint64_t pc = walk.machine.registers[walk.architecture->pc];
+    push_frame(stack, pc, true);
+    if (!machine_knows(&walk.machine, walk.architecture->sp))
+        stack->end = STACK_CUT_UNREADABLE;
+    else if (!find_frame(&walk, pc, true, &walk.frame)) /* as during execve, when the registers are the old program's */
+        stack->end = sample->stack_size ? STACK_CUT_BAD_FRAME : STACK_CUT_UNREADABLE;
+    else
+        stack->end = walk_to_root(&walk, stack);
+}
