@@ -189,9 +189,10 @@ uint32_t unwind_table_add_rule(struct unwind_table *table, uint64_t file_offset,
     make_rule(table, file_offset, query, &rule);
     if (!table->rule_set)
         table->rule_set = g_hash_table_new_full(hash_rule, rules_are_equal, g_free, NULL);
-    void *id = GSIZE_TO_POINTER(table->rules.count);
+    void *id;
     if (!g_hash_table_lookup_extended(table->rule_set, &rule, NULL, &id)) {
         struct frame_rule *copy = g_memdup2(&rule, sizeof rule);
+        id = GSIZE_TO_POINTER(table->rules.count);
         vec_push(&table->rules, copy);
         g_hash_table_insert(table->rule_set, copy, id);
     }
