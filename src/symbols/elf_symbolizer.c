@@ -1,5 +1,7 @@
 #include "symbols/debug_file.h"
+#include "symbols/dwarf_frames.h"
 #include "symbols/function_bounds.h"
+#include "symbols/go_table.h"
 #include "symbols/plt.h"
 #include "symbols/symbolizer_kind.h"
 
@@ -10,23 +12,43 @@ struct elf_symbolizer {
     struct elf_image *embedded_image;
     struct function_bounds *bounds;
     struct plt *plt;
+    struct dwarf_frames *dwarf;
+    struct go_table *go;
     struct source_frame frame;
 };
+
+static void refine_from_go_table(struct elf_symbolizer *symbolizer, uint64_t elf_vaddr, struct symbol_answer *answer)
+{
+    struct source_frame *frame = &symbolizer->frame;
+    struct go_function function;
+    if (!go_table_function_at(symbolizer->go, elf_vaddr, &function))
+        return;
+    frame->function = frame->function ? frame->function : function.name;
+    answer->function_start = function.start;
+    frame->function_file = NULL;
+    go_table_source_at(symbolizer->go, &function, function.start, &frame->function_file, &frame->line);
+    go_table_source_at(symbolizer->go, &function, elf_vaddr, &frame->file, &frame->line);
+}
 
 static bool lookup_vaddr(struct symbolizer *base, uint64_t elf_vaddr, struct symbol_answer *answer)
 {
     struct elf_symbolizer *symbolizer = (struct elf_symbolizer *)base;
     *answer = (struct symbol_answer){.frames = &symbolizer->frame, .frame_count = 1};
-    symbolizer->frame =
-        (struct source_frame){plt_name_at(symbolizer->plt, elf_vaddr, &answer->function_start), .line = 0};
-    if (symbolizer->frame.function)
+    const char *stub = plt_name_at(symbolizer->plt, elf_vaddr, &answer->function_start);
+    if (stub) {
+        symbolizer->frame = (struct source_frame){.function = stub};
         return true;
+    }
 
     struct function_extent extent;
     if (!function_bounds_around(symbolizer->bounds, elf_vaddr, &extent))
         return false;
     symbolizer->frame = (struct source_frame){.function = extent.name, .function_file = extent.file};
     answer->function_start = extent.start;
+    if (symbolizer->go)
+        refine_from_go_table(symbolizer, elf_vaddr, answer);
+    if (symbolizer->dwarf)
+        dwarf_frames_refine(symbolizer->dwarf, elf_vaddr, answer);
     return true;
 }
 
@@ -44,6 +66,8 @@ static bool lookup_file_offset(struct symbolizer *base, uint64_t file_offset, st
 static void free_symbolizer(struct symbolizer *base)
 {
     struct elf_symbolizer *symbolizer = (struct elf_symbolizer *)base;
+    dwarf_frames_free(symbolizer->dwarf);
+    go_table_free(symbolizer->go);
     plt_free(symbolizer->plt);
     function_bounds_free(symbolizer->bounds);
     elf_image_free(symbolizer->debug_image);
@@ -77,6 +101,10 @@ struct symbolizer *symbolizer_for_elf(struct elf_image *image, const char *recor
         symbolizer->debug_image = debug_file_find(image, &debug_search);
         add_stripped_symbols(symbolizer);
     }
+    const struct elf_image *described = elf_has_dwarf(image) ? image : symbolizer->debug_image;
+    if (described && detail == DETAIL_SOURCE)
+        symbolizer->dwarf = dwarf_frames_load(described, symbolizer->bounds, &debug_search);
+    symbolizer->go = go_table_load(image);
     return &symbolizer->base;
 }
 

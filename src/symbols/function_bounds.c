@@ -132,6 +132,11 @@ void function_bounds_free(struct function_bounds *bounds)
     g_free(bounds);
 }
 
+const char *name_without_internal_prefix(const char *name)
+{
+    return name + (g_str_has_prefix(name, "__GI_") ? strlen("__GI_") : 0);
+}
+
 /* The vDSO's plain names are those of the libc functions that call it. */
 static size_t obscurity(const char *name)
 {
@@ -166,7 +171,7 @@ static void choose_alias(struct function_bounds *bounds, const struct range_inde
     const char *version = strchr(best->name, '@');
     if (version && (version[1] == '@' || g_ascii_isupper(version[1])))
         best->name = g_string_chunk_insert_len(bounds->unversioned_names, best->name, version - best->name);
-    extent->name = best->name;
+    extent->name = name_without_internal_prefix(best->name);
     extent->file = best->file;
 }
 

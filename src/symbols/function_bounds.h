@@ -31,3 +31,6 @@ void function_bounds_add_symbols(struct function_bounds *bounds, const struct el
 bool function_bounds_around(struct function_bounds *bounds, uint64_t elf_vaddr, struct function_extent *extent);
 
 bool function_bounds_is_code(const struct function_bounds *bounds, uint64_t elf_vaddr);
+
+/* glibc calls its own functions through aliases such as __GI_memcpy. */
+const char *name_without_internal_prefix(const char *name);

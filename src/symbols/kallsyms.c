@@ -24,6 +24,7 @@ struct table {
     uint64_t stamp;
     uint64_t text_address;
     uint64_t stext_address;
+    uint64_t core_end;
     uint64_t count;
 };
 
@@ -55,6 +56,8 @@ static void parse_line(struct listing *listing, char *line)
         listing->header.text_address = address;
     else if (!symbol.module[0] && strcmp(symbol.name, "_stext") == 0)
         listing->header.stext_address = address;
+    if (!symbol.module[0])
+        listing->header.core_end = MAX(listing->header.core_end, address);
     if (symbol.name[0] == '$' || g_str_has_prefix(symbol.name, ".L"))
         return;
     range_index_add(&listing->order, address, address, listing->symbols.count);
@@ -152,6 +155,12 @@ uint64_t kallsyms_anchor(GBytes *table, const char *name)
     if (g_strcmp0(name, "_text") == 0)
         return header->text_address;
     return g_strcmp0(name, "_stext") == 0 ? header->stext_address : 0;
+}
+
+bool kallsyms_is_in_core(GBytes *table, uint64_t address)
+{
+    const struct table *header = g_bytes_get_data(table, NULL);
+    return header->stext_address && header->stext_address <= address && address <= header->core_end;
 }
 
 bool kallsyms_find(GBytes *table, uint64_t address, struct kallsyms_symbol *symbol)

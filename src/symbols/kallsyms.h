@@ -28,4 +28,5 @@ uint64_t kallsyms_stamp(GBytes *table);
 /* The address of "_text" or "_stext"; 0 for any other. */
 uint64_t kallsyms_anchor(GBytes *table, const char *name);
 
+bool kallsyms_is_in_core(GBytes *table, uint64_t address);
 bool kallsyms_find(GBytes *table, uint64_t address, struct kallsyms_symbol *symbol);

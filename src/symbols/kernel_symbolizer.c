@@ -190,7 +190,7 @@ static bool find_symbol(struct kernel_symbolizer *symbolizer, uint64_t address, 
         symbol->start -= symbolizer->table_slide;
         return true;
     }
-    return find_outside_core(symbolizer, address, symbol);
+    return !kallsyms_is_in_core(symbolizer->table, address) && find_outside_core(symbolizer, address, symbol);
 }
 
 static bool lookup(struct symbolizer *base, uint64_t address, struct symbol_answer *answer)

@@ -1,0 +1,17 @@
+/* Walking the entries of a DWARF unit. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define DIE_SKIP_CHILDREN UINT32_MAX
+
+/* Gets what it returned for the entry's parent, and returns what the entry's children get, or DIE_SKIP_CHILDREN. */
+typedef uint32_t die_visitor(Dwarf_Die *die, uint32_t from_parent, void *context);
+
+/* Visits what lies under `root` in file order; its children get `from_root`. */
+void die_walk(Dwarf_Die *root, uint32_t from_root, die_visitor *visit, void *context);
+
+/* Follows DW_AT_abstract_origin and DW_AT_specification to the entry that stands in the function's own scope. */
+Dwarf_Die die_declaration(Dwarf_Die die);
