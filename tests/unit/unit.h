@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/error.h" /* before cmocka, whose fail() is a macro */
+
 #include <cmocka.h>
 #include <glib.h>
 
