@@ -64,21 +64,14 @@ static void append_own_name(GString *text, Dwarf_Die *die)
     const char *name = dwarf_diename(die);
     int line = 0;
     int column = 0;
-    if (name && name[0] != '<') { /* GCC calls every closure type "<lambda(...)>" */
+    if (name && !(name[0] == '<' && dwarf_tag(die) != DW_TAG_subprogram)) { /* "<lambda(int)>" tells none apart */
         g_string_append(text, name);
     } else if (dwarf_tag(die) == DW_TAG_namespace) {
         g_string_append(text, "(anonymous namespace)");
+    } else if (dwarf_decl_line(die, &line) == 0 && dwarf_decl_column(die, &column) == 0) {
+        g_string_append_printf(text, "{unnamed at %d:%d}", line, column);
     } else {
-        /* A closure type has no place of its own, but its members do. */
-        Dwarf_Die member;
-        bool has_place = dwarf_decl_line(die, &line) == 0 && dwarf_decl_column(die, &column) == 0;
-        for (int status = dwarf_child(die, &member); !has_place && status == 0;
-             status = dwarf_siblingof(&member, &member))
-            has_place = dwarf_decl_line(&member, &line) == 0 && dwarf_decl_column(&member, &column) == 0;
-        if (has_place)
-            g_string_append_printf(text, "{unnamed at %d:%d}", line, column);
-        else
-            g_string_append_printf(text, "{unnamed #%" G_GINT64_MODIFIER "x}", dwarf_dieoffset(die));
+        g_string_append_printf(text, "{unnamed #%" G_GINT64_MODIFIER "x}", dwarf_dieoffset(die));
     }
 }
 
@@ -98,12 +91,6 @@ static void append_qualified_name(struct cxx_namer *namer, GString *text, Dwarf_
         g_string_append(text, "::");
     }
     append_own_name(text, &declaration);
-}
-
-static Dwarf_Die *type_of(Dwarf_Die *die, Dwarf_Die *type)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type);
 }
 
 /* What a modifier adds to the type under it, or NULL for a type that stands alone. */
@@ -140,7 +127,7 @@ static void append_type(struct cxx_namer *namer, GString *text, Dwarf_Die *type,
     if (!type || depth > NESTING_MAX) {
         g_string_append(text, "void");
     } else if (suffix) {
-        append_type(namer, text, type_of(type, &inner), depth + 1);
+        append_type(namer, text, die_type(type, &inner), depth + 1);
         g_string_append(text, suffix);
     } else {
         append_qualified_name(namer, text, type, &(int){NESTING_MAX});
@@ -160,10 +147,10 @@ static uint32_t add_parameter(Dwarf_Die *die, G_GNUC_UNUSED uint32_t from_parent
     int tag = dwarf_tag(die);
     if (tag == DW_TAG_GNU_formal_parameter_pack)
         return 0;
-    if (tag != DW_TAG_formal_parameter || !type_of(die, &type) || dwarf_peel_type(&type, &type) < 0)
+    if (tag != DW_TAG_formal_parameter || !die_type(die, &type) || dwarf_peel_type(&type, &type) < 0)
         return DIE_SKIP_CHILDREN;
     if (dwarf_hasattr_integrate(die, DW_AT_artificial)) { /* `this` */
-        signature->is_const |= type_of(&type, &type) && dwarf_tag(&type) == DW_TAG_const_type;
+        signature->is_const |= die_type(&type, &type) && dwarf_tag(&type) == DW_TAG_const_type;
         return DIE_SKIP_CHILDREN;
     }
     if (signature->parameters->len)

@@ -59,3 +59,9 @@ Dwarf_Die die_declaration(Dwarf_Die die)
     }
     return die;
 }
+
+Dwarf_Die *die_type(Dwarf_Die *die, Dwarf_Die *type)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type);
+}

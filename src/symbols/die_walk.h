@@ -15,3 +15,6 @@ void die_walk(Dwarf_Die *root, uint32_t from_root, die_visitor *visit, void *con
 
 /* Follows DW_AT_abstract_origin and DW_AT_specification to the entry that stands in the function's own scope. */
 Dwarf_Die die_declaration(Dwarf_Die die);
+
+/* Sets `type`, which may be `die`, and returns it; NULL for void. */
+Dwarf_Die *die_type(Dwarf_Die *die, Dwarf_Die *type);

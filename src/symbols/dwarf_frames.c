@@ -76,7 +76,17 @@ static const char *file_of_attribute(struct dwarf_frames *frames, Dwarf_Attribut
 static const char *defining_file(struct dwarf_frames *frames, Dwarf_Die *function)
 {
     Dwarf_Attribute attribute;
-    return file_of_attribute(frames, dwarf_attr_integrate(function, DW_AT_decl_file, &attribute));
+    if (dwarf_attr_integrate(function, DW_AT_decl_file, &attribute))
+        return file_of_attribute(frames, &attribute);
+
+    /* GCC gives no file to lambdas and implicit members, but does to the class that `this` points to. */
+    Dwarf_Die type;
+    if (!dwarf_formref_die(dwarf_attr_integrate(function, DW_AT_object_pointer, &attribute), &type))
+        return NULL;
+    for (int level = 0; level < 2; level++)
+        if (!die_type(&type, &type) || dwarf_peel_type(&type, &type) != 0)
+            return NULL;
+    return file_of_attribute(frames, dwarf_attr_integrate(&type, DW_AT_decl_file, &attribute));
 }
 
 static const char *string_of(Dwarf_Die *die, unsigned name)

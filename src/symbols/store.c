@@ -24,7 +24,13 @@ static uint64_t limit_bytes(void)
 
 char *store_directory(void)
 {
-    return g_build_filename(g_get_user_cache_dir(), "hotlens", "store", NULL);
+    /* Under `sudo -E`, folders made in the user's home would lock the user out of them. */
+    const char *cache = g_get_user_cache_dir();
+    struct stat home;
+    if (geteuid() == 0 && g_str_has_prefix(cache, g_get_home_dir()) && stat(g_get_home_dir(), &home) == 0 &&
+        home.st_uid != 0)
+        cache = "/root/.cache";
+    return g_build_filename(cache, "hotlens", "store", NULL);
 }
 
 char *store_path(const struct build_id *id, const char *kind)
