@@ -1,0 +1,255 @@
+#include "capture/ptrace/sampling.h"
+
+#include "base/clock.h"
+#include "capture/ptrace/weight.h"
+
+#include <sched.h>
+
+#define LONGEST_ACTIVITY_NS (200 * NS_PER_MS)
+
+enum {
+    ACTIVE_DUTY = 50,          /* a thread that runs for one part in so many is polled at every tick */
+    QUIET_POLLS_PER_TICK = 32, /* the others take turns */
+    ABOVE_STACK_TOP = 256,     /* a start routine may pop what it was given */
+    UNSEEN_PERIODS = 8,        /* more unseen time than this is reported as such, and not passed on */
+};
+
+struct capture {
+    struct user_sample sample;
+    uint64_t registers[PERF_REGISTER_LIMIT];
+    bool is_checked;
+    uint8_t stack[];
+};
+
+void sampling_begin(struct tracer *tracer)
+{
+    tracer->capture = g_malloc(sizeof *tracer->capture + tracer->plan.stack_bytes);
+    tracer->balances_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+}
+
+void sampling_end(struct tracer *tracer)
+{
+    g_free(tracer->capture);
+    g_hash_table_unref(tracer->balances_by_name);
+}
+
+bool sampling_poll(struct thread *thread, uint64_t now_ns)
+{
+    struct thread_watch *watch = &thread->watch;
+    struct task_times times;
+    watch->polled_ns = now_ns;
+    if (!task_read_times(&thread->files, &times))
+        return false;
+    /* The state costs several times as much to read, and a sleeper that has not been on a CPU is of no interest. */
+    if (watch->asleep_since_ns && times.slices == watch->asleep_slices)
+        return false;
+
+    uint64_t active_ns = MAX(watch->active_until_ns, now_ns) + (times.cpu_ns - watch->polled.cpu_ns) * ACTIVE_DUTY;
+    watch->active_until_ns = MIN(active_ns, now_ns + LONGEST_ACTIVITY_NS);
+    watch->polled = times;
+    if (!task_read_state(&thread->files, &watch->state))
+        return false;
+    if (watch->state.letter != 't') { /* a stop that we have yet to see may be what woke it */
+        watch->asleep_since_ns = watch->state.letter == 'R' ? 0 : clock_now_ns();
+        watch->asleep_slices = times.slices;
+    }
+    return watch->state.letter == 'R';
+}
+
+static bool is_due_for_poll(const struct tracer *tracer, const struct thread *thread, uint64_t now_ns)
+{
+    size_t turns = tracer->threads.count / QUIET_POLLS_PER_TICK + 1;
+    return !thread->watch.asleep_since_ns || now_ns < thread->watch.active_until_ns ||
+           (thread->index + tracer->ticks) % turns == 0;
+}
+
+bool sampling_visit(struct tracer *tracer, struct thread *thread, uint64_t now_ns)
+{
+    struct thread_watch *watch = &thread->watch;
+    if (thread->is_new || thread->is_listening || thread->is_exiting || !is_due_for_poll(tracer, thread, now_ns))
+        return false;
+    uint64_t gap_ns = watch->polled_ns ? now_ns - watch->polled_ns : tracer->plan.period_ns;
+    if (thread->is_interrupted || watch->sighted_ns) {
+        watch->polled_ns = now_ns;
+        return false;
+    }
+    /* One that has not had a CPU since its last sample is where it was, and stopping it again would starve it. */
+    if (!sampling_poll(thread, now_ns) || watch->polled.slices == watch->stopped.slices)
+        return false;
+
+    bool is_in_repair = thread->repair.phase != REPAIR_IDLE;
+    if (is_in_repair && thread->repair.remedy.kind == REMEDY_RESTART)
+        return false;
+    watch->sighted_ns = now_ns;
+    watch->sighted_gap_ns = gap_ns;
+    if (!is_in_repair) /* else it stops when the call returns */
+        thread_interrupt(thread);
+    return thread->is_interrupted;
+}
+
+uint64_t sampling_asleep_since(struct thread *thread)
+{
+    struct task_times times;
+    bool was_woken_once = thread->watch.asleep_since_ns && task_read_times(&thread->files, &times) &&
+                          times.slices == thread->watch.asleep_slices + 1;
+    return was_woken_once ? thread->watch.asleep_since_ns : clock_now_ns();
+}
+
+/* Decides what a stop says about where the thread's CPU time goes. `covered_ns` is 0 if it says nothing. */
+static struct sighting judge(const struct tracer *tracer, const struct thread *thread,
+                             const struct registers *registers, const struct task_times *times, uint64_t now_ns)
+{
+    const struct thread_watch *watch = &thread->watch;
+    uint64_t used_ns = times->cpu_ns - watch->stopped.cpu_ns;
+    if (thread->repair.phase != REPAIR_IDLE)
+        return (struct sighting){.covered_ns = (int64_t)used_ns, .is_at_sleep = true};
+
+    struct sighting sighting = {.was_on_cpu = times->slices == watch->polled.slices};
+    uint64_t elapsed_ns = now_ns - watch->stopped_ns;
+    bool has_slept = used_ns + (times->queued_ns - watch->stopped.queued_ns) < elapsed_ns - elapsed_ns / 8;
+    if (has_slept && tracee_is_at_call(thread->id.tid, registers)) {
+        sighting.is_at_sleep = call_is_a_wait(tracee_presume_call(registers).number);
+        /* It was queueing for a CPU, after a sleep or after waking another thread, unless we took the CPU from it. */
+        if (!sighting.was_on_cpu && (sighting.is_at_sleep || (int)watch->state.cpu != sched_getcpu()))
+            return sighting;
+    }
+    /* A long call stops only when it returns. */
+    uint64_t covered_ns = watch->sighted_gap_ns + (sighting.was_on_cpu ? now_ns - watch->sighted_ns : 0);
+    sighting.covered_ns = (int64_t)MIN(covered_ns, MAX(used_ns, tracer->plan.period_ns));
+    return sighting;
+}
+
+static int64_t *balance_of_name(struct tracer *tracer, const char *name)
+{
+    int64_t *balance_ns = g_hash_table_lookup(tracer->balances_by_name, name);
+    if (!balance_ns) {
+        balance_ns = g_new0(int64_t, 1);
+        g_hash_table_insert(tracer->balances_by_name, g_strdup(name), balance_ns);
+    }
+    return balance_ns;
+}
+
+/* Among threads too short to be sampled every time, those that are stand for the others. */
+static void inherit_balance(struct tracer *tracer, struct thread *thread)
+{
+    int64_t *balance_ns = balance_of_name(tracer, thread->name);
+    int64_t limit_ns = WEIGHT_SLACK_PERIODS * (int64_t)tracer->plan.period_ns;
+    int64_t share_ns = CLAMP(*balance_ns, -limit_ns, limit_ns);
+    *balance_ns -= share_ns;
+    thread->watch.charged_ns -= share_ns;
+    thread->watch.has_samples = true;
+}
+
+static void copy_state(struct tracer *tracer, const struct thread *thread, const struct registers *registers)
+{
+    struct capture *capture = tracer->capture;
+    size_t wanted = registers->is_32_bit ? 0 : tracer->plan.stack_bytes;
+    uint64_t live = thread->stack_top + ABOVE_STACK_TOP - registers->sp; /* huge on another stack */
+    size_t size = wanted ? tracee_read_memory(thread->id.tid, registers->sp, capture->stack, MIN(live, wanted)) : 0;
+    tracee_perf_registers(registers, capture->registers);
+    capture->sample = (struct user_sample){
+        .task = thread->id,
+        .time_ns = clock_now_ns(),
+        .cpu = thread->watch.state.cpu,
+        .ip = registers->pc,
+        .is_32_bit = registers->is_32_bit,
+        .registers = capture->registers,
+        .stack = capture->stack,
+        .stack_size = size,
+        .stack_is_whole = size && size < wanted,
+    };
+}
+
+static bool check_code(struct tracer *tracer, struct thread *thread)
+{
+    struct thread_watch *watch = &thread->watch;
+    bool may_have_grown = thread->process->thread_count > 1 || watch->state.page_faults != watch->checked_faults;
+    watch->checked_faults = watch->state.page_faults;
+    return code_map_check(&thread->process->code, &tracer->capture->sample, may_have_grown, tracer->feed);
+}
+
+bool sampling_capture(struct tracer *tracer, struct thread *thread, const struct registers *registers)
+{
+    struct thread_watch *watch = &thread->watch;
+    struct task_times times;
+    if (!watch->sighted_ns || thread->repair.phase == REPAIR_ARMED || !task_read_times(&thread->files, &times))
+        return false;
+    uint64_t now_ns = clock_now_ns();
+    struct sighting sighting = judge(tracer, thread, registers, &times, now_ns);
+    if (!sighting.was_on_cpu) /* it may have run on for long since the poll */
+        task_read_state(&thread->files, &watch->state);
+    watch->sighted_ns = 0;
+    watch->stopped = times;
+    watch->stopped_ns = now_ns;
+    if (!sighting.covered_ns)
+        return false;
+
+    if (!watch->has_samples)
+        inherit_balance(tracer, thread);
+    int64_t weight_ns =
+        sample_weight((int64_t)times.cpu_ns - watch->charged_ns, sighting, (int64_t)tracer->plan.period_ns);
+    if (!weight_ns)
+        return false;
+    copy_state(tracer, thread, registers);
+    tracer->capture->sample.period = (uint64_t)weight_ns;
+    tracer->capture->is_checked = code_map_needs_stop(&thread->process->code, registers->pc);
+    if (tracer->capture->is_checked)
+        check_code(tracer, thread);
+    return true;
+}
+
+static void feed_sample(struct tracer *tracer, struct thread *thread, const struct user_sample *sample)
+{
+    const char *name = thread->watch.state.name;
+    if (thread->watch.state.letter && !g_str_equal(name, thread->name)) {
+        g_strlcpy(thread->name, name, sizeof thread->name);
+        feed_comm(tracer->feed, sample->time_ns, thread->id, name, false);
+    }
+    feed_user_sample(tracer->feed, sample);
+    thread->watch.charged_ns += (int64_t)sample->period;
+}
+
+void sampling_deliver(struct tracer *tracer, struct thread *thread)
+{
+    /* If code was swapped around the time of the sample, nobody can say which it was in. Its time goes to the next. */
+    if (tracer->capture->is_checked || check_code(tracer, thread))
+        feed_sample(tracer, thread, &tracer->capture->sample);
+}
+
+/* Freeing a large address space takes long, and no stop comes after it, so the stack is kept until its cost is known.
+ */
+void sampling_capture_exit(struct tracer *tracer, struct thread *thread, const struct registers *registers)
+{
+    struct thread_watch *watch = &thread->watch;
+    if (!thread->process->code.checks || watch->at_exit || !task_read_times(&thread->files, &watch->stopped))
+        return;
+    copy_state(tracer, thread, registers);
+    code_map_check(&thread->process->code, &tracer->capture->sample, false, tracer->feed);
+    watch->at_exit = g_memdup2(tracer->capture, sizeof *tracer->capture + tracer->capture->sample.stack_size);
+    watch->at_exit->sample.registers = watch->at_exit->registers;
+    watch->at_exit->sample.stack = watch->at_exit->stack;
+}
+
+void sampling_settle(struct tracer *tracer, struct thread *thread)
+{
+    struct thread_watch *watch = &thread->watch;
+    g_autofree struct capture *at_exit = g_steal_pointer(&watch->at_exit);
+    struct task_times times;
+    if (!tracer->has_execd || !task_read_times(&thread->files, &times))
+        return;
+    if (at_exit && times.cpu_ns - watch->stopped.cpu_ns >= tracer->plan.period_ns / 4) {
+        at_exit->sample.time_ns = clock_now_ns();
+        at_exit->sample.period = times.cpu_ns - watch->stopped.cpu_ns;
+        feed_sample(tracer, thread, &at_exit->sample);
+    }
+
+    int64_t *balance_ns = balance_of_name(tracer, thread->name);
+    *balance_ns += (int64_t)times.cpu_ns - watch->charged_ns;
+    if (*balance_ns <= UNSEEN_PERIODS * (int64_t)tracer->plan.period_ns)
+        return;
+    /* A sample with no place keeps the total right, and the gap in sight. */
+    copy_state(tracer, thread, &(struct registers){0});
+    tracer->capture->sample.period = (uint64_t)*balance_ns;
+    feed_sample(tracer, thread, &tracer->capture->sample);
+    *balance_ns = 0;
+}

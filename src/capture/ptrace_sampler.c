@@ -1,0 +1,236 @@
+#include "capture/ptrace_sampler.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "capture/permissions.h"
+#include "capture/ptrace/events.h"
+#include "capture/ptrace/sampling.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define ROUND_NS (20 * NS_PER_MS)
+#define SPIN_NS UINT64_C(40000)            /* waking from a sleep would keep the thread stopped for about as long */
+#define FAREWELL_NS (250 * NS_PER_MS)      /* for repairs that are under way when the command ends */
+#define SHORTEST_SLICE_NS UINT64_C(100000) /* that the scheduler grants */
+
+struct session {
+    struct tracer tracer;
+    struct run_watch *watch;
+    sigset_t stop_signals;
+    uint64_t next_tick_ns;
+    uint64_t next_round_ns;
+    bool was_command_stopped;
+    GError *error;
+};
+
+/* A late tick is a lost sample, and a late answer keeps the program stopped. Neither setting needs a privilege. */
+static void ask_for_prompt_wakeups(void)
+{
+    prctl(PR_SET_TIMERSLACK, 1);
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {0}; /* struct sched_attr, whose header clashes with libc's */
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime_ns = SHORTEST_SLICE_NS; /* since Linux 6.12, a task with a shorter slice preempts on waking */
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+/* Threads are stopped one at a time, so that none waits while another is copied. */
+static void await_stop(struct tracer *tracer, const struct thread *thread)
+{
+    if ((int)thread->watch.state.cpu == sched_getcpu())
+        return;
+    pid_t tid = thread->id.tid;
+    uint64_t until_ns = clock_now_ns() + SPIN_NS;
+    while (!events_handle_next(tracer, tid) && clock_now_ns() < until_ns)
+        continue;
+}
+
+static void end_overdue_calls(struct tracer *tracer, uint64_t now_ns)
+{
+    VEC_EACH(thread, &tracer->threads)
+        if (repair_is_overdue(&(*thread)->repair, now_ns))
+            thread_interrupt(*thread);
+}
+
+static void tick(struct tracer *tracer)
+{
+    tracer->ticks++;
+    /* By index, since threads come and go meanwhile. */
+    for (size_t i = 0; i < tracer->threads.count; i++)
+        if (sampling_visit(tracer, tracer->threads.items[i], clock_now_ns()))
+            await_stop(tracer, tracer->threads.items[i]);
+}
+
+/* A traced program acts on Ctrl-Z only while its tracer runs, so hotlens keeps its own stop signal blocked until the
+ * command has stopped. Waiting one more round lets the command's children run their handlers too. */
+static void follow_job_control(struct session *session)
+{
+    bool is_stopped = true;
+    VEC_EACH(thread, &session->tracer.threads)
+        if ((*thread)->id.pid == session->tracer.child->pid)
+            is_stopped &= (*thread)->is_listening || (*thread)->is_exiting;
+    if (is_stopped && session->was_command_stopped) {
+        pthread_sigmask(SIG_UNBLOCK, &session->stop_signals, NULL);
+        pthread_sigmask(SIG_BLOCK, &session->stop_signals, NULL);
+    }
+    session->was_command_stopped = is_stopped;
+}
+
+static void do_timed_work(struct session *session)
+{
+    struct tracer *tracer = &session->tracer;
+    uint64_t now_ns = clock_now_ns();
+    if (now_ns >= MIN(session->next_tick_ns, session->next_round_ns))
+        end_overdue_calls(tracer, now_ns);
+    if (now_ns >= session->next_tick_ns) {
+        if (tracer->is_sampling && tracer->has_execd)
+            tick(tracer);
+        /* Missed ticks are not made up for, and a long tick leaves time for other events. */
+        uint64_t period_ns = tracer->plan.period_ns;
+        session->next_tick_ns = MAX(session->next_tick_ns + period_ns, clock_now_ns() + period_ns / 4);
+    }
+    if (now_ns >= session->next_round_ns) {
+        tracer->is_sampling &= feed_end_round(tracer->feed);
+        follow_job_control(session);
+        session->next_round_ns = now_ns + ROUND_NS;
+    }
+}
+
+/* Sleeps until a thread or the clock needs attention, and gives it. */
+static void serve(struct session *session)
+{
+    uint64_t due_ns = MIN(session->next_tick_ns, session->next_round_ns);
+    uint64_t now_ns = clock_now_ns();
+    struct pollfd signals = {.fd = run_watch_fd(session->watch), .events = POLLIN};
+    struct timespec pause = {.tv_nsec = due_ns > now_ns ? (long)(due_ns - now_ns) : 0};
+    bool has_events = ppoll(&signals, 1, &pause, NULL) > 0 && run_watch_attend(session->watch);
+
+    for (size_t left = session->tracer.threads.count + 1; has_events && left; left--) {
+        if (!events_handle_next(&session->tracer, ANY_THREAD))
+            break;
+        if (left == 1) /* more are waiting, but ticks and signals must have their turn */
+            kill(getpid(), SIGCHLD);
+    }
+    do_timed_work(session);
+}
+
+static bool is_anyone_waiting_for_us(const struct tracer *tracer)
+{
+    VEC_EACH(thread, &tracer->threads)
+        if (!(*thread)->is_exiting && ((*thread)->is_interrupted || repair_needs_tracer(&(*thread)->repair)))
+            return true;
+    return false;
+}
+
+static void serve_stragglers(struct session *session)
+{
+    uint64_t until_ns = clock_now_ns() + FAREWELL_NS;
+    while (is_anyone_waiting_for_us(&session->tracer) && clock_now_ns() < until_ns)
+        serve(session);
+}
+
+/* PTRACE_DETACH would have to interrupt each descendant that lives on. The end of the tracing thread frees them all
+ * without waking any. */
+static void leave(struct session *session)
+{
+    struct tracer *tracer = &session->tracer;
+    tracer->is_sampling = false;
+    serve_stragglers(session);
+    tracer->is_leaving = true;
+    VEC_EACH(thread, &tracer->threads)
+        if (repair_needs_tracer(&(*thread)->repair))
+            thread_interrupt(*thread);
+    serve_stragglers(session);
+
+    VEC_EACH(thread, &tracer->threads)
+        sampling_settle(tracer, *thread);
+    feed_end_round(tracer->feed);
+    while (tracer->threads.count)
+        tracer_remove(tracer, tracer->threads.items[0]);
+}
+
+static bool seize(struct tracer *tracer, GError **error)
+{
+    struct task_files own = task_files_of(getpid(), gettid());
+    struct task_times times;
+    bool has_times = task_read_times(&own, &times) && times.slices;
+    task_files_close(&own);
+    if (!has_times)
+        return fail_as(error, ERROR_DENIED, "the ptrace sampler needs /proc/PID/schedstat (CONFIG_SCHED_INFO)");
+
+    if (ptrace(PTRACE_SEIZE, tracer->child->pid, 0, TRACE_OPTIONS) != 0) {
+        struct refusal refusal = permissions_explain(PRIVILEGE_PTRACE_CHILD);
+        return fail_as(error, ERROR_DENIED, "ptrace is refused: %s (%s)", refusal.cause, refusal.cure);
+    }
+    tracer_add(tracer, tracer->child->pid, NULL)->watch.stopped_ns = clock_now_ns();
+    return true;
+}
+
+static void *trace(void *context)
+{
+    struct session *session = context;
+    struct tracer *tracer = &session->tracer;
+    if (!seize(tracer, &session->error))
+        return NULL;
+    ask_for_prompt_wakeups();
+    child_release(tracer->child);
+    run_watch_attend(session->watch);
+    kill(getpid(), SIGCHLD); /* in case that took the first one */
+
+    while (!tracer->child->has_exited)
+        serve(session);
+    leave(session);
+    child_confirm_exec(tracer->child, &session->error);
+    return NULL;
+}
+
+bool ptrace_sampler_run(const struct ptrace_plan *plan, struct child *child, struct run_watch *watch, struct feed *feed,
+                        GError **error)
+{
+    g_autoptr(GHashTable) threads_by_id = g_hash_table_new(g_int_hash, g_int_equal);
+    g_autoptr(GHashTable) program_cache = program_cache_new();
+    struct session session = {
+        .tracer = {.plan = *plan,
+                   .child = child,
+                   .feed = feed,
+                   .threads_by_id = threads_by_id,
+                   .program_cache = program_cache,
+                   .is_sampling = true},
+        .watch = watch,
+    };
+    task_files_reserve();
+    sampling_begin(&session.tracer);
+
+    sigset_t previous_mask;
+    sigemptyset(&session.stop_signals);
+    sigaddset(&session.stop_signals, SIGTSTP);
+    sigaddset(&session.stop_signals, SIGTTIN);
+    sigaddset(&session.stop_signals, SIGTTOU);
+    pthread_sigmask(SIG_BLOCK, &session.stop_signals, &previous_mask);
+    GThread *thread = g_thread_try_new("ptrace", trace, &session, &session.error);
+    if (thread)
+        g_thread_join(thread);
+    /* A Ctrl-Z that the command ignored must not stop hotlens now. */
+    while (sigtimedwait(&session.stop_signals, NULL, &(struct timespec){0}) > 0)
+        continue;
+    pthread_sigmask(SIG_SETMASK, &previous_mask, NULL);
+
+    sampling_end(&session.tracer);
+    vec_clear(&session.tracer.threads);
+    if (!session.error)
+        return true;
+    g_propagate_error(error, session.error);
+    return false;
+}
