@@ -31,7 +31,7 @@ static int outcome(struct symbol_search search, const struct binary_identity *id
     g_autoptr(GError) error = NULL;
     g_autoptr(elf_image) image = binary_find(&search, identity, &error);
     assert_true(!image != !error);
-    return image ? FOUND : error->code;
+    return error ? error->code : FOUND;
 }
 
 static struct symbol_search recorded_here(void)

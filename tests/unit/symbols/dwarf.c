@@ -91,7 +91,7 @@ TEST(the_debug_file_of_another_build_is_ignored)
 
 TEST(dropped_functions_do_not_lend_their_lines)
 {
-    /* The rows of never_called(), past line 20, overlap call_twin() in the same unit. */
+    /* The rows of never_called(), past line 15, overlap call_twin() in the same unit. */
     run("gcc -g -O2 -ffunction-sections -Wl,--gc-sections " LAYERS " -o program");
     AUTO_SUBJECT subject = open_subject("program", NULL);
     uint64_t start = address_of("program", "call_twin");

@@ -104,11 +104,12 @@ TEST(mini_debug_info_names_static_functions)
 
 TEST(thumb_functions_start_at_even_addresses)
 {
-    run("clang --target=armv7-linux-gnueabihf -mthumb -O2 -shared -fPIC -nostdlib -fuse-ld=lld " NAMES
+    run("clang --target=armv7-linux-gnueabihf -mthumb -g -gz -O2 -shared -fPIC -nostdlib -fuse-ld=lld " NAMES
         "/twin.c -o arm.so");
     AUTO_SUBJECT subject = open_subject("arm.so", NULL);
     uint64_t start = address_of("arm.so", "call_twin") & ~UINT64_C(1);
     assert_string_equal(holder_at(&subject, start).function, "call_twin");
+    assert_string_equal(holder_at(&subject, start).file, NAMES "/twin.c");
     assert_int_equal(ask(&subject, start + 4).function_start, start);
 }
 
