@@ -4,47 +4,28 @@
 #include "base/error.h"
 #include "capture/permissions.h"
 #include "capture/ptrace/events.h"
+#include "capture/ptrace/placement.h"
 #include "capture/ptrace/sampling.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <sched.h>
 #include <signal.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define ROUND_NS (20 * NS_PER_MS)
-#define SPIN_NS UINT64_C(40000)            /* waking from a sleep would keep the thread stopped for about as long */
-#define FAREWELL_NS (250 * NS_PER_MS)      /* for repairs that are under way when the command ends */
-#define SHORTEST_SLICE_NS UINT64_C(100000) /* that the scheduler grants */
+#define SPIN_NS UINT64_C(40000)       /* waking from a sleep would keep the thread stopped for about as long */
+#define FAREWELL_NS (250 * NS_PER_MS) /* for repairs that are under way when the command ends */
 
 struct session {
     struct tracer tracer;
     struct run_watch *watch;
+    struct placement placement;
     sigset_t stop_signals;
     uint64_t next_tick_ns;
     uint64_t next_round_ns;
     bool was_command_stopped;
     GError *error;
 };
-
-/* A late tick is a lost sample, and a late answer keeps the program stopped. Neither setting needs a privilege. */
-static void ask_for_prompt_wakeups(void)
-{
-    prctl(PR_SET_TIMERSLACK, 1);
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime_ns, deadline_ns, period_ns;
-    } attributes = {0}; /* struct sched_attr, whose header clashes with libc's */
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER)
-        return;
-    attributes.runtime_ns = SHORTEST_SLICE_NS; /* since Linux 6.12, a task with a shorter slice preempts on waking */
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
 
 /* Threads are stopped one at a time, so that none waits while another is copied. */
 static void await_stop(struct tracer *tracer, const struct thread *thread)
@@ -64,13 +45,17 @@ static void end_overdue_calls(struct tracer *tracer, uint64_t now_ns)
             thread_interrupt(*thread);
 }
 
-static void tick(struct tracer *tracer)
+static void tick(struct tracer *tracer, struct placement *placement)
 {
     tracer->ticks++;
     /* By index, since threads come and go meanwhile. */
-    for (size_t i = 0; i < tracer->threads.count; i++)
-        if (sampling_visit(tracer, tracer->threads.items[i], clock_now_ns()))
-            await_stop(tracer, tracer->threads.items[i]);
+    for (size_t i = 0; i < tracer->threads.count; i++) {
+        struct thread *thread = tracer->threads.items[i];
+        if (!sampling_visit(tracer, thread, clock_now_ns()))
+            continue;
+        CPU_SET(thread->watch.state.cpu, &placement->busy);
+        await_stop(tracer, thread);
+    }
 }
 
 /* A traced program acts on Ctrl-Z only while its tracer runs, so hotlens keeps its own stop signal blocked until the
@@ -96,7 +81,7 @@ static void do_timed_work(struct session *session)
         end_overdue_calls(tracer, now_ns);
     if (now_ns >= session->next_tick_ns) {
         if (tracer->is_sampling && tracer->has_execd)
-            tick(tracer);
+            tick(tracer, &session->placement);
         /* Missed ticks are not made up for, and a long tick leaves time for other events. */
         uint64_t period_ns = tracer->plan.period_ns;
         session->next_tick_ns = MAX(session->next_tick_ns + period_ns, clock_now_ns() + period_ns / 4);
@@ -104,6 +89,7 @@ static void do_timed_work(struct session *session)
     if (now_ns >= session->next_round_ns) {
         tracer->is_sampling &= feed_end_round(tracer->feed);
         follow_job_control(session);
+        placement_move(&session->placement);
         session->next_round_ns = now_ns + ROUND_NS;
     }
 }
@@ -184,7 +170,7 @@ static void *trace(void *context)
     struct tracer *tracer = &session->tracer;
     if (!seize(tracer, &session->error))
         return NULL;
-    ask_for_prompt_wakeups();
+    placement_begin(&session->placement);
     child_release(tracer->child);
     run_watch_attend(session->watch);
     kill(getpid(), SIGCHLD); /* in case that took the first one */

@@ -1,0 +1,46 @@
+#include "capture/ptrace/placement.h"
+
+#include <stdint.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define SHORTEST_SLICE_NS 100000 /* that the scheduler grants */
+
+/* A late tick is a lost sample, and a late answer keeps the program stopped. */
+static void ask_for_prompt_wakeups(void)
+{
+    prctl(PR_SET_TIMERSLACK, 1);
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {0}; /* struct sched_attr, whose header clashes with libc's */
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER)
+        return;
+    attributes.runtime_ns = SHORTEST_SLICE_NS; /* since Linux 6.12, a task with a shorter slice preempts on waking */
+    syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+void placement_begin(struct placement *placement)
+{
+    ask_for_prompt_wakeups();
+    *placement = (struct placement){0};
+    sched_getaffinity(0, sizeof placement->allowed, &placement->allowed);
+    placement->current = placement->allowed;
+}
+
+void placement_move(struct placement *placement)
+{
+    cpu_set_t wanted;
+    CPU_AND(&wanted, &placement->allowed, &placement->busy);
+    CPU_XOR(&wanted, &placement->allowed, &wanted);
+    CPU_ZERO(&placement->busy);
+    if (!CPU_COUNT(&wanted))
+        wanted = placement->allowed;
+    if (!CPU_EQUAL(&wanted, &placement->current))
+        sched_setaffinity(0, sizeof wanted, &wanted);
+    placement->current = wanted;
+}
