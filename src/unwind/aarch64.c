@@ -197,8 +197,8 @@ static bool was_just_written(const struct elf_image *image, uint64_t earliest, u
 {
     for (unsigned back = 4; back <= 128 && back <= elf_vaddr - earliest; back += 4) {
         struct instruction instruction = decode(image, elf_vaddr - back);
-        if (instruction.flow != FLOW_NEXT)
-            return false;
+        if (instruction.flow != FLOW_NEXT && instruction.flow != FLOW_BRANCH)
+            return instruction.flow == FLOW_CALL && reg == LR;
         if (instruction.clobbered & REGISTER_BIT(reg))
             return true;
         for (unsigned i = 0; i < instruction.effect_count; i++)
@@ -206,6 +206,13 @@ static bool was_just_written(const struct elf_image *image, uint64_t earliest, u
                 return true;
     }
     return false;
+}
+
+/* nop and bti */
+static unsigned no_op_size(const struct elf_image *image, uint64_t elf_vaddr)
+{
+    uint32_t word = word_at(image, elf_vaddr);
+    return word == 0xd503201f || (word & 0xffffff3f) == 0xd503241f ? 4 : 0;
 }
 
 /* Looks for `stp x29, x30, [sp, #n]` and, soon after it, `add x29, sp, #n`. */
@@ -243,6 +250,7 @@ const struct architecture architecture_aarch64 = {
     .follows_clone = follows_clone,
     .sigreturn_size = sigreturn_size,
     .signal_frame_rule = signal_frame_rule,
+    .no_op_size = no_op_size,
     .was_just_written = was_just_written,
     .sets_frame_pointer = sets_frame_pointer,
 };

@@ -59,6 +59,7 @@ struct architecture {
     void (*signal_frame_rule)(struct frame_rule *rule);
 
     /* Only where instructions have one size, so that they can be read backwards and out of context. */
+    unsigned (*no_op_size)(const struct elf_image *image, uint64_t elf_vaddr);
     bool (*was_just_written)(const struct elf_image *image, uint64_t earliest, uint64_t elf_vaddr, unsigned reg);
     bool (*sets_frame_pointer)(const struct elf_image *image, uint64_t start, uint64_t end);
 };

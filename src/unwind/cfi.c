@@ -130,6 +130,9 @@ static bool read_frame(struct cfi *cfi, Dwarf_Frame *frame, struct frame_rule *r
     rule->kind = RULE_LOCATIONS;
     rule->cfa = translate(cfi, operations, count, true);
     locate_registers(cfi, frame, rule);
+    /* AArch64's _dl_runtime_resolve leaves out of its frame the two words that the PLT has pushed. */
+    if (is_at(&rule->return_address, REGISTER_CFA, 8) && !rule_saved(rule, cfi->architecture->sp))
+        rule_save(rule, cfi->architecture->sp, location_value(REGISTER_CFA, 16));
     rule->keeps_frame_pointer = shows_frame_pointer(rule, cfi->architecture->fp);
     return rule->cfa.kind;
 }

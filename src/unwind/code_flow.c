@@ -29,7 +29,7 @@ static const struct value opaque = {OPAQUE, 0};
 struct path {
     uint64_t address;
     struct value registers[GENERAL_REGISTERS];
-    struct value sp_at_last_call;
+    struct value highest_call; /* the stack pointer there */
     unsigned store_count;
     struct {
         struct value address;
@@ -179,7 +179,10 @@ static void clobber(struct path *path, uint32_t registers)
 
 static void pass_call(const struct code_flow *flow, struct path *path)
 {
-    path->sp_at_last_call = path->registers[flow->architecture->sp];
+    struct value sp = path->registers[flow->architecture->sp];
+    struct value *highest = &path->highest_call;
+    if (sp.symbol == highest->symbol ? distance(*highest, sp) > 0 : sp.symbol < OPAQUE || highest->symbol >= OPAQUE)
+        *highest = sp;
     clobber(path, ~(flow->architecture->preserved | REGISTER_BIT(flow->architecture->sp)));
 }
 
@@ -224,7 +227,7 @@ static bool reach_return(struct code_flow *flow, const struct path *path, unsign
     struct value return_address = link == NO_REGISTER ? load(flow, path, cfa) : path->registers[link];
     if (link == NO_REGISTER) {
         /* The path has run on from a call that never returns into the next function, and through all of it. */
-        if (cfa.symbol == path->sp_at_last_call.symbol && distance(path->sp_at_last_call, cfa) <= 0)
+        if (cfa.symbol == path->highest_call.symbol && distance(path->highest_call, cfa) <= 0)
             return false;
         /* Code that pops its arguments moves the return address first. */
         cfa = plus(return_address.symbol < OPAQUE ? cfa : load_address(flow, return_address), 8);
@@ -349,7 +352,7 @@ static bool search(struct code_flow *flow, uint64_t start, bool follows_call, st
     flow->search++;
     flow->load_addresses.count = flow->branches.count = flow->after_calls.count = 0;
     flow->disputed_symbol = UINT32_MAX;
-    struct path path = {.address = start, .sp_at_last_call = opaque};
+    struct path path = {.address = start, .highest_call = opaque};
     for (unsigned reg = 0; reg < GENERAL_REGISTERS; reg++)
         path.registers[reg] = reg < flow->architecture->pc ? (struct value){reg, 0} : opaque;
     if (follows_call)

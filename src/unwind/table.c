@@ -58,16 +58,42 @@ static bool rule_from_instructions(struct unwind_table *table, uint64_t elf_vadd
            code_flow_rule_from_entry(flow_of(table), function.start, elf_vaddr, is_exact, rule);
 }
 
+/* For AArch64, Clang before 15 describes a prologue only once it is over, and an epilogue never. */
+static bool lags_behind_code(const struct unwind_table *table, const struct frame_rule *rule, uint64_t start,
+                             uint64_t elf_vaddr)
+{
+    const struct location *needed[] = {&rule->cfa, &rule->return_address};
+    for (size_t i = 0; table->architecture->was_just_written && i < G_N_ELEMENTS(needed); i++)
+        if (needed[i]->kind == LOCATION_VALUE && needed[i]->base != REGISTER_CFA &&
+            table->architecture->was_just_written(table->image, start, elf_vaddr, needed[i]->base))
+            return true;
+    return false;
+}
+
+/* An entry point ends in a call that never returns, so the code that follows it looks like more of the same. */
+static bool rule_at_entry_point(struct unwind_table *table, uint64_t elf_vaddr, bool is_exact, struct frame_rule *rule)
+{
+    if (!code_flow_is_in_entry_point(flow_of(table), elf_vaddr - !is_exact))
+        return false;
+    *rule = (struct frame_rule){0};
+    if (!code_flow_rule_to_return(flow_of(table), elf_vaddr, is_exact, rule))
+        rule->kind = RULE_ROOT;
+    return true;
+}
+
 static bool rule_from_cfi(struct unwind_table *table, enum cfi_section section, uint64_t elf_vaddr, bool is_exact,
                           struct frame_rule *rule)
 {
+    /* glibc's assembly opens with a no-op, and only then says in what state it was entered. */
+    if (is_exact && table->architecture->no_op_size)
+        elf_vaddr += table->architecture->no_op_size(table->image, elf_vaddr);
     uint64_t start;
     if (!cfi_rule(&table->cfi, section, elf_vaddr - !is_exact, rule, &start))
         return false;
-    /* For AArch64, Clang before 15 describes a prologue only once it is over, and an epilogue never. */
-    if (is_exact && rule->kind == RULE_LOCATIONS && rule->cfa.kind == LOCATION_VALUE &&
-        table->architecture->was_just_written &&
-        table->architecture->was_just_written(table->image, start, elf_vaddr, rule->cfa.base)) {
+    if (is_exact && rule->kind == RULE_ROOT) {
+        /* The description of AArch64's _start also covers the stub that jumps to main. */
+        rule_at_entry_point(table, elf_vaddr, is_exact, rule);
+    } else if (is_exact && lags_behind_code(table, rule, start, elf_vaddr)) {
         *rule = (struct frame_rule){0};
         rule_from_instructions(table, elf_vaddr, is_exact, rule);
     }
@@ -117,18 +143,15 @@ static bool is_in_sigreturn_call(const struct unwind_table *table, uint64_t elf_
     return false;
 }
 
-static void choose_rule(struct unwind_table *table, uint64_t elf_vaddr, bool is_exact, struct frame_rule *rule)
+static bool choose_rule(struct unwind_table *table, uint64_t elf_vaddr, bool is_exact, struct frame_rule *rule)
 {
-    if ((is_at_sigreturn(table, elf_vaddr, is_exact) && rule_for_signal_frame(table, rule)) ||
-        rule_from_cfi(table, CFI_EH_FRAME, elf_vaddr, is_exact, rule) ||
-        (is_exact && is_in_sigreturn_call(table, elf_vaddr) && rule_for_signal_frame(table, rule)) ||
-        rule_from_go(table, elf_vaddr, is_exact, rule) ||
-        rule_from_cfi(table, CFI_DEBUG_FRAME, elf_vaddr, is_exact, rule))
-        return;
-    if (code_flow_is_in_entry_point(flow_of(table), elf_vaddr - !is_exact))
-        rule->kind = RULE_ROOT;
-    else
-        rule_from_instructions(table, elf_vaddr, is_exact, rule);
+    return (is_at_sigreturn(table, elf_vaddr, is_exact) && rule_for_signal_frame(table, rule)) ||
+           rule_from_cfi(table, CFI_EH_FRAME, elf_vaddr, is_exact, rule) ||
+           (is_exact && is_in_sigreturn_call(table, elf_vaddr) && rule_for_signal_frame(table, rule)) ||
+           rule_from_go(table, elf_vaddr, is_exact, rule) ||
+           rule_from_cfi(table, CFI_DEBUG_FRAME, elf_vaddr, is_exact, rule) ||
+           rule_at_entry_point(table, elf_vaddr, is_exact, rule) ||
+           rule_from_instructions(table, elf_vaddr, is_exact, rule);
 }
 
 /* makecontext and its kin plant a return address at code that has no caller, or that abandons the stack. */
