@@ -44,14 +44,23 @@ static void *guard_against_truncation(G_GNUC_UNUSED void *unused)
     return NULL;
 }
 
-GBytes *file_map(int fd, GError **error)
+static GBytes *map_guarded(int fd, bool writable, GError **error)
 {
     static GOnce guard = G_ONCE_INIT;
     g_once(&guard, guard_against_truncation, NULL);
 
-    /* Writable, because libelf updates section headers in place when it decompresses. */
-    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, TRUE, error);
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, writable, error);
     return file ? g_mapped_file_get_bytes(file) : NULL;
+}
+
+GBytes *file_map(int fd, GError **error)
+{
+    return map_guarded(fd, true, error); /* libelf updates section headers in place when it decompresses */
+}
+
+GBytes *file_map_read_only(int fd, GError **error)
+{
+    return map_guarded(fd, false, error);
 }
 
 bool file_write_at(int fd, const void *bytes, size_t size, off_t offset)

@@ -11,6 +11,7 @@ int file_open_regular(const char *path, GError **error);
 /* Maps a whole file, privately; `fd` may then be closed. If someone truncates the file later, the lost pages read as
  * zeros instead of ending the process. */
 GBytes *file_map(int fd, GError **error);
+GBytes *file_map_read_only(int fd, GError **error); /* reserves no memory, whatever the size */
 
 /* Writes all of `bytes` at `offset`. On failure errno is set. */
 bool file_write_at(int fd, const void *bytes, size_t size, off_t offset);

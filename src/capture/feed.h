@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/proc_maps.h"
+#include "formats/perf/task_record.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -40,3 +41,17 @@ void feed_user_sample(struct feed *feed, const struct user_sample *sample);
 
 /* Hands over what was fed; call it at least every 50 ms. False once the recording cannot be written any more. */
 bool feed_end_round(struct feed *feed);
+
+/* For samplers that get whole records from the kernel. */
+void feed_kernel_record(struct feed *feed, const uint8_t *record);
+void feed_task_record(struct feed *feed, const struct task_record *task);
+void feed_lost(struct feed *feed, uint64_t time_ns, uint64_t count);
+
+/* The other end. `events` is borrowed, and describes the records. */
+struct feed *feed_new(const struct perf_events *events);
+void feed_close(struct feed *feed); /* by the feeding thread, after the last record */
+void feed_free(struct feed *feed);
+
+/* Waits for a round, whose memory the caller then owns. False after the last one. */
+bool feed_take_round(struct feed *feed, byte_buffer *round);
+void feed_refuse_more(struct feed *feed);

@@ -41,6 +41,24 @@ void document_add_fact(struct document *document, const char *id, struct value v
     vec_push(&document->meta, (struct fact){id, value});
 }
 
+struct finding *document_add_finding(struct document *document, const char *id, enum severity severity,
+                                     const char *message, const char *evidence, const char *advice)
+{
+    vec_push(&document->findings, (struct finding){id, severity, message, evidence, advice, NULL});
+    return &document->findings.items[document->findings.count - 1];
+}
+
+static int compare_findings(const void *left, const void *right, G_GNUC_UNUSED void *unused)
+{
+    return COMPARE(((const struct finding *)right)->severity, ((const struct finding *)left)->severity);
+}
+
+void document_sort_findings(struct document *document)
+{
+    g_qsort_with_data(document->findings.items, (int)document->findings.count, sizeof(struct finding), compare_findings,
+                      NULL);
+}
+
 struct table *document_add_table(struct document *document, const char *id, const char *title,
                                  const struct column *columns)
 {
@@ -50,6 +68,13 @@ struct table *document_add_table(struct document *document, const char *id, cons
         table->column_count++;
     g_ptr_array_add(document->tables, table);
     return table;
+}
+
+void table_hide_column(struct table *table, const char *id)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (strcmp(table->columns[i].id, id) == 0)
+            table->hidden_columns |= 1U << i;
 }
 
 void table_add_cells(struct table *table, const struct value *cells, size_t count)

@@ -72,6 +72,7 @@ struct table {
     const struct column *columns;
     size_t column_count;
     VEC(struct value) cells; /* row after row */
+    uint32_t hidden_columns; /* a bit for each that the text form leaves out this time */
     size_t omitted_rows;     /* left out by --top */
 };
 
@@ -120,9 +121,16 @@ const char *document_text(struct document *document, const char *format, ...) G_
 
 void document_add_fact(struct document *document, const char *id, struct value value);
 
+/* Valid until another is added. */
+struct finding *document_add_finding(struct document *document, const char *id, enum severity severity,
+                                     const char *message, const char *evidence, const char *advice);
+void document_sort_findings(struct document *document); /* gravest first, and otherwise as they were */
+
 /* `columns` is static and ends with an entry that has no id. */
 struct table *document_add_table(struct document *document, const char *id, const char *title,
                                  const struct column *columns);
+
+void table_hide_column(struct table *table, const char *id); /* if it has one */
 
 void table_add_cells(struct table *table, const struct value *cells, size_t count);
 #define table_add_row(table, ...) \

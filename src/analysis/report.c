@@ -1,0 +1,167 @@
+#include "analysis/report.h"
+
+#include "analysis/call_tables.h"
+#include "analysis/code_tables.h"
+#include "analysis/summary.h"
+#include "analysis/task_tables.h"
+#include "analysis/tree_tables.h"
+#include "analysis/trust.h"
+#include "base/error.h"
+
+enum {
+    ASKED_ROWS = 40 /* in text, of a table that was asked for by name */
+};
+
+/* In the order of a report. A table is left out where its number of rows is 0, unless it is asked for. */
+static const struct table_entry {
+    const struct table_kind *kind;
+    size_t brief_rows, screen_rows;
+    bool is_too_large_unasked; /* a row for every distinct path, which can be millions */
+    bool needs_several_rows;   /* to be worth a reader's time */
+} entries[] = {
+    {&events_table, SIZE_MAX, 0, .needs_several_rows = true},
+    {&functions_table, 20, .screen_rows = 8},
+    {&hot_path_table, 0, .screen_rows = 6},
+    {&call_tree_table, .brief_rows = 20, .is_too_large_unasked = true},
+    {&inverted_tree_table, .brief_rows = 20, .is_too_large_unasked = true},
+    {.kind = &callers_table},
+    {.kind = &callees_table},
+    {&modules_table, .brief_rows = 6, .needs_several_rows = true},
+    {.kind = &layers_table},
+    {.kind = &files_table},
+    {.kind = &lines_table},
+    {&processes_table, .brief_rows = 6, .needs_several_rows = true},
+    {&threads_table, .brief_rows = 6, .needs_several_rows = true},
+    {.kind = &cpus_table},
+    {.kind = &call_depth_table},
+    {.kind = &stack_ends_table},
+    {.kind = &counters_table},
+    {.kind = &gauges_table},
+};
+
+enum {
+    ENTRY_COUNT = G_N_ELEMENTS(entries)
+};
+
+bool report_check_tables(char *const *tables, GError **error)
+{
+    const char *ids[ENTRY_COUNT + 2] = {[ENTRY_COUNT] = "all"};
+    for (size_t i = 0; i < ENTRY_COUNT; i++)
+        ids[i] = entries[i].kind->id;
+    for (char *const *id = tables; id && *id; id++) {
+        if (!g_strv_contains(ids, *id)) {
+            g_autofree char *known = g_strjoinv(", ", (char **)ids);
+            return fail_as(error, ERROR_USAGE, "unknown table '%s'; the tables are %s", *id, known);
+        }
+    }
+    return true;
+}
+
+struct plan {
+    struct table *table; /* NULL if it is left out */
+    size_t top;
+    bool was_asked_for;
+};
+
+static struct plan plan_table(struct view *view, const struct table_entry *entry)
+{
+    const struct report_options *options = view->options;
+    const char *const *asked = (const char *const *)options->tables;
+    const struct table_kind *kind = entry->kind;
+    bool is_about_function = kind == &callers_table || kind == &callees_table;
+    struct plan plan = {.was_asked_for =
+                            asked ? g_strv_contains(asked, kind->id) : options->function && is_about_function};
+
+    bool is_wanted = plan.was_asked_for || (asked && g_strv_contains(asked, "all"));
+    if (options->length == REPORT_FULL) {
+        is_wanted |= !asked && !entry->is_too_large_unasked && !is_about_function;
+    } else {
+        size_t usual_rows = options->length == REPORT_SCREEN ? entry->screen_rows : entry->brief_rows;
+        plan.top = is_wanted ? ASKED_ROWS : usual_rows;
+        bool is_other_tree = (kind == &call_tree_table && options->graph != GRAPH_CALLERS_FIRST) ||
+                             (kind == &inverted_tree_table && options->graph != GRAPH_CALLEES_FIRST);
+        is_wanted |= !asked && !options->function && usual_rows && !is_other_tree;
+    }
+    if (options->top)
+        plan.top = options->top;
+    if (!is_wanted)
+        return plan;
+    plan.table = document_add_table(view->document, kind->id, kind->title, kind->columns);
+    if (!options->shows_samples && kind != &events_table)
+        table_hide_column(plan.table, "samples");
+    if (options->hides_inclusive && !kind->needs_stacks)
+        table_hide_column(plan.table, "inclusive_share");
+    return plan;
+}
+
+static void fill_tables(struct view *view, const struct plan *plans, bool for_whole_run)
+{
+    for (size_t i = 0; i < ENTRY_COUNT; i++) {
+        const struct table_kind *kind = entries[i].kind;
+        view->top = plans[i].top;
+        if (plans[i].table && kind->is_for_whole_run == for_whole_run &&
+            (!kind->needs_stacks || view->event->has_stacks))
+            kind->fill(view, plans[i].table);
+    }
+}
+
+static void drop_dull_tables(struct view *view, const struct plan *plans, size_t sampled_events)
+{
+    const struct profile *profile = view->profile;
+    for (size_t i = 0; i < ENTRY_COUNT; i++) {
+        const struct table_kind *kind = entries[i].kind;
+        if (!plans[i].table || plans[i].was_asked_for || view->options->length == REPORT_FULL)
+            continue;
+        size_t rows = table_row_count(plans[i].table) + plans[i].table->omitted_rows;
+        size_t least = !entries[i].needs_several_rows ? 1 : kind->is_for_whole_run ? 2 : sampled_events + 1;
+        bool repeats_processes = kind == &threads_table && profile->threads.count == profile->processes.count;
+        if (rows < least || repeats_processes)
+            g_ptr_array_remove(view->document->tables, plans[i].table);
+    }
+}
+
+/* The first event that has a fair part of the samples: a hybrid CPU's first may have next to none. */
+static uint32_t main_event(const struct profile *profile)
+{
+    uint64_t most = 0;
+    VEC_EACH(event, &profile->events)
+        most = MAX(most, event->cost.samples);
+    uint32_t id = 0;
+    while (id < profile->events.count && profile->events.items[id].cost.samples * 4 < most)
+        id++;
+    return id;
+}
+
+struct document *report_build(struct run *run, const struct report_options *options, GError **error)
+{
+    struct view view = {.document = document_new(), .run = run, .profile = &run->profile, .options = options};
+    if (options->function && !view_choose_function(&view, error)) {
+        document_free(view.document);
+        return NULL;
+    }
+    named_stacks_build(&view.stacks, view.profile);
+    summary_describe_run(&view);
+    trust_examine(&view);
+
+    struct plan plans[ENTRY_COUNT];
+    for (size_t i = 0; i < ENTRY_COUNT; i++)
+        plans[i] = plan_table(&view, &entries[i]);
+    fill_tables(&view, plans, true);
+    size_t sampled_events = 0;
+    uint32_t summarised = main_event(view.profile);
+    for (uint32_t event = 0; event < view.profile->events.count; event++) {
+        if (!view.profile->events.items[event].cost.samples)
+            continue;
+        sampled_events++;
+        view_select_event(&view, event);
+        if (event == summarised)
+            summary_describe_cost(&view);
+        fill_tables(&view, plans, false);
+    }
+    drop_dull_tables(&view, plans, sampled_events);
+    document_sort_findings(view.document);
+
+    weighed_tree_clear(&view.calls);
+    named_stacks_clear(&view.stacks);
+    return view.document;
+}

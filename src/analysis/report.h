@@ -1,0 +1,36 @@
+/* Turns a run into the document of its report. */
+#pragma once
+
+#include "model/document.h"
+#include "model/run.h"
+
+enum report_length {
+    REPORT_FULL,   /* every row, for programs */
+    REPORT_BRIEF,  /* for reading */
+    REPORT_SCREEN, /* for reading at the end of a run */
+};
+
+enum graph_order {
+    GRAPH_CALLERS_FIRST,
+    GRAPH_CALLEES_FIRST,
+    GRAPH_NONE,
+};
+
+struct report_options {
+    enum graph_order graph; /* which tree a brief report shows */
+    enum report_length length;
+    char **tables;        /* NULL for the usual ones; may hold "all" */
+    const char *function; /* whose callers and callees are wanted, or NULL */
+    size_t top;           /* rows of a table for each event; 0 for the length's default */
+    double least_share;   /* rows below it are left out */
+    bool by_inclusive;
+    bool hides_inclusive;
+    bool shows_samples;
+    bool is_filtered; /* the samples are only a part of what the command's totals cover */
+};
+
+/* Fails with ERROR_USAGE if a table is unknown. */
+bool report_check_tables(char *const *tables, GError **error);
+
+/* The run's locations must be named, and it must outlive the document. */
+struct document *report_build(struct run *run, const struct report_options *options, GError **error);

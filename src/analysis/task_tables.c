@@ -1,0 +1,152 @@
+#include "analysis/task_tables.h"
+
+static void fill_processes(struct view *view, struct table *table)
+{
+    const struct profile *profile = view->profile;
+    g_autofree struct cost *self = g_new0(struct cost, profile->processes.count);
+    EACH_COST_OF_EVENT(cost, view)
+        cost_add(&self[profile->threads.items[cost->thread].process], cost->cost);
+    g_autofree struct value *lives = g_new0(struct value, profile->processes.count);
+    VEC_EACH(interval, &view->run->timeline.intervals)
+        if (interval->kind == TRACK_PROCESS && interval->end_ns >= interval->start_ns)
+            lives[interval->subject] = NANOSECONDS_VALUE(interval->end_ns - interval->start_ns);
+
+    ranking rows = view_rank(view, table, self, NULL, profile->processes.count);
+    VEC_EACH(row, &rows) {
+        const struct profile_process *process = &profile->processes.items[row->id];
+        table_add_row(table, view_event(view), COST_CELLS(view, row), lives[row->id], INTEGER_VALUE(process->pid),
+                      text_value(process->name));
+    }
+    vec_clear(&rows);
+}
+
+const struct table_kind processes_table = {"processes", "Processes",
+                                           (const struct column[]){EVENT_COLUMN,
+                                                                   COST_COLUMNS,
+                                                                   {"wall_ns", "Lived", COLUMN_PLAIN},
+                                                                   {"pid", "PID", COLUMN_PLAIN},
+                                                                   {"process", "Process", COLUMN_PLAIN},
+                                                                   {0}},
+                                           .fill = fill_processes};
+
+static void fill_threads(struct view *view, struct table *table)
+{
+    /* A thread that was renamed is one row, under its latest name. */
+    const struct profile *profile = view->profile;
+    struct id_map latest = {0};
+    g_autofree uint32_t *row_of = g_new(uint32_t, profile->threads.count);
+    for (size_t i = profile->threads.count; i-- > 0;)
+        row_of[i] =
+            id_map_intern(&latest, profile->threads.items[i].process, (uint32_t)profile->threads.items[i].tid, i);
+    id_map_clear(&latest);
+    g_autofree struct cost *self = g_new0(struct cost, profile->threads.count);
+    EACH_COST_OF_EVENT(cost, view)
+        cost_add(&self[row_of[cost->thread]], cost->cost);
+
+    ranking rows = view_rank(view, table, self, NULL, profile->threads.count);
+    VEC_EACH(row, &rows) {
+        const struct profile_thread *thread = &profile->threads.items[row->id];
+        const struct profile_process *process = &profile->processes.items[thread->process];
+        table_add_row(table, view_event(view), COST_CELLS(view, row), INTEGER_VALUE(thread->tid),
+                      text_value(thread->name), INTEGER_VALUE(process->pid), text_value(process->name),
+                      view_time(view, row->self), NULL_VALUE, NULL_VALUE);
+    }
+    vec_clear(&rows);
+}
+
+const struct table_kind threads_table = {"threads", "Threads",
+                                         (const struct column[]){EVENT_COLUMN,
+                                                                 COST_COLUMNS,
+                                                                 {"tid", "TID", COLUMN_PLAIN},
+                                                                 {"thread", "Thread", COLUMN_PLAIN},
+                                                                 {"pid", "PID", COLUMN_PLAIN},
+                                                                 {"process", "Process", COLUMN_PLAIN},
+                                                                 {"run_ns", NULL, COLUMN_PLAIN},
+                                                                 {"switches", "Switches", COLUMN_PLAIN},
+                                                                 {"longest_run_ns", "Longest run", COLUMN_PLAIN},
+                                                                 {0}},
+                                         .fill = fill_threads};
+
+static void fill_cpus(struct view *view, struct table *table)
+{
+    const struct profile_event *event = view->event;
+    ranking rows = view_rank(view, table, event->cpu_costs.items, NULL, event->cpu_costs.count);
+    VEC_EACH(row, &rows) {
+        struct cost busy = row->self;
+        busy.total -= row->id < event->idle_totals.count ? event->idle_totals.items[row->id] : 0;
+        bool has_usage = event->counts_time && !view->options->is_filtered;
+        table_add_row(table, view_event(view), COST_CELLS(view, row), INTEGER_VALUE(row->id), view_time(view, busy),
+                      has_usage ? share_value(MIN(busy.total, view->run->duration_ns), view->run->duration_ns)
+                                : NULL_VALUE,
+                      NULL_VALUE);
+    }
+    vec_clear(&rows);
+}
+
+const struct table_kind cpus_table = {"cpus", "CPUs",
+                                      (const struct column[]){EVENT_COLUMN,
+                                                              COST_COLUMNS,
+                                                              {"cpu", "CPU", COLUMN_PLAIN},
+                                                              {"busy_ns", NULL, COLUMN_PLAIN},
+                                                              {"usage", "Usage", COLUMN_PLAIN},
+                                                              {"switches", "Switches", COLUMN_PLAIN},
+                                                              {0}},
+                                      .fill = fill_cpus};
+
+static void fill_events(struct view *view, struct table *table)
+{
+    VEC_EACH(event, &view->profile->events)
+        table_add_row(table, text_value(event->name), COUNT_VALUE(event->cost.samples),
+                      event->counts_time ? NANOSECONDS_VALUE(event->cost.total) : COUNT_VALUE(event->cost.total),
+                      text_value(event->counts_time ? "ns" : "count"));
+}
+
+const struct table_kind events_table = {"events", "Events",
+                                        (const struct column[]){{"event", "Event", COLUMN_PLAIN},
+                                                                {"samples", "Samples", COLUMN_PLAIN},
+                                                                {"total", "Total", COLUMN_PLAIN},
+                                                                {"unit", NULL, COLUMN_PLAIN},
+                                                                {0}},
+                                        .fill = fill_events, .is_for_whole_run = true};
+
+static void fill_counters(struct view *view, struct table *table)
+{
+    VEC_EACH(counter, &view->run->counters.totals)
+        table_add_row(table, text_value(counter->event),
+                      g_str_has_suffix(counter->event, "_time") ? NANOSECONDS_VALUE(counter->value)
+                                                                : COUNT_VALUE(counter->value),
+                      text_value(counter->scope));
+}
+
+const struct table_kind counters_table = {
+    "counters", "Counters",
+    (const struct column[]){
+        {"event", "Event", COLUMN_PLAIN}, {"value", "Value", COLUMN_PLAIN}, {"scope", "Scope", COLUMN_PLAIN}, {0}},
+    .fill = fill_counters, .is_for_whole_run = true};
+
+static void fill_gauges(struct view *view, struct table *table)
+{
+    VEC_EACH(gauge, &view->run->timeline.gauges) {
+        double area = 0;
+        double length = 0;
+        double least = G_MAXDOUBLE;
+        double most = -G_MAXDOUBLE;
+        VEC_EACH(reading, &gauge->readings) {
+            area += reading->value * (double)(reading->end_ns - reading->start_ns);
+            length += (double)(reading->end_ns - reading->start_ns);
+            least = MIN(least, reading->value);
+            most = MAX(most, reading->value);
+        }
+        if (length > 0 && !view->options->is_filtered)
+            table_add_row(table, text_value(gauge->name), REAL_VALUE(area / length), REAL_VALUE(least),
+                          REAL_VALUE(most));
+    }
+}
+
+const struct table_kind gauges_table = {"gauges", "Gauges",
+                                        (const struct column[]){{"gauge", "Gauge", COLUMN_PLAIN},
+                                                                {"mean", "Mean", COLUMN_PLAIN},
+                                                                {"min", "Min", COLUMN_PLAIN},
+                                                                {"max", "Max", COLUMN_PLAIN},
+                                                                {0}},
+                                        .fill = fill_gauges, .is_for_whole_run = true};

@@ -1,0 +1,152 @@
+#include "analysis/view.h"
+
+void weighed_tree_init(struct weighed_tree *weighed, const struct call_tree *tree)
+{
+    size_t count = tree->nodes.count;
+    *weighed = (struct weighed_tree){tree, g_new0(struct cost, count), g_new0(struct cost, count),
+                                     g_new0(uint32_t, count), g_new0(uint32_t, count)};
+}
+
+void weighed_tree_clear(struct weighed_tree *weighed)
+{
+    g_free(weighed->self);
+    g_free(weighed->inclusive);
+    g_free(weighed->first_child);
+    g_free(weighed->next_sibling);
+    *weighed = (struct weighed_tree){0};
+}
+
+static int compare_by_cost(const void *left, const void *right, void *costs)
+{
+    uint32_t a = *(const uint32_t *)left;
+    uint32_t b = *(const uint32_t *)right;
+    const struct cost *inclusive = costs;
+    return inclusive[a].total != inclusive[b].total ? COMPARE(inclusive[b].total, inclusive[a].total) : COMPARE(a, b);
+}
+
+static void sort_children(struct weighed_tree *weighed)
+{
+    VEC(uint32_t) children = {0};
+    for (size_t node = 0; node < weighed->tree->nodes.count; node++) {
+        uint32_t *link = &weighed->first_child[node];
+        if (!*link || !weighed->next_sibling[*link])
+            continue;
+        children.count = 0;
+        for (uint32_t child = *link; child; child = weighed->next_sibling[child])
+            vec_push(&children, child);
+        qsort_r(children.items, children.count, sizeof *children.items, compare_by_cost, weighed->inclusive);
+        VEC_EACH(child, &children) {
+            *link = *child;
+            link = &weighed->next_sibling[*child];
+        }
+        *link = 0;
+    }
+    vec_clear(&children);
+}
+
+void weighed_tree_sum(struct weighed_tree *weighed)
+{
+    for (uint32_t node = (uint32_t)weighed->tree->nodes.count; node-- > 0;) {
+        cost_add(&weighed->inclusive[node], weighed->self[node]);
+        if (!node || !weighed->inclusive[node].samples)
+            continue;
+        uint32_t parent = weighed->tree->nodes.items[node].parent;
+        cost_add(&weighed->inclusive[parent], weighed->inclusive[node]);
+        weighed->next_sibling[node] = weighed->first_child[parent];
+        weighed->first_child[parent] = node;
+    }
+    sort_children(weighed);
+}
+
+struct cost *weighed_tree_inclusive_by(const struct weighed_tree *weighed, const uint32_t *key_of_node,
+                                       size_t key_count)
+{
+    struct cost *sums = g_new0(struct cost, MAX(key_count, 1));
+    g_autofree uint32_t *times_on_stack = g_new0(uint32_t, MAX(key_count, 1));
+    for (uint32_t node = weighed->first_child[0]; node;) {
+        if (key_of_node[node] != NO_ID && times_on_stack[key_of_node[node]]++ == 0)
+            cost_add(&sums[key_of_node[node]], weighed->inclusive[node]);
+        uint32_t next = weighed->first_child[node];
+        for (; !next && node; node = weighed->tree->nodes.items[node].parent) {
+            if (key_of_node[node] != NO_ID)
+                times_on_stack[key_of_node[node]]--;
+            next = weighed->next_sibling[node];
+        }
+        node = next;
+    }
+    return sums;
+}
+
+void view_select_event(struct view *view, uint32_t event)
+{
+    view->event_id = event;
+    view->event = &view->profile->events.items[event];
+    weighed_tree_clear(&view->calls);
+    weighed_tree_init(&view->calls, &view->stacks.tree);
+    EACH_COST_OF_EVENT(cost, view)
+        cost_add(&view->calls.self[view->stacks.of_node[cost->stack].call_node], cost->cost);
+    weighed_tree_sum(&view->calls);
+}
+
+static int compare_ranked(const void *left, const void *right, void *inclusive_first)
+{
+    const struct ranked *a = left;
+    const struct ranked *b = right;
+    int by_self = COMPARE(b->self.total, a->self.total);
+    int by_inclusive = COMPARE(b->inclusive.total, a->inclusive.total);
+    int order = *(const bool *)inclusive_first ? 2 * by_inclusive + by_self : 2 * by_self + by_inclusive;
+    return order ? order : COMPARE(a->id, b->id);
+}
+
+ranking view_rank(const struct view *view, struct table *table, const struct cost *self, const struct cost *inclusive,
+                  size_t count)
+{
+    const struct report_options *options = view->options;
+    bool inclusive_first = options->by_inclusive;
+    double least = options->least_share * (double)view->event->cost.total;
+    ranking rows = {0};
+    for (uint32_t id = 0; id < count; id++) {
+        struct ranked row = {id, self[id], inclusive ? inclusive[id] : self[id]};
+        struct cost shown = options->hides_inclusive || !view->event->has_stacks ? row.self : row.inclusive;
+        if (shown.samples && (double)(inclusive_first ? shown : row.self).total >= least)
+            vec_push(&rows, row);
+    }
+    if (rows.count > 1)
+        qsort_r(rows.items, rows.count, sizeof *rows.items, compare_ranked, &inclusive_first);
+    if (view->top && rows.count > view->top) {
+        table->omitted_rows += rows.count - view->top;
+        rows.count = view->top;
+    }
+    return rows;
+}
+
+struct value view_event(const struct view *view)
+{
+    return text_value(view->event->name);
+}
+
+struct value view_cost(const struct view *view, struct cost cost)
+{
+    return view->event->counts_time ? NANOSECONDS_VALUE(cost.total) : COUNT_VALUE(cost.total);
+}
+
+struct value view_share(const struct view *view, struct cost cost)
+{
+    return share_value(cost.total, view->event->cost.total);
+}
+
+struct value view_time(const struct view *view, struct cost cost)
+{
+    return view->event->counts_time ? NANOSECONDS_VALUE(cost.total) : NULL_VALUE;
+}
+
+struct value view_function(const struct view *view, uint32_t function)
+{
+    return text_value(profile_function_name(view->profile, function));
+}
+
+struct value view_module_of(const struct view *view, uint32_t function)
+{
+    uint32_t module = view->profile->functions.items[function].module;
+    return text_value(module == NO_ID ? NULL : profile_module(view->profile, module)->name);
+}

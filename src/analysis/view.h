@@ -1,0 +1,84 @@
+/* What every table of a profile is made from: the call tree, weighed by one event. */
+#pragma once
+
+#include "analysis/report.h"
+#include "model/call_tree.h"
+
+/* A tree with costs, and its children linked from the costliest down. Nodes without samples are not linked. */
+struct weighed_tree {
+    const struct call_tree *tree;
+    struct cost *self, *inclusive;
+    uint32_t *first_child, *next_sibling; /* 0 for none */
+};
+
+void weighed_tree_init(struct weighed_tree *weighed, const struct call_tree *tree); /* then fill in `self` */
+void weighed_tree_sum(struct weighed_tree *weighed);
+void weighed_tree_clear(struct weighed_tree *weighed);
+
+/* For each of `key_count` keys, the cost of the stacks that have it at least once: recursion is counted once.
+ * `key_of_node` may give NO_ID. The caller frees the result. */
+struct cost *weighed_tree_inclusive_by(const struct weighed_tree *weighed, const uint32_t *key_of_node,
+                                       size_t key_count);
+
+struct view {
+    struct document *document;
+    struct run *run;
+    struct profile *profile;
+    const struct report_options *options;
+    struct named_stacks stacks;
+    size_t top;              /* for the table being filled; 0 for no limit */
+    const char *chosen_name; /* interned: the function whose callers and callees are shown */
+
+    uint32_t event_id;
+    const struct profile_event *event;
+    struct weighed_tree calls;
+};
+
+void view_select_event(struct view *view, uint32_t event);
+
+#define EACH_COST_OF_EVENT(cost, view)      \
+    VEC_EACH(cost, &(view)->profile->costs) \
+        if ((cost)->event == (view)->event_id)
+
+struct ranked {
+    uint32_t id;
+    struct cost self;
+    struct cost inclusive;
+};
+
+typedef VEC(struct ranked) ranking;
+
+/* The ids that have samples, costliest first and cut to the limits. `inclusive` may be NULL. */
+ranking view_rank(const struct view *view, struct table *table, const struct cost *self, const struct cost *inclusive,
+                  size_t count);
+
+/* Cells. */
+struct value view_event(const struct view *view);
+struct value view_cost(const struct view *view, struct cost cost);
+struct value view_share(const struct view *view, struct cost cost);
+struct value view_time(const struct view *view, struct cost cost); /* null unless the event is a clock */
+struct value view_function(const struct view *view, uint32_t function);
+struct value view_module_of(const struct view *view, uint32_t function);
+
+/* Without stacks, inclusive cost was not measured. */
+static inline struct value view_if_stacks(const struct view *view, struct value value)
+{
+    return view->event->has_stacks ? value : NULL_VALUE;
+}
+
+/* A table and the function that adds one event's rows to it. */
+struct table_kind {
+    const char *id;
+    const char *title;
+    const struct column *columns;
+    void (*fill)(struct view *view, struct table *table);
+    bool needs_stacks;
+    bool is_for_whole_run; /* filled once, not for each event */
+};
+
+// clang-format off
+#define EVENT_COLUMN {"event", NULL, COLUMN_GROUP}
+#define COST_COLUMNS {"self_share", "Self", COLUMN_BAR}, {"self", "Cost", COLUMN_PLAIN}, {"samples", "Samples", COLUMN_PLAIN}
+// clang-format on
+#define COST_CELLS(view, row) \
+    view_share(view, (row)->self), view_cost(view, (row)->self), COUNT_VALUE((row)->self.samples)

@@ -1,0 +1,377 @@
+#include "capture/perf_sampler.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "capture/ring.h"
+#include "capture/running_tasks.h"
+#include "capture/sampling_attr.h"
+#include "formats/perf/sample.h"
+#include "pmu/event.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The kernel reserves the whole copy size in the ring for each sample, and an ordinary user may lock little memory, so
+ * the two are sized together: a ring should hold GOOD_RING_MS of samples, and the copy shrinks to make it hold
+ * LEAST_RING_MS. */
+enum {
+    GOOD_RING_MS = 60,
+    LEAST_RING_MS = 16,
+    LEAST_STACK_BYTES = 8192,
+    SAMPLE_BYTES = 512, /* without its stack */
+    USUAL_RING_BYTES = 512 << 10,
+    SMALLEST_RING_BYTES = 64 << 10,
+    LARGEST_RING_BYTES = 32 << 20,
+    ALL_RINGS_BYTES = 256 << 20,
+    ROUND_MS = 20, /* binaries have to be opened before a short-lived one is deleted */
+    ATTACH_TRIES = 5,
+};
+
+struct perf_sampler {
+    const struct record_plan *plan;
+    struct child *child;
+    struct perf_events *events;
+    number_list cpus;
+    number_list tids; /* just -1 for whole CPUs */
+    VEC(int) fds;
+    struct ring *rings; /* one for each of `cpus` */
+    struct feed *feed;
+    uint64_t lost_told; /* by the rings' own records */
+};
+
+static bool find_cpus(struct perf_sampler *sampler, GError **error)
+{
+    g_autofree char *text = NULL;
+    number_list online = {0};
+    if (!g_file_get_contents("/sys/devices/system/cpu/online", &text, NULL, NULL))
+        text = g_strdup_printf("0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
+    bool is_found = parse_cpu_list(g_strchomp(text), &online, error);
+    const number_list *wanted = sampler->plan->cpus.count ? &sampler->plan->cpus : &online;
+    VEC_EACH(cpu, wanted) {
+        if (is_found && !number_list_has(&online, *cpu))
+            is_found = fail(error, "CPU %u is not online; this machine has %s", *cpu, text);
+        vec_push(&sampler->cpus, *cpu);
+    }
+    vec_clear(&online);
+    return is_found;
+}
+
+static int compare_numbers(const void *left, const void *right)
+{
+    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+static bool find_targets(const struct perf_sampler *sampler, number_list *tids, GError **error)
+{
+    const struct record_plan *plan = sampler->plan;
+    tids->count = 0;
+    if (plan_takes_whole_cpus(plan))
+        vec_push(tids, (uint32_t)-1);
+    else if (plan_measures_command(plan))
+        vec_push(tids, (uint32_t)sampler->child->pid);
+    VEC_EACH(pid, &plan->processes)
+        if (!list_threads((pid_t)*pid, tids))
+            return fail(error, "there is no process %u", *pid);
+    VEC_EACH(tid, &plan->threads)
+        vec_push(tids, *tid);
+
+    /* A thread that was named twice must not be sampled twice. */
+    vec_sort(tids, compare_numbers);
+    size_t kept = 0;
+    VEC_EACH(tid, tids)
+        if (!kept || tids->items[kept - 1] != *tid)
+            tids->items[kept++] = *tid;
+    tids->count = kept;
+    return kept || fail(error, "the process has exited");
+}
+
+static double samples_per_ms(const struct perf_event_attr *attr)
+{
+    /* For another event with a fixed period, a guess: it fires about as often as a fast CPU's cycles. */
+    double per_second =
+        attr->freq ? (double)attr->sample_freq : (event_counts_time(attr) ? 1e9 : 4e9) / (double)attr->sample_period;
+    return MIN(per_second, attr->freq || event_counts_time(attr) ? 1e5 : 4e3) / 1000;
+}
+
+static size_t good_ring_size(const struct perf_sampler *sampler)
+{
+    double bytes = 0;
+    VEC_EACH(event, &sampler->events->list)
+        bytes += GOOD_RING_MS * samples_per_ms(&event->attr) * (SAMPLE_BYTES + event->attr.sample_stack_user);
+    size_t size = USUAL_RING_BYTES;
+    while ((double)size < bytes && size < LARGEST_RING_BYTES && 2 * size * sampler->cpus.count <= ALL_RINGS_BYTES)
+        size *= 2;
+    return size;
+}
+
+static void fit_events_to_ring(struct perf_sampler *sampler, size_t ring_size)
+{
+    double samples = 0;
+    VEC_EACH(event, &sampler->events->list)
+        samples += LEAST_RING_MS * samples_per_ms(&event->attr);
+    uint32_t room = (uint32_t)CLAMP((double)ring_size / MAX(samples, 8), LEAST_STACK_BYTES, MAX_STACK_BYTES) & ~7U;
+    VEC_EACH(event, &sampler->events->list) {
+        if (!sampler->plan->stack_bytes)
+            event->attr.sample_stack_user = MIN(event->attr.sample_stack_user, room);
+        event->attr.watermark = 1;
+        event->attr.wakeup_watermark = (uint32_t)(ring_size / 4);
+    }
+}
+
+static void close_events(struct perf_sampler *sampler)
+{
+    for (size_t i = 0; sampler->rings && i < sampler->cpus.count; i++)
+        ring_unmap(&sampler->rings[i]);
+    VEC_EACH(fd, &sampler->fds)
+        file_close(fd);
+    sampler->fds.count = 0;
+}
+
+enum opening {
+    OPENED,
+    RING_TOO_LARGE,
+    OPEN_FAILED,
+};
+
+static enum opening open_event(struct perf_sampler *sampler, struct perf_event *event, pid_t tid, size_t cpu_index,
+                               size_t ring_size, GError **error)
+{
+    int fd = perf_event_open(&event->attr, tid, (int)sampler->cpus.items[cpu_index]);
+    if (fd < 0 && errno == ESRCH && sampler->tids.count > 1)
+        return OPENED; /* the thread has just exited */
+    if (fd < 0) {
+        sampling_attr_explain(event, tid, error);
+        return OPEN_FAILED;
+    }
+    vec_push(&sampler->fds, fd);
+    struct ring *ring = &sampler->rings[cpu_index];
+    if (!ring->control && !ring_map(ring, fd, ring_size))
+        return RING_TOO_LARGE;
+    uint64_t id;
+    if ((ring->fd != fd && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0) ||
+        ioctl(fd, PERF_EVENT_IOC_ID, &id) != 0) {
+        fail_errno(error, "cannot connect %s to its ring", event->name);
+        return OPEN_FAILED;
+    }
+    perf_events_add_id(sampler->events, event, id);
+    return OPENED;
+}
+
+static enum opening open_events(struct perf_sampler *sampler, size_t ring_size, GError **error)
+{
+    close_events(sampler);
+    fit_events_to_ring(sampler, ring_size);
+    enum opening result = OPENED;
+    VEC_EACH(tid, &sampler->tids)
+        for (size_t cpu = 0; cpu < sampler->cpus.count; cpu++)
+            VEC_EACH(event, &sampler->events->list)
+                if ((result = open_event(sampler, event, (pid_t)*tid, cpu, ring_size, error)) != OPENED)
+                    return result;
+    return result;
+}
+
+static bool open_with_largest_ring(struct perf_sampler *sampler, GError **error)
+{
+    size_t smallest = MAX(SMALLEST_RING_BYTES, (size_t)getpagesize());
+    size_t size = sampler->plan->ring_bytes ? MAX(sampler->plan->ring_bytes, smallest) : good_ring_size(sampler);
+    for (; size >= smallest; size /= 2) {
+        enum opening result = open_events(sampler, size, error);
+        if (result != RING_TOO_LARGE)
+            return result == OPENED;
+    }
+    return fail_as(error, ERROR_DENIED,
+                   "no locked memory is left for sample rings, perhaps because other profilers are running; raise it "
+                   "with ulimit -l, or with sysctl kernel.perf_event_mlock_kb");
+}
+
+/* A thread that starts meanwhile may have inherited the events or not, so the only safe course is to start again. */
+static bool attach(struct perf_sampler *sampler, GError **error)
+{
+    number_list now = {0};
+    bool is_open = false;
+    for (int try = 1; (is_open = open_with_largest_ring(sampler, error)) && try < ATTACH_TRIES; try++) {
+        bool has_new_thread = false;
+        if (find_targets(sampler, &now, NULL))
+            VEC_EACH(tid, &now)
+                has_new_thread |= !bsearch(tid, sampler->tids.items, sampler->tids.count, sizeof *tid, compare_numbers);
+        if (!has_new_thread)
+            break;
+        number_list before = sampler->tids;
+        sampler->tids = now;
+        now = before;
+    }
+    vec_clear(&now);
+    return is_open;
+}
+
+static void raise_soft_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0)
+        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+/* The first thread may have exited, so the events are tried on one that has not. */
+static bool settle_events(struct perf_sampler *sampler, bool *without_kernel, GError **error)
+{
+    for (size_t i = 0;; i++) {
+        g_autoptr(GError) problem = NULL;
+        perf_events_clear(sampler->events);
+        if (sampling_attr_settle(sampler->plan, (pid_t)sampler->tids.items[i], (int)sampler->cpus.items[0],
+                                 sampler->events, without_kernel, &problem))
+            return true;
+        if (problem->code != ERROR_NOT_FOUND || i + 1 == sampler->tids.count) {
+            problem->code = problem->code == ERROR_NOT_FOUND ? ERROR_FAILED : problem->code;
+            g_propagate_error(error, g_steal_pointer(&problem));
+            return false;
+        }
+    }
+}
+
+struct perf_sampler *perf_sampler_open(const struct record_plan *plan, struct child *child, struct perf_events *events,
+                                       bool *without_kernel, GError **error)
+{
+    struct perf_sampler *sampler = g_new(struct perf_sampler, 1);
+    *sampler = (struct perf_sampler){.plan = plan, .child = child, .events = events};
+    raise_soft_limit(RLIMIT_NOFILE);
+    raise_soft_limit(RLIMIT_MEMLOCK);
+    if (find_cpus(sampler, error) && find_targets(sampler, &sampler->tids, error) &&
+        settle_events(sampler, without_kernel, error)) {
+        sampler->rings = g_new0(struct ring, sampler->cpus.count);
+        if (attach(sampler, error))
+            return sampler;
+    }
+    perf_sampler_free(sampler);
+    return NULL;
+}
+
+void perf_sampler_free(struct perf_sampler *sampler)
+{
+    if (!sampler)
+        return;
+    close_events(sampler);
+    vec_clear(&sampler->fds);
+    vec_clear(&sampler->cpus);
+    vec_clear(&sampler->tids);
+    g_free(sampler->rings);
+    g_free(sampler);
+}
+
+static void take_record(const uint8_t *record, void *context)
+{
+    struct perf_sampler *sampler = context;
+    if (record_type(record) == PERF_RECORD_LOST)
+        sampler->lost_told += load_u64(record + RECORD_HEADER_SIZE + 8);
+    feed_kernel_record(sampler->feed, record);
+}
+
+static void drain(void *context)
+{
+    struct perf_sampler *sampler = context;
+    for (size_t i = 0; i < sampler->cpus.count; i++)
+        ring_drain(&sampler->rings[i], take_record, sampler);
+}
+
+static void control_events(const struct perf_sampler *sampler, unsigned long request)
+{
+    VEC_EACH(fd, &sampler->fds)
+        ioctl(*fd, request, 0);
+}
+
+/* A ring reports a loss only with its next record, so the last one has to be asked for. */
+static void feed_untold_losses(struct perf_sampler *sampler)
+{
+    uint64_t lost = 0;
+    VEC_EACH(fd, &sampler->fds) {
+        uint64_t count_and_lost[2];
+        if (read(*fd, count_and_lost, sizeof count_and_lost) == sizeof count_and_lost)
+            lost += count_and_lost[1];
+    }
+    if (lost > sampler->lost_told)
+        feed_lost(sampler->feed, clock_now_ns(), lost - sampler->lost_told);
+}
+
+/* With a short time slice, Linux 6.12 and later let this thread in at once when a ring fills on a busy machine. It
+ * needs no privilege, and earlier kernels ignore it. */
+static void ask_for_prompt_wakeups(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 && attributes.policy == SCHED_OTHER) {
+        attributes.runtime_ns = NS_PER_MS / 4;
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    }
+}
+
+static void feed_what_is_running(struct perf_sampler *sampler)
+{
+    const struct record_plan *plan = sampler->plan;
+    if (plan_takes_whole_cpus(plan))
+        feed_all_running_processes(sampler->feed, drain, sampler);
+    VEC_EACH(pid, &plan->processes)
+        feed_running_process(sampler->feed, (pid_t)*pid);
+    VEC_EACH(tid, &plan->threads)
+        feed_running_process(sampler->feed, (pid_t)*tid);
+}
+
+static void sample_until_over(struct perf_sampler *sampler, struct run_watch *watch, int poller)
+{
+    size_t live_events = sampler->fds.count;
+    bool is_recording = true;
+    while (!run_watch_is_over(watch) && (sampler->child || (live_events && is_recording))) {
+        struct epoll_event ready[64];
+        int count = epoll_wait(poller, ready, G_N_ELEMENTS(ready), ROUND_MS);
+        for (int i = 0; i < count; i++)
+            if ((ready[i].events & EPOLLHUP) && epoll_ctl(poller, EPOLL_CTL_DEL, ready[i].data.fd, NULL) == 0)
+                live_events--;
+        drain(sampler);
+        /* If the file cannot be written, the command still runs to its end. */
+        if (is_recording && !(is_recording = feed_end_round(sampler->feed)))
+            control_events(sampler, PERF_EVENT_IOC_DISABLE);
+    }
+}
+
+static bool poll_for(int poller, int fd)
+{
+    return epoll_ctl(poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.fd = fd}}) == 0;
+}
+
+bool perf_sampler_run(struct perf_sampler *sampler, struct run_watch *watch, struct feed *feed, GError **error)
+{
+    sampler->feed = feed;
+    AUTO_FD int poller = epoll_create1(EPOLL_CLOEXEC);
+    bool can_poll = poll_for(poller, run_watch_fd(watch));
+    VEC_EACH(fd, &sampler->fds)
+        can_poll = can_poll && poll_for(poller, *fd);
+    if (!can_poll)
+        return fail_errno(error, "cannot wait for samples");
+
+    ask_for_prompt_wakeups();
+    VEC_EACH(event, &sampler->events->list) {
+        if (!event->attr.exclude_kernel) {
+            feed_running_kernel(feed);
+            break;
+        }
+    }
+    /* Enabled first, so that nothing mapped while /proc is being read is missed. */
+    if (!plan_measures_command(sampler->plan))
+        control_events(sampler, PERF_EVENT_IOC_ENABLE);
+    feed_what_is_running(sampler);
+    if (sampler->child && !child_start(sampler->child, error))
+        return false;
+
+    sample_until_over(sampler, watch, poller);
+    control_events(sampler, PERF_EVENT_IOC_DISABLE);
+    drain(sampler);
+    feed_untold_losses(sampler);
+    return true;
+}

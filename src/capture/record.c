@@ -1,0 +1,299 @@
+#include "capture/record.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "capture/perf_sampler.h"
+#include "capture/permissions.h"
+#include "capture/ptrace_sampler.h"
+#include "capture/recorder.h"
+#include "capture/sampling_attr.h"
+#include "formats/perf/encode.h"
+#include "formats/perf/names.h"
+#include "model/naming.h"
+#include "pmu/event.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+const char *const call_graph_names[] = {"auto", "fp", "dwarf", "lbr", "none", NULL};
+const char *const sampler_names[] = {"auto", "perf", "ptrace", NULL};
+
+struct session {
+    struct record_plan plan;
+    struct child *child;
+    struct run_watch *watch;
+    struct perf_events events;
+    struct perf_sampler *perf; /* NULL under ptrace */
+    GError *perf_refusal;
+    struct recorder *recorder;
+    struct recording_facts facts;
+    GStringChunk *strings;
+};
+
+static const char *keep(struct session *session, char *text)
+{
+    const char *kept = g_string_chunk_insert(session->strings, text);
+    g_free(text);
+    return kept;
+}
+
+static void add_refusal(struct session *session, const char *id, const char *message, enum privilege privilege)
+{
+    struct refusal refusal = permissions_explain(privilege);
+    vec_push(&session->facts.caveats, (struct caveat){id, message, keep(session, g_strdup(refusal.cause)),
+                                                      keep(session, g_strdup(refusal.cure))});
+}
+
+static void limit_frequency(struct session *session)
+{
+    struct record_plan *plan = &session->plan;
+    uint64_t wanted = plan->frequency ? plan->frequency : DEFAULT_FREQUENCY;
+    uint64_t limit = (uint64_t)kernel_setting("perf_event_max_sample_rate", 100000);
+    plan->frequency = MIN(wanted, limit);
+    if (!plan->period && wanted > limit && wanted != HIGHEST_FREQUENCY)
+        vec_push(&session->facts.caveats,
+                 (struct caveat){
+                     "rate_limited",
+                     keep(session, g_strdup_printf("Sampled at %" PRIu64 " Hz, not %" PRIu64, limit, wanted)),
+                     "that is kernel.perf_event_max_sample_rate",
+                     keep(session, g_strdup_printf("sudo sysctl kernel.perf_event_max_sample_rate=%" PRIu64, wanted))});
+}
+
+/* Why ptrace cannot do what the plan asks, or NULL. */
+static const char *ptrace_obstacle(const struct record_plan *plan)
+{
+    struct perf_event_attr attr = {0};
+    if (!plan_measures_command(plan))
+        return "samples only a command that hotlens starts";
+    if (plan->call_graph == CALL_GRAPH_LBR)
+        return "cannot read branch records";
+    if (plan->events && (plan->events[1] || !event_parse(plan->events[0], &attr, NULL) || !event_counts_time(&attr)))
+        return "measures only cpu-clock";
+    return NULL;
+}
+
+static void choose_ptrace(struct session *session)
+{
+    struct record_plan plan = session->plan;
+    if (plan.call_graph == CALL_GRAPH_FP)
+        plan.call_graph = CALL_GRAPH_DWARF; /* there is no kernel to walk the frames */
+    struct perf_event_attr attr = sampling_attr(&plan);
+    event_parse("cpu-clock", &attr, NULL);
+    attr.sample_type = (attr.sample_type & ~(uint64_t)PERF_SAMPLE_CALLCHAIN) | PERF_SAMPLE_PERIOD;
+    attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+    perf_events_clear(&session->events);
+    perf_events_add(&session->events, &attr, sizeof attr)->name = g_strdup("cpu-clock");
+    if (session->perf_refusal)
+        add_refusal(session, "ptrace_sampler",
+                    "Sampled with ptrace, so kernel code and hardware events were not measured", PRIVILEGE_SAMPLE_OWN);
+}
+
+static bool choose_sampler(struct session *session, GError **error)
+{
+    const struct record_plan *plan = &session->plan;
+    const char *obstacle = ptrace_obstacle(plan);
+    if (plan->sampler == SAMPLER_PTRACE && obstacle)
+        return fail_as(error, ERROR_USAGE, "the ptrace sampler %s", obstacle);
+    if (plan->sampler != SAMPLER_PTRACE) {
+        bool without_kernel = false;
+        session->perf =
+            perf_sampler_open(plan, session->child, &session->events, &without_kernel, &session->perf_refusal);
+        if (session->perf && without_kernel)
+            add_refusal(session, "kernel_not_sampled", "Time in the kernel was not sampled", PRIVILEGE_SAMPLE_KERNEL);
+        if (session->perf)
+            return true;
+        if (session->perf_refusal->code != ERROR_DENIED || obstacle || plan->sampler == SAMPLER_PERF) {
+            g_propagate_error(error, g_steal_pointer(&session->perf_refusal));
+            return false;
+        }
+    }
+    choose_ptrace(session);
+    return true;
+}
+
+static char *cpu_model(void)
+{
+    /* Only the start: the whole file takes the kernel a long time to write on a large machine. */
+    char start[1024] = "";
+    FILE *file = fopen("/proc/cpuinfo", "re");
+    if (file) {
+        start[fread(start, 1, sizeof start - 1, file)] = '\0';
+        fclose(file);
+    }
+    const char *line = strstr(start, "model name\t: ");
+    const char *model = line ? line + strlen("model name\t: ") : "";
+    return g_strndup(model, strcspn(model, "\n"));
+}
+
+static char *target_text(const struct record_plan *plan)
+{
+    GString *text = g_string_new(NULL);
+    if (plan_takes_whole_cpus(plan) && !plan->cpus.count)
+        g_string_append(text, "all CPUs");
+    const number_list *lists[] = {&plan->processes, &plan->threads, &plan->cpus};
+    static const char *const labels[] = {"process", "thread", "CPU"};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        VEC_EACH(number, lists[i])
+            g_string_append_printf(text, "%s%s %u", text->len ? ", " : "", labels[i], *number);
+    if (plan->command && text->len)
+        g_string_append(text, " during:");
+    for (char *const *word = plan->command; word && *word; word++) {
+        g_autofree char *quoted = !**word || strpbrk(*word, " \t\n'\"\\$&|;<>()*?#`") ? g_shell_quote(*word) : NULL;
+        g_string_append_printf(text, "%s%s", text->len ? " " : "", quoted ? quoted : *word);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static void describe_start(struct session *session)
+{
+    struct recording_facts *facts = &session->facts;
+    struct utsname system;
+    uname(&system);
+    facts->run = (struct run_facts){
+        .command = keep(session, target_text(&session->plan)),
+        .host = keep(session, g_strdup(system.nodename)),
+        .kernel_release = keep(session, g_strdup(system.release)),
+        .architecture = keep(session, g_strdup(system.machine)),
+        .cpu_model = keep(session, cpu_model()),
+        .recorder = "hotlens " HOTLENS_VERSION,
+        .sampler = sampler_names[session->perf ? SAMPLER_PERF : SAMPLER_PTRACE],
+        .call_graph = call_graph_names[session->plan.call_graph],
+        .stack_bytes = session->events.list.items[0].attr.sample_stack_user,
+    };
+    facts->real_ns = clock_read_ns(CLOCK_REALTIME);
+    facts->start_ns = facts->snapshot_ns = clock_now_ns();
+    facts->monotonic_ns = clock_read_ns(CLOCK_MONOTONIC);
+    facts->boot_ns = clock_read_ns(CLOCK_BOOTTIME);
+}
+
+static uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
+}
+
+static void describe_end(struct session *session)
+{
+    struct recording_facts *facts = &session->facts;
+    const struct child *child = session->child;
+    facts->end_ns = clock_now_ns();
+    if (!child || !child->has_exited)
+        return;
+    facts->run.has_exit_status = true;
+    facts->run.exit_status = child_exit_status(child);
+    if (!plan_measures_command(&session->plan))
+        return;
+    const struct rusage *usage = &child->usage;
+    struct counters *counters = &facts->counters;
+    counters_add(counters, SCOPE_COMMAND, COUNTER_WALL_TIME, child->exited_ns - child->started_ns);
+    counters_add(counters, SCOPE_COMMAND, COUNTER_USER_TIME, timeval_ns(usage->ru_utime));
+    counters_add(counters, SCOPE_COMMAND, COUNTER_SYSTEM_TIME, timeval_ns(usage->ru_stime));
+    counters_add(counters, SCOPE_COMMAND, "page-faults", (uint64_t)(usage->ru_minflt + usage->ru_majflt));
+    counters_add(counters, SCOPE_COMMAND, "context-switches", (uint64_t)(usage->ru_nvcsw + usage->ru_nivcsw));
+}
+
+static bool sample(struct session *session, GError **error)
+{
+    struct feed *feed = recorder_feed(session->recorder);
+    if (session->perf)
+        return perf_sampler_run(session->perf, session->watch, feed, error);
+    const struct perf_event_attr *attr = &session->events.list.items[0].attr;
+    struct ptrace_plan plan = {attr->freq ? NS_PER_SECOND / attr->sample_freq : attr->sample_period,
+                               attr->sample_stack_user};
+    g_autoptr(GError) problem = NULL;
+    if (ptrace_sampler_run(&plan, session->child, session->watch, feed, &problem))
+        return true;
+    if (problem->code == ERROR_DENIED && session->perf_refusal)
+        g_prefix_error(&problem, "%s\n", session->perf_refusal->message);
+    g_propagate_error(error, g_steal_pointer(&problem));
+    return false;
+}
+
+static bool read_back(struct session *session, const struct read_options *reading, struct run *run, GError **error)
+{
+    g_autoptr(GBytes) bytes = file_map_read_only(perf_writer_fd(recorder_writer(session->recorder)), error);
+    g_autoptr(GHashTable) images = live_binaries_images(recorder_binaries(session->recorder));
+    struct read_options options = *reading;
+    options.known_images = images;
+    struct input input = {session->plan.output, bytes, true, clock_read_ns(CLOCK_REALTIME)};
+    if (!bytes || !run_read_input(run, &input, &options, error))
+        return false;
+    profile_name_locations(&run->profile, DETAIL_SOURCE);
+    return true;
+}
+
+static bool add_names(struct session *session, struct run *run, GError **error)
+{
+    byte_buffer names = {0};
+    names_section_encode(&run->profile, &names);
+    bool is_written = perf_writer_finish(recorder_writer(session->recorder), &names, error);
+    vec_clear(&names);
+    return is_written;
+}
+
+/* Even if the file could not be written to its end, what is in it is read. */
+static bool finish(struct session *session, const struct read_options *reading, struct run *run,
+                   struct record_outcome *outcome, GError **error)
+{
+    struct perf_writer *writer = recorder_writer(session->recorder);
+    bool is_written = recorder_stop(session->recorder, error);
+    is_written = is_written && perf_writer_finish(writer, NULL, error);
+    run_watch_free(g_steal_pointer(&session->watch)); /* from here on, Ctrl-C may end hotlens */
+
+    outcome->has_file = read_back(session, reading, run, is_written ? error : NULL);
+    is_written = is_written && outcome->has_file && add_names(session, run, error);
+    outcome->file_size = (uint64_t)lseek(perf_writer_fd(writer), 0, SEEK_END);
+
+    g_autoptr(GError) problem = NULL;
+    if (!live_binaries_finish(recorder_binaries(session->recorder), &problem))
+        run_add_caveat(run, (struct caveat){"store_failed", "A binary was not kept in the build-id store",
+                                            problem->message, "the recording still carries its function names"});
+    return is_written;
+}
+
+static bool run_session(struct session *session, const struct read_options *reading, struct run *run,
+                        struct record_outcome *outcome, GError **error)
+{
+    const struct record_plan *plan = &session->plan;
+    if (plan->command && !(session->child = child_prepare(plan->command, error)))
+        return false;
+    signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is a write error, as a full disk is */
+    session->watch = run_watch_new(session->child, plan->duration_ns);
+    limit_frequency(session);
+    if (!choose_sampler(session, error))
+        return false;
+    describe_start(session);
+    if (!(session->recorder = recorder_start(plan->output, &session->events, &session->facts, error)))
+        return false;
+
+    if (!sample(session, error)) {
+        recorder_stop(session->recorder, NULL);
+        perf_writer_withdraw(recorder_writer(session->recorder));
+        return false;
+    }
+    describe_end(session);
+    perf_sampler_free(g_steal_pointer(&session->perf));
+    outcome->exit_status = session->facts.run.exit_status;
+    outcome->was_interrupted =
+        session->child && WIFSIGNALED(session->child->wait_status) && WTERMSIG(session->child->wait_status) == SIGINT;
+    return finish(session, reading, run, outcome, error);
+}
+
+bool record(const struct record_plan *plan, const struct read_options *reading, struct run *run,
+            struct record_outcome *outcome, GError **error)
+{
+    struct session session = {.plan = *plan, .strings = g_string_chunk_new(1024)};
+    *outcome = (struct record_outcome){0};
+    bool is_recorded = run_session(&session, reading, run, outcome, error);
+    recorder_free(session.recorder);
+    perf_sampler_free(session.perf);
+    run_watch_free(session.watch);
+    child_free(session.child);
+    perf_events_clear(&session.events);
+    recording_facts_clear(&session.facts);
+    g_clear_error(&session.perf_refusal);
+    g_string_chunk_free(session.strings);
+    return is_recorded;
+}

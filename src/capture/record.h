@@ -1,0 +1,67 @@
+/* Samples a command, running processes or whole CPUs into a perf.data file. */
+#pragma once
+
+#include "formats/read.h"
+
+enum call_graph {
+    CALL_GRAPH_AUTO,
+    CALL_GRAPH_FP,
+    CALL_GRAPH_DWARF,
+    CALL_GRAPH_LBR,
+    CALL_GRAPH_NONE,
+};
+
+extern const char *const call_graph_names[]; /* by the enum, then NULL */
+
+enum sampler_choice {
+    SAMPLER_AUTO,
+    SAMPLER_PERF,
+    SAMPLER_PTRACE,
+};
+
+extern const char *const sampler_names[]; /* by the enum, then NULL */
+
+enum {
+    DEFAULT_FREQUENCY = 999, /* not a round number, so that it does not fall into step with timers */
+    MAX_STACK_BYTES = 65528,
+};
+
+#define HIGHEST_FREQUENCY UINT64_MAX /* as high as the kernel allows */
+
+struct record_plan {
+    const char *output;
+    char *const *command; /* NULL for none */
+    number_list processes, threads, cpus;
+    bool all_cpus;
+    uint64_t duration_ns; /* 0 for no limit */
+
+    char **events;      /* NULL for cycles, or failing that cpu-clock */
+    uint64_t frequency; /* 0 for the default */
+    uint64_t period;    /* if set, in place of a frequency */
+    enum call_graph call_graph;
+    uint64_t stack_bytes; /* 0 for as much as the rings have room for */
+    uint64_t ring_bytes;  /* 0 to choose */
+    enum sampler_choice sampler;
+};
+
+static inline bool plan_takes_whole_cpus(const struct record_plan *plan)
+{
+    return plan->all_cpus || (plan->cpus.count && !plan->processes.count && !plan->threads.count);
+}
+
+/* With -a, -C, -p or -t, a command only says how long to record. */
+static inline bool plan_measures_command(const struct record_plan *plan)
+{
+    return !plan_takes_whole_cpus(plan) && !plan->processes.count && !plan->threads.count;
+}
+
+struct record_outcome {
+    bool has_file;        /* and `run` holds it, even if the recording then failed */
+    int exit_status;      /* the command's */
+    bool was_interrupted; /* the command died of SIGINT */
+    uint64_t file_size;
+};
+
+/* Records, then reads the file back into `run` and names it, which gives the names that the file carries. */
+bool record(const struct record_plan *plan, const struct read_options *reading, struct run *run,
+            struct record_outcome *outcome, GError **error);

@@ -1,0 +1,209 @@
+#include "capture/recorder.h"
+
+#include "base/clock.h"
+#include "formats/perf/encode.h"
+#include "formats/perf/order.h"
+
+/* As much as `kill -9` can lose. */
+static const uint64_t FLUSH_INTERVAL_NS = 200 * NS_PER_MS;
+
+struct recorder {
+    const struct perf_events *fed_events;
+    struct perf_events stored_events;
+    struct feed *feed;
+    struct perf_writer *writer;
+    GThread *thread;
+    GError *error;
+
+    struct order order;
+    struct module_set *modules;
+    struct machine *machine;
+    struct live_binaries *binaries;
+    struct unwound_stack stack;
+    VEC(uint64_t) chain;
+    uint64_t flushed_ns;
+};
+
+static void flush(struct recorder *recorder)
+{
+    recorder->flushed_ns = clock_now_ns();
+    if (!recorder->error && !perf_writer_flush(recorder->writer, &recorder->error))
+        feed_refuse_more(recorder->feed);
+}
+
+static void note_sampled(struct recorder *recorder, struct address_space *space, uint64_t address)
+{
+    const struct mapping *mapping = address_space_find(space, address);
+    if (mapping && !mapping->module->was_sampled)
+        live_binaries_keep(recorder->binaries, mapping->module);
+}
+
+static void replace_copy_by_chain(struct recorder *recorder, const struct perf_event_attr *attr,
+                                  struct address_space *space, struct perf_sample *sample)
+{
+    struct unwound_stack *stack = &recorder->stack;
+    struct code_finder finder = address_space_code_finder(space);
+    perf_sample_unwind(attr, sample, HOST_ARCH, &finder, stack);
+
+    recorder->chain.count = 0;
+    for (size_t i = 0, length = perf_sample_kernel_chain_length(sample); i < length; i++)
+        vec_push(&recorder->chain, perf_sample_chain_entry(sample, i));
+    for (size_t i = 0; i < stack->depth; i++) {
+        if (recorder->chain.count >= UNWIND_MAX_FRAMES + 2048) {
+            stack->end = STACK_CUT_TOO_DEEP;
+            break;
+        }
+        /* A marker tells readers that the next address does not follow a call: it is where a signal came in. */
+        if (i == 0 || stack->is_exact[i])
+            vec_push(&recorder->chain, PERF_CONTEXT_USER);
+        vec_push(&recorder->chain, stack->addresses[i]);
+    }
+    if (stack->end != STACK_COMPLETE)
+        vec_push(&recorder->chain, CUT_MARKER + stack->end);
+    sample->chain = (const uint8_t *)recorder->chain.items;
+    sample->chain_length = (uint32_t)recorder->chain.count;
+}
+
+static void store_sample(struct recorder *recorder, const struct perf_event *event, const uint8_t *record)
+{
+    struct perf_sample sample;
+    if (!event || !perf_sample_parse(&event->attr, record, &sample))
+        return;
+    struct address_space *space = &machine_task(recorder->machine, sample.pid, sample.tid)->process->space;
+    if (attr_copies_stack(&event->attr))
+        replace_copy_by_chain(recorder, &event->attr, space, &sample);
+    note_sampled(recorder, space, sample.ip);
+    for (size_t i = 0; i < sample.chain_length; i++)
+        note_sampled(recorder, space, perf_sample_chain_entry(&sample, i));
+    for (size_t i = 0; i < sample.branch_count; i++)
+        note_sampled(recorder, space, load_u64(sample.branches + i * sizeof(struct perf_branch_entry)));
+
+    uint32_t index = perf_event_index(recorder->fed_events, event);
+    perf_sample_encode(&recorder->stored_events.list.items[index].attr, index + 1, &sample,
+                       perf_writer_records(recorder->writer));
+}
+
+static void store_other(struct recorder *recorder, const struct perf_event *event, const uint8_t *record)
+{
+    byte_buffer *out = perf_writer_records(recorder->writer);
+    uint64_t sample_type = event->attr.sample_type;
+    struct cursor body = record_body(record);
+    struct task_record task;
+    if (record_type(record) == PERF_RECORD_LOST) {
+        cursor_u64(&body);
+        lost_record_encode(sample_type, record_time(event, record), cursor_u64(&body), out);
+    } else if (record_type(record) == PERF_RECORD_LOST_SAMPLES) {
+        lost_record_encode(sample_type, record_time(event, record), cursor_u64(&body), out);
+    } else if (record_type(record) == PERF_RECORD_THROTTLE) {
+        throttle_record_encode(sample_type, record_time(event, record), out);
+    } else if (task_record_decode(event, record, &task) == TASK_RECORD_READ) {
+        if (task.change == TASK_MAP)
+            live_binaries_identify(recorder->binaries, &task);
+        task_record_apply(&task, recorder->machine);
+        task_record_encode(&task, sample_type, out);
+    }
+}
+
+static void store_record(const uint8_t *record, void *context)
+{
+    struct recorder *recorder = context;
+    if (recorder->error)
+        return;
+    const struct perf_event *event = perf_event_of(recorder->fed_events, record);
+    if (record_type(record) == PERF_RECORD_SAMPLE)
+        store_sample(recorder, event, record);
+    else
+        store_other(recorder, event, record);
+    if (perf_writer_is_full(recorder->writer))
+        flush(recorder);
+}
+
+static void *run(void *context)
+{
+    struct recorder *recorder = context;
+    for (byte_buffer round; feed_take_round(recorder->feed, &round);) {
+        for (size_t at = 0; at < round.count; at += record_size(round.items + at)) {
+            const uint8_t *record = round.items + at;
+            order_push(&recorder->order, record_time(recorder->fed_events->list.items, record), record);
+        }
+        order_hold(&recorder->order, round.items, round.capacity);
+        order_end_round(&recorder->order);
+        if (clock_now_ns() - recorder->flushed_ns >= FLUSH_INTERVAL_NS)
+            flush(recorder);
+    }
+    order_finish(&recorder->order);
+    return NULL;
+}
+
+static void add_stored_event(struct perf_events *stored, const struct perf_event *fed)
+{
+    struct perf_event_attr attr = fed->attr;
+    if (attr_copies_stack(&attr)) {
+        attr.sample_type =
+            (attr.sample_type & ~(PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)) | PERF_SAMPLE_CALLCHAIN;
+        attr.sample_regs_user = attr.sample_stack_user = attr.exclude_callchain_user = 0;
+    }
+    attr.read_format = 0;
+    perf_events_add(stored, &attr, sizeof attr)->name = g_strdup(fed->name);
+}
+
+struct recorder *recorder_start(const char *path, const struct perf_events *events, const struct recording_facts *facts,
+                                GError **error)
+{
+    struct recorder *recorder = g_new0(struct recorder, 1);
+    recorder->fed_events = events;
+    VEC_EACH(event, &events->list)
+        add_stored_event(&recorder->stored_events, event);
+    recorder->feed = feed_new(events);
+    recorder->order = (struct order){.deliver = store_record, .context = recorder};
+    recorder->modules = module_set_new(&(struct symbol_search){.same_machine = true});
+    recorder->machine = machine_new(recorder->modules);
+    recorder->binaries = live_binaries_new(recorder->machine);
+    recorder->flushed_ns = clock_now_ns();
+    recorder->writer = perf_writer_new(path, &recorder->stored_events, facts, error);
+    if (recorder->writer && (recorder->thread = g_thread_try_new("recorder", run, recorder, error)))
+        return recorder;
+    if (recorder->writer)
+        perf_writer_withdraw(recorder->writer);
+    recorder_free(recorder);
+    return NULL;
+}
+
+bool recorder_stop(struct recorder *recorder, GError **error)
+{
+    feed_close(recorder->feed);
+    g_thread_join(recorder->thread);
+    if (!recorder->error)
+        return true;
+    g_propagate_error(error, g_steal_pointer(&recorder->error));
+    return false;
+}
+
+struct feed *recorder_feed(const struct recorder *recorder)
+{
+    return recorder->feed;
+}
+
+struct perf_writer *recorder_writer(const struct recorder *recorder)
+{
+    return recorder->writer;
+}
+
+struct live_binaries *recorder_binaries(const struct recorder *recorder)
+{
+    return recorder->binaries;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    live_binaries_free(recorder->binaries);
+    machine_free(recorder->machine);
+    module_set_free(recorder->modules);
+    perf_writer_free(recorder->writer);
+    feed_free(recorder->feed);
+    perf_events_clear(&recorder->stored_events);
+    vec_clear(&recorder->chain);
+    g_free(recorder);
+}

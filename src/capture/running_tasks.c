@@ -1,0 +1,98 @@
+#include "capture/running_tasks.h"
+
+#include "symbols/kernel.h"
+
+static bool list_numbers(const char *folder, number_list *numbers)
+{
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    for (const char *name; entries && (name = g_dir_read_name(entries));)
+        if (g_ascii_isdigit(name[0]))
+            vec_push(numbers, (uint32_t)g_ascii_strtoull(name, NULL, 10));
+    return entries != NULL;
+}
+
+bool list_threads(pid_t pid, number_list *tids)
+{
+    g_autofree char *folder = g_strdup_printf("/proc/%d/task", pid);
+    return list_numbers(folder, tids);
+}
+
+static pid_t process_of(pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
+    g_autofree char *status = NULL;
+    const char *field = g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, "\nTgid:") : NULL;
+    return field ? (pid_t)g_ascii_strtoll(field + strlen("\nTgid:"), NULL, 10) : tid;
+}
+
+struct mapping_target {
+    struct feed *feed;
+    pid_t pid;
+};
+
+static void feed_running_mapping(const struct code_mapping *mapping, void *context)
+{
+    const struct mapping_target *target = context;
+    feed_mapping(target->feed, 0, target->pid, mapping);
+}
+
+/* These records have no time, which puts them before every sample. */
+static void feed_process(struct feed *feed, pid_t pid)
+{
+    number_list tids = {0};
+    list_threads(pid, &tids);
+    VEC_EACH(tid, &tids) {
+        g_autofree char *path = g_strdup_printf("/proc/%d/task/%u/comm", pid, *tid);
+        g_autofree char *name = NULL;
+        size_t length;
+        if (g_file_get_contents(path, &name, &length, NULL) && length) {
+            name[length - 1] = '\0';
+            feed_comm(feed, 0, (struct task_id){pid, (pid_t)*tid}, name, false);
+        }
+    }
+    /* A main thread that has exited shows no mappings, but the others do. */
+    struct mapping_target target = {feed, pid};
+    if (!tids.count || !proc_maps_each_code((pid_t)tids.items[tids.count - 1], feed_running_mapping, &target))
+        proc_maps_each_code(pid, feed_running_mapping, &target);
+    vec_clear(&tids);
+}
+
+void feed_running_process(struct feed *feed, pid_t pid_or_tid)
+{
+    feed_process(feed, process_of(pid_or_tid));
+}
+
+void feed_all_running_processes(struct feed *feed, void (*between)(void *context), void *context)
+{
+    number_list pids = {0};
+    list_numbers("/proc", &pids);
+    VEC_EACH(pid, &pids) {
+        feed_process(feed, (pid_t)*pid);
+        between(context);
+    }
+    vec_clear(&pids);
+}
+
+static void feed_kernel_mapping(struct feed *feed, const struct file_mapping *mapping)
+{
+    feed_task_record(feed, &(struct task_record){.change = TASK_MAP_KERNEL, .pid = -1, .mapping = *mapping});
+}
+
+static void feed_kernel_module(const struct kernel_module *module, void *feed)
+{
+    g_autofree char *name = g_strdup_printf("[%s]", module->name);
+    feed_kernel_mapping(feed, &(struct file_mapping){module->start, module->size, 0, {.path = name}});
+}
+
+void feed_running_kernel(struct feed *feed)
+{
+    struct kernel_identity kernel = kernel_running();
+    g_autofree char *name =
+        g_strconcat(KERNEL_MODULE_NAME, kernel.anchor_symbol ? kernel.anchor_symbol : "_text", NULL);
+    /* perf needs a size only to tell the kernel from its modules, which lie further off than this. */
+    uint64_t size = kernel.anchor_address ? MIN(UINT64_C(128) << 20, UINT64_MAX - kernel.anchor_address) : 0;
+    feed_kernel_mapping(
+        feed, &(struct file_mapping){
+                  kernel.anchor_address, size, kernel.anchor_address, {.path = name, .build_id = kernel.build_id}});
+    kernel_each_module(feed_kernel_module, feed);
+}

@@ -1,0 +1,12 @@
+/* What was there before the recording began, which the kernel does not report: tasks, their mappings, and itself. */
+#pragma once
+
+#include "base/parse.h"
+#include "capture/feed.h"
+
+/* Appends the threads of a process. False if there is no such process. */
+bool list_threads(pid_t pid, number_list *tids);
+
+void feed_running_process(struct feed *feed, pid_t pid_or_tid);
+void feed_all_running_processes(struct feed *feed, void (*between)(void *context), void *context);
+void feed_running_kernel(struct feed *feed);

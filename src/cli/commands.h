@@ -1,0 +1,14 @@
+/* Each command gets its own name as argv[0], and returns the exit status. If it sets an error, main() prints that and
+ * chooses the status. */
+#pragma once
+
+#include <glib.h>
+
+#define DEFAULT_FILE "hotlens.data"
+
+int cmd_profile(int argc, char **argv, GError **error);
+int cmd_record(int argc, char **argv, GError **error);
+int cmd_report(int argc, char **argv, GError **error);
+int cmd_script(int argc, char **argv, GError **error);
+int cmd_export(int argc, char **argv, GError **error);
+int cmd_doctor(int argc, char **argv, GError **error);

@@ -1,0 +1,26 @@
+#include "capture/doctor.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/presentation.h"
+
+int cmd_doctor(int argc, char **argv, GError **error)
+{
+    static const struct usage usage = {
+        "hotlens doctor [OPTION...]",
+        .description =
+            "Tries what this user can measure on this machine, and gives the cause and cure of each refusal.\n"
+            "It changes no setting."};
+    enum format format = FORMAT_TEXT;
+    const struct option_group groups[] = {{format_options, &format}, {0}};
+    char **operands = options_parse(&usage, groups, argc, argv, error);
+    if (!operands)
+        return 0;
+    if (*operands)
+        return fail_as(error, ERROR_USAGE, "unexpected '%s'", *operands);
+
+    g_autoptr(report_document) document = document_new();
+    doctor_examine(document);
+    present(document, format, stdout);
+    output_close(stdout, NULL, error);
+    return 0;
+}

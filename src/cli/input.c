@@ -1,0 +1,141 @@
+#include "cli/input.h"
+
+#include "analysis/trust.h"
+#include "cli/commands.h"
+#include "cli/progress.h"
+#include "model/naming.h"
+#include "render/render.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool take_path(void *field, const char *text, G_GNUC_UNUSED GError **error)
+{
+    append_word(field, text);
+    return true;
+}
+
+static bool take_time_range(void *field, const char *text, GError **error)
+{
+    struct sample_filter *filter = field;
+    g_auto(GStrv) ends = g_strsplit(text, ",", -1);
+    if (g_strv_length(ends) != 2)
+        return fail_as(error, ERROR_USAGE, "give a start and an end, such as 1.5s,2s; either may be left out");
+    if ((*g_strstrip(ends[0]) && !parse_duration(ends[0], &filter->from_ns, error)) ||
+        (*g_strstrip(ends[1]) && !parse_duration(ends[1], &filter->until_ns, error)))
+        return false;
+    return !*ends[1] || filter->until_ns > filter->from_ns ||
+           fail_as(error, ERROR_USAGE, "the end must follow the start");
+}
+
+/* An event's own terms may hold commas, between its slashes. */
+static bool take_events(void *field, const char *text, GError **error)
+{
+    return strchr(text, '/') ? take_path(field, text, error) : take_words(field, text, error);
+}
+
+static bool take_existing_path(void *field, const char *text, GError **error)
+{
+    return take_text(field, text, error) && (access(text, R_OK) == 0 || fail_errno(error, "%s", text));
+}
+
+#define FIELD(name) offsetof(struct input_settings, name)
+
+const struct option_spec input_options[] = {
+    {"input", 'i', "FILE", take_path, FIELD(paths), "a file to read; the same as giving FILE"},
+    {"output", 'o', "FILE", take_text, FIELD(output), "write to FILE instead of standard output"},
+    {"event", 'e', "EVENT,...", take_events, FIELD(read.filter.events), "only these events"},
+    {"process", 'p', "NAME|PID,...", take_words, FIELD(read.filter.processes), "only these processes (also --pid)"},
+    {"pid", 0, "PID", take_words, FIELD(read.filter.processes), NULL},
+    {"thread", 't', "NAME|TID,...", take_words, FIELD(read.filter.threads), "only these threads (also --tid, --comms)"},
+    {"tid", 0, "TID", take_words, FIELD(read.filter.threads), NULL},
+    {"comms", 'c', "NAME", take_words, FIELD(read.filter.threads), NULL},
+    {"module", 0, "NAME,...", take_words, FIELD(read.filter.modules), "only samples in these modules (also --dsos)"},
+    {"dsos", 'd', "NAME", take_words, FIELD(read.filter.modules), NULL},
+    {"cpu", 'C', "LIST", take_cpus, FIELD(read.filter.cpus), "only these CPUs, such as 0,2-5"},
+    {"time", 0, "FROM,TO", take_time_range, FIELD(read.filter), "only this stretch from the start, such as 1.5s,2s"},
+    {"symfs", 0, "DIR", take_existing_path, FIELD(read.search.symfs), "look for binaries under DIR"},
+    {"kallsyms", 0, "FILE", take_existing_path, FIELD(read.search.kallsyms), "the recorded kernel's /proc/kallsyms"},
+    {"vmlinux", 'k', "FILE", take_existing_path, FIELD(read.search.vmlinux), "the recorded kernel's ELF file"},
+    {"no-demangle", 0, NULL, take_flag, FIELD(keeps_mangled_names), "show names as the linker has them"},
+    {"no-inline", 0, NULL, take_flag, FIELD(hides_inlined), "count inlined functions as part of their callers"},
+    {"demangle", .take = take_nothing},
+    {"inline", .take = take_nothing},
+    {"force", 'f', .take = take_nothing},
+    {0},
+};
+
+void input_settings_clear(struct input_settings *settings)
+{
+    filter_clear(&settings->read.filter);
+    g_strfreev(settings->paths);
+}
+
+static bool is_same_file(const char *path, const char *other)
+{
+    struct stat a;
+    struct stat b;
+    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+bool input_choose_files(struct input_settings *settings, char *const *operands, GError **error)
+{
+    for (char *const *path = operands; *path; path++)
+        append_word(&settings->paths, *path);
+    if (!settings->paths) {
+        bool has_only_perfs = access(DEFAULT_FILE, F_OK) != 0 && access("perf.data", F_OK) == 0;
+        append_word(&settings->paths, has_only_perfs ? "perf.data" : DEFAULT_FILE);
+    }
+    for (char **path = settings->paths; *path; path++)
+        if (is_same_file(*path, settings->output))
+            return fail_as(error, ERROR_USAGE, "%s is the recording itself; writing to it would destroy it", *path);
+    return true;
+}
+
+static void show_progress(double fraction, G_GNUC_UNUSED void *context)
+{
+    progress_set("Reading", fraction);
+}
+
+struct run *input_read(struct input_settings *settings, GError **error)
+{
+    g_autoptr(recorded_run) run = run_new();
+    run->profile.keeps_mangled_names = settings->keeps_mangled_names;
+    run->profile.hides_inlined = settings->hides_inlined;
+    settings->read.progress = show_progress;
+    /* Samples that go to the terminal are their own sign of progress. */
+    if (!settings->read.take_samples || settings->output || !isatty(STDOUT_FILENO))
+        progress_start();
+    bool is_read = true;
+    for (char **path = settings->paths; *path && is_read; path++)
+        is_read = run_read(run, *path, &settings->read, error);
+    progress_set("Finding names", -1);
+    if (is_read && !settings->read.take_samples)
+        profile_name_locations(&run->profile, DETAIL_SOURCE);
+    progress_stop();
+    return is_read ? g_steal_pointer(&run) : NULL;
+}
+
+void input_warn_of_damage(const struct run *run)
+{
+    g_autoptr(report_document) document = document_new();
+    trust_add_caveats(document, run, SEVERITY_WARNING);
+    struct text_style style = text_style_for(stderr);
+    render_text(document, &style, stderr);
+}
+
+FILE *output_open(const char *path, GError **error)
+{
+    FILE *out = !path || strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
+    if (!out)
+        fail_errno(error, "cannot create %s", path);
+    return out;
+}
+
+bool output_close(FILE *out, const char *path, GError **error)
+{
+    bool is_written = fflush(out) == 0 && !ferror(out);
+    if (out != stdout)
+        is_written = fclose(out) == 0 && is_written;
+    return is_written || fail_errno(error, "cannot write %s", path ? path : "the output");
+}

@@ -1,0 +1,33 @@
+/* What the commands that read recordings share: their files, filters, symbol options and output file. */
+#pragma once
+
+#include "cli/options.h"
+#include "formats/read.h"
+
+struct input_settings {
+    struct read_options read;
+    char **paths; /* from -i */
+    bool keeps_mangled_names;
+    bool hides_inlined;
+    const char *output;
+};
+
+extern const struct option_spec input_options[];
+
+void input_settings_clear(struct input_settings *settings);
+
+typedef struct input_settings input_settings;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(input_settings, input_settings_clear)
+
+/* Adds `operands` to the paths; with none at all, the default file. Refuses an output file that is one of them. */
+bool input_choose_files(struct input_settings *settings, char *const *operands, GError **error);
+
+/* Reads the files, with progress on a terminal, and names them unless the samples were taken one by one. */
+struct run *input_read(struct input_settings *settings, GError **error);
+
+/* For output that has no place for findings: tells on stderr what is wrong with the files. */
+void input_warn_of_damage(const struct run *run);
+
+/* Standard output if `path` is NULL or "-". Closing fails if anything could not be written. */
+FILE *output_open(const char *path, GError **error);
+bool output_close(FILE *out, const char *path, GError **error);

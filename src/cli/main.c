@@ -1,0 +1,102 @@
+#include "base/error.h"
+#include "base/text.h"
+#include "cli/commands.h"
+
+#include <stdio.h>
+
+enum exit_status {
+    EXIT_ERROR = 1,
+    EXIT_USAGE = 2,
+    /* Those of `env`, for commands that hand on another program's status. */
+    EXIT_OWN_FAILURE = 125,
+    EXIT_CANNOT_RUN = 126,
+    EXIT_NOT_FOUND = 127,
+};
+
+static const struct command {
+    const char *name;
+    const char *summary;
+    int (*run)(int argc, char **argv, GError **error);
+    bool runs_program;
+} commands[] = {
+    {"profile", "run a command and say where its time goes; the same as hotlens -- CMD", cmd_profile, true},
+    {"record", "sample a command, running processes or the machine into a file", cmd_record, true},
+    {"report", "show the tables and findings of recordings, ours or perf's", cmd_report, false},
+    {"script", "print one sample at a time, as perf script does", cmd_script, false},
+    {"export", "convert a recording for other tools", cmd_export, false},
+    {"doctor", "list what this machine allows, and the cure for what it does not", cmd_doctor, false},
+};
+
+static void print_overview(FILE *out)
+{
+    fputs("hotlens tells why a program is slow.\n\n"
+          "Usage: hotlens [OPTION...] -- CMD [ARG...]\n"
+          "       hotlens COMMAND [OPTION...]\n\nCommands:\n",
+          out);
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].summary);
+    fputs("\nhotlens COMMAND --help lists a command's options.\n", out);
+}
+
+static const struct command *find_command(const char *name)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
+        if (strcmp(commands[i].name, name) == 0)
+            return &commands[i];
+    return NULL;
+}
+
+static void print_error(const char *message)
+{
+    g_auto(GStrv) lines = g_strsplit(message, "\n", -1);
+    g_autoptr(GString) text = g_string_new("hotlens: ");
+    for (char **line = lines; *line; line++) {
+        text_append_printable(text, *line);
+        g_string_append_c(text, '\n');
+    }
+    fputs(text->str, stderr);
+}
+
+static int run_command(const struct command *command, int argc, char **argv)
+{
+    g_autoptr(GError) error = NULL;
+    int status = command->run(argc, argv, &error);
+    if (!error)
+        return status;
+    print_error(error->message);
+    int code = error->domain == HOTLENS_ERROR ? error->code : ERROR_FAILED;
+    if (code == ERROR_USAGE)
+        fprintf(stderr, "See hotlens %s --help.\n", command->name);
+    if (!command->runs_program)
+        return code == ERROR_USAGE ? EXIT_USAGE : EXIT_ERROR;
+    return code == ERROR_NOT_FOUND ? EXIT_NOT_FOUND : code == ERROR_NOT_EXECUTABLE ? EXIT_CANNOT_RUN : EXIT_OWN_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return EXIT_USAGE;
+    }
+    const char *word = argv[1];
+    if (strcmp(word, "--version") == 0 || strcmp(word, "version") == 0) {
+        puts("hotlens " HOTLENS_VERSION);
+        return 0;
+    }
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+        const struct command *command = argc > 2 ? find_command(argv[2]) : NULL;
+        if (command)
+            return run_command(command, 2, (char *[]){argv[2], "--help", NULL});
+        print_overview(stdout);
+        return 0;
+    }
+    if (word[0] == '-')
+        return run_command(find_command("profile"), argc, argv);
+    const struct command *command = find_command(word);
+    if (command)
+        return run_command(command, argc - 1, argv + 1);
+    g_autofree char *message = g_strdup_printf(
+        "'%s' is not a command; hotlens --help lists them\nTo profile a program: hotlens -- %s", word, word);
+    print_error(message);
+    return EXIT_USAGE;
+}

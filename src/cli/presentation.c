@@ -1,0 +1,97 @@
+#include "cli/presentation.h"
+
+#include "render/render.h"
+
+static bool take_format(void *field, const char *text, GError **error)
+{
+    static const char *const names[] = {"text", "json", "csv", NULL};
+    return parse_choice(text, names, field, error);
+}
+
+const struct option_spec format_options[] = {
+    {"format", 0, "FORMAT", take_format, 0, "text (the default), json or csv"},
+    {0},
+};
+
+static bool take_percent(void *field, const char *text, GError **error)
+{
+    char *end;
+    double share = *(double *)field = g_ascii_strtod(text, &end) / 100;
+    return (end != text && (!*end || strcmp(end, "%") == 0) && share >= 0 && share <= 1) ||
+           fail_as(error, ERROR_USAGE, "'%s' is not a percentage", text);
+}
+
+/* perf's keys choose the table that holds them. Beside `symbol`, the others are its context. */
+static bool take_sort_keys(void *field, const char *text, GError **error)
+{
+    static const char *const keys[] = {"sym", "symbol",  "dso",     "comm",     "pid", "tid",
+                                       "cpu", "srcfile", "srcline", "overhead", NULL};
+    static const char *const tables[] = {"functions", "functions", "modules", "processes", "threads",
+                                         "threads",   "cpus",      "files",   "lines",     NULL};
+    g_auto(GStrv) words = g_strsplit(text, ",", -1);
+    for (char **word = words; *word; word++) {
+        unsigned key;
+        if (!parse_choice(*word, keys, &key, error))
+            return false;
+        if (tables[key])
+            append_word(field, tables[key]);
+    }
+    return true;
+}
+
+/* perf's report -g, of which only the direction matters here. */
+static bool take_graph_style(void *field, const char *text, G_GNUC_UNUSED GError **error)
+{
+    struct report_options *options = field;
+    options->graph = !text || strstr(text, "caller") ? GRAPH_CALLERS_FIRST
+                     : strstr(text, "callee")        ? GRAPH_CALLEES_FIRST
+                     : strstr(text, "none")          ? GRAPH_NONE
+                                                     : GRAPH_CALLERS_FIRST;
+    return true;
+}
+
+#define FIELD(name) offsetof(struct report_options, name)
+
+const struct option_spec table_options[] = {
+    {"table", 0, "ID,...", take_words, FIELD(tables), "only these tables, or all; a wrong ID lists them"},
+    {"top", 0, "N", take_count, FIELD(top), "at most N rows of each table for each event"},
+    {"percent-limit", 0, "PERCENT", take_percent, FIELD(least_share), "leave out rows below this share"},
+    {"function", 0, "NAME", take_text, FIELD(function), "show the callers and callees of this function"},
+    {"children", 0, NULL, take_flag, FIELD(by_inclusive), "order by inclusive cost instead of self cost"},
+    {"no-children", 0, NULL, take_flag, FIELD(hides_inclusive), "leave out inclusive cost"},
+    {"show-nr-samples", 'n', NULL, take_flag, FIELD(shows_samples), "show the number of samples"},
+    {"sort", 's', "KEY,...", take_sort_keys, FIELD(tables), "choose tables by perf's keys: sym, dso, comm, cpu, ..."},
+    {"stdio", .take = take_nothing},
+    {0},
+};
+
+const struct option_spec graph_options[] = {
+    {"call-graph", 'g', "[ORDER]", take_graph_style, 0, "the tree to show: caller (the default), callee or none"},
+    {0},
+};
+
+void presentation_clear(struct presentation *presentation)
+{
+    g_strfreev(presentation->report.tables);
+}
+
+bool presentation_settle(struct presentation *presentation, enum report_length text_length, GError **error)
+{
+    struct report_options *report = &presentation->report;
+    report->length = presentation->format == FORMAT_TEXT ? text_length : REPORT_FULL;
+    /* A spreadsheet takes one table. */
+    if (presentation->format == FORMAT_CSV && !report->tables)
+        take_words(&report->tables, report->function ? "callers,callees" : "functions", NULL);
+    return report_check_tables(report->tables, error);
+}
+
+void present(const struct document *document, enum format format, FILE *out)
+{
+    struct text_style style = text_style_for(out);
+    if (format == FORMAT_JSON)
+        render_json(document, out);
+    else if (format == FORMAT_CSV)
+        render_csv(document, out);
+    else
+        render_text(document, &style, out);
+}

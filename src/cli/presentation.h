@@ -1,0 +1,30 @@
+/* What the commands that print a document share: its format and the choice of tables. */
+#pragma once
+
+#include "analysis/report.h"
+#include "cli/options.h"
+
+enum format {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_CSV,
+};
+
+struct presentation {
+    enum format format;
+    struct report_options report;
+};
+
+extern const struct option_spec format_options[]; /* for an enum format */
+extern const struct option_spec table_options[];  /* for a struct report_options */
+extern const struct option_spec graph_options[];  /* likewise; apart, because -g means something else when recording */
+
+void presentation_clear(struct presentation *presentation);
+
+typedef struct presentation presentation_settings;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(presentation_settings, presentation_clear)
+
+/* Checks the choice of tables, and settles the defaults that depend on the format. */
+bool presentation_settle(struct presentation *presentation, enum report_length text_length, GError **error);
+
+void present(const struct document *document, enum format format, FILE *out);

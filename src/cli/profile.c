@@ -1,0 +1,36 @@
+#include "cli/commands.h"
+#include "cli/presentation.h"
+#include "cli/recording.h"
+
+int cmd_profile(int argc, char **argv, GError **error)
+{
+    static const struct usage usage = {
+        "hotlens [profile] [OPTION...] -- CMD [ARG...]",
+        "Runs CMD, samples it with all its threads and children, and prints on stderr where the time went.\n"
+        "The exit status is CMD's. hotlens report shows more of the same recording.",
+        true};
+    g_auto(recording_settings) settings = {0};
+    g_auto(presentation_settings) presentation = {0};
+    const struct option_group groups[] = {{recording_options, &settings},
+                                          {format_options, &presentation.format},
+                                          {table_options, &presentation.report},
+                                          {0}};
+    char **command = options_parse(&usage, groups, argc, argv, error);
+    if (!command || !recording_settle(&settings, command, error) ||
+        !presentation_settle(&presentation, REPORT_SCREEN, error))
+        return 0;
+
+    g_autoptr(recorded_run) run = run_new();
+    struct record_outcome outcome;
+    recording_run(&settings, !settings.is_quiet, run, &outcome, error);
+    if (outcome.has_file && !settings.is_quiet) {
+        g_autoptr(report_document) document = report_build(run, &presentation.report, *error ? NULL : error);
+        setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
+        if (document && presentation.format == FORMAT_TEXT)
+            fputc('\n', stderr);
+        if (document)
+            present(document, presentation.format, stderr);
+        fflush(stderr);
+    }
+    return *error ? 0 : recording_exit(&outcome);
+}

@@ -1,0 +1,137 @@
+#include "cli/recording.h"
+
+#include "cli/commands.h"
+#include "cli/progress.h"
+#include "pmu/event.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+static bool take_frequency(void *field, const char *text, GError **error)
+{
+    *(uint64_t *)field = HIGHEST_FREQUENCY;
+    return strcmp(text, "max") == 0 || parse_count(text, field, error);
+}
+
+static bool take_call_graph(void *field, const char *text, GError **error)
+{
+    struct record_plan *plan = field;
+    g_auto(GStrv) parts = g_strsplit(text, ",", 2);
+    if (!parse_choice(parts[0] ? parts[0] : "", call_graph_names, &plan->call_graph, error))
+        return false;
+    /* After fp, perf's number is a depth, which the kernel limits anyway. */
+    plan->stack_bytes = 0;
+    if (!parts[1] || plan->call_graph == CALL_GRAPH_FP)
+        return true;
+    if (!parse_count(parts[1], &plan->stack_bytes, error))
+        return false;
+    if (plan->stack_bytes > MAX_STACK_BYTES + 8)
+        return fail_as(error, ERROR_USAGE, "the kernel copies at most %d bytes of a stack", MAX_STACK_BYTES);
+    plan->stack_bytes = MIN((plan->stack_bytes + 7) / 8 * 8, MAX_STACK_BYTES);
+    return true;
+}
+
+static bool take_sampler(void *field, const char *text, GError **error)
+{
+    return parse_choice(text, sampler_names, field, error);
+}
+
+/* As in perf: a number of pages, or of bytes if it has a unit; rounded up to a power of two. */
+static bool take_ring_size(void *field, const char *text, GError **error)
+{
+    uint64_t size;
+    if (!parse_count(text, &size, error))
+        return false;
+    if (g_ascii_isdigit(text[strlen(text) - 1]))
+        size = MIN(size, UINT32_MAX) * (uint64_t)getpagesize();
+    *(uint64_t *)field = UINT64_C(1) << g_bit_storage(CLAMP(size, 2, UINT64_C(1) << 30) - 1);
+    return true;
+}
+
+#define FIELD(name) offsetof(struct recording_settings, name)
+
+const struct option_spec recording_options[] = {
+    {"output", 'o', "FILE", take_text, FIELD(plan.output),
+     "record to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
+    {"event", 'e', "EVENT,...", take_words, FIELD(plan.events),
+     "what to sample; the default is cycles, or else cpu-clock"},
+    {"freq", 'F', "HZ", take_frequency, FIELD(plan.frequency),
+     "samples a second for each running thread (999), or max"},
+    {"count", 'c', "N", take_count, FIELD(plan.period), "sample every N events instead"},
+    {"call-graph", 0, "MODE", take_call_graph, FIELD(plan), "auto (the default), fp, dwarf[,BYTES], lbr or none"},
+    {NULL, 'g', NULL, take_nothing, 0, "record stacks, which is the default"},
+    {"pid", 'p', "PID,...", take_numbers, FIELD(plan.processes), "sample running processes"},
+    {"tid", 't', "TID,...", take_numbers, FIELD(plan.threads), "sample running threads"},
+    {"all-cpus", 'a', NULL, take_flag, FIELD(plan.all_cpus), "sample the whole machine"},
+    {"cpu", 'C', "LIST", take_cpus, FIELD(plan.cpus), "sample whatever runs on these CPUs, such as 0,2-5"},
+    {"duration", 0, "TIME", take_duration, FIELD(plan.duration_ns),
+     "stop after TIME, such as 30s, and end the command"},
+    {"sampler", 0, "KIND", take_sampler, FIELD(plan.sampler), "auto (the default), perf or ptrace"},
+    {"mmap-pages", 'm', "SIZE", take_ring_size, FIELD(plan.ring_bytes), "each CPU's ring, in pages or such as 8M"},
+    {"quiet", 'q', NULL, take_flag, FIELD(is_quiet), "print nothing but errors"},
+    {"compression-level", 'z', "[N]", .take = take_nothing},
+    {0},
+};
+
+void recording_settings_clear(struct recording_settings *settings)
+{
+    vec_clear(&settings->plan.processes);
+    vec_clear(&settings->plan.threads);
+    vec_clear(&settings->plan.cpus);
+    g_strfreev(settings->plan.events);
+}
+
+bool recording_settle(struct recording_settings *settings, char *const *command, GError **error)
+{
+    struct record_plan *plan = &settings->plan;
+    plan->command = *command ? command : NULL;
+    if (!plan->output)
+        plan->output = DEFAULT_FILE;
+    if (!plan->command && plan_measures_command(plan))
+        return fail_as(error, ERROR_USAGE, "give a command after --, or running processes with -p, or -a for all");
+    if (plan->all_cpus && (plan->processes.count || plan->threads.count))
+        return fail_as(error, ERROR_USAGE, "-a samples every process, so it does not go with -p or -t");
+    if (plan->frequency && plan->period)
+        return fail_as(error, ERROR_USAGE, "give a frequency with -F or a period with -c, not both");
+    if (strcmp(plan->output, "-") == 0)
+        return fail_as(error, ERROR_USAGE, "standard output is the command's; record to a file");
+    for (char **event = plan->events; event && *event; event++) {
+        if (!event_parse(*event, &(struct perf_event_attr){0}, error))
+            return false;
+        if (g_strv_contains((const char *const *)event + 1, *event))
+            return fail_as(error, ERROR_USAGE, "event '%s' is given twice", *event);
+    }
+    return true;
+}
+
+static void show_progress(double fraction, G_GNUC_UNUSED void *context)
+{
+    progress_start();
+    progress_set("Finding names", fraction < 1 ? fraction : -1);
+}
+
+void recording_run(const struct recording_settings *settings, bool keeps_stacks, struct run *run,
+                   struct record_outcome *outcome, GError **error)
+{
+    const struct record_plan *plan = &settings->plan;
+    if (!plan->command && !plan->duration_ns && !settings->is_quiet)
+        fputs("Recording; Ctrl-C stops.\n", stderr);
+    struct read_options reading = {.drops_callers = !keeps_stacks,
+                                   .progress = settings->is_quiet ? NULL : show_progress};
+    record(plan, &reading, run, outcome, error);
+    progress_stop();
+    signal(SIGPIPE, SIG_IGN); /* the command's status matters more than a report that nobody reads */
+}
+
+int recording_exit(const struct record_outcome *outcome)
+{
+    if (outcome->was_interrupted) {
+        sigset_t interrupt;
+        sigemptyset(&interrupt);
+        sigaddset(&interrupt, SIGINT);
+        signal(SIGINT, SIG_DFL);
+        sigprocmask(SIG_UNBLOCK, &interrupt, NULL);
+        raise(SIGINT);
+    }
+    return outcome->exit_status;
+}

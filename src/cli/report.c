@@ -1,0 +1,34 @@
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/presentation.h"
+
+int cmd_report(int argc, char **argv, GError **error)
+{
+    static const struct usage usage = {
+        "hotlens report [OPTION...] [FILE...]",
+        .description = "Shows where the cost is in recordings of hotlens, perf, simpleperf or hiperf.\n"
+                       "Several files, or a folder, add up to one run. The default is " DEFAULT_FILE "; - is stdin."};
+    g_auto(input_settings) input = {0};
+    g_auto(presentation_settings) presentation = {0};
+    const struct option_group groups[] = {{format_options, &presentation.format},
+                                          {table_options, &presentation.report},
+                                          {graph_options, &presentation.report},
+                                          {input_options, &input},
+                                          {0}};
+    char **operands = options_parse(&usage, groups, argc, argv, error);
+    if (!operands || !presentation_settle(&presentation, REPORT_BRIEF, error) ||
+        !input_choose_files(&input, operands, error))
+        return 0;
+
+    presentation.report.is_filtered = filter_narrows_run(&input.read.filter);
+    g_autoptr(recorded_run) run = input_read(&input, error);
+    g_autoptr(report_document) document = run ? report_build(run, &presentation.report, error) : NULL;
+    FILE *out = document ? output_open(input.output, error) : NULL;
+    if (!out)
+        return 0;
+    present(document, presentation.format, out);
+    if (presentation.format != FORMAT_TEXT || out != stdout)
+        input_warn_of_damage(run);
+    output_close(out, input.output, error);
+    return 0;
+}

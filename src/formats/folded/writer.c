@@ -1,0 +1,137 @@
+#include "formats/folded/writer.h"
+
+#include "base/text.h"
+#include "model/call_tree.h"
+
+#include <inttypes.h>
+
+/* A second tree, of labels under threads' names, merges the stacks that would print alike. */
+struct folder {
+    struct profile *profile;
+    struct named_stacks stacks;
+    struct string_pool labels;
+    uint32_t *function_labels; /* plus one; 0 until needed */
+    struct call_tree lines;
+    struct id_map line_ids; /* by thread label and node of the stacks' tree */
+    VEC(uint64_t) costs;    /* for each node of `lines` */
+    VEC(uint32_t) path;
+};
+
+static uint32_t label_id(struct folder *folder, const char *name)
+{
+    g_autoptr(GString) label = g_string_new(NULL);
+    text_append_printable(label, name);
+    return string_pool_id(&folder->labels, g_strdelimit(label->str, ";", ':'));
+}
+
+static uint32_t function_label(struct folder *folder, uint32_t id)
+{
+    if (!folder->function_labels[id]) {
+        const struct function *function = &folder->profile->functions.items[id];
+        const char *name = profile_function_name(folder->profile, id);
+        /* There is no column for the module here, so it stands in for an unknown function. */
+        const char *module = function->has_bounds || function->module == NO_ID
+                                 ? NULL
+                                 : profile_module(folder->profile, function->module)->name;
+        g_autofree char *bracketed = module && module[0] != '[' ? g_strdup_printf("[%s]", module) : NULL;
+        folder->function_labels[id] = label_id(folder, bracketed ? bracketed : module ? module : name) + 1;
+    }
+    return folder->function_labels[id] - 1;
+}
+
+static uint32_t line_of(struct folder *folder, uint32_t thread_label, uint32_t node)
+{
+    const struct call_node *nodes = folder->stacks.tree.nodes.items;
+    uint32_t line = NO_ID;
+    for (; node && (line = id_map_get(&folder->line_ids, node, thread_label)) == NO_ID; node = nodes[node].parent)
+        vec_push(&folder->path, node);
+    if (!node)
+        line = call_tree_child(&folder->lines, 0, thread_label);
+    while (folder->path.count) {
+        node = folder->path.items[--folder->path.count];
+        line = call_tree_child(&folder->lines, line, function_label(folder, nodes[node].function));
+        id_map_intern(&folder->line_ids, node, thread_label, line);
+    }
+    return line;
+}
+
+static void add_costs(struct folder *folder, uint32_t event)
+{
+    const struct profile *profile = folder->profile;
+    g_autofree uint32_t *thread_labels = g_new(uint32_t, profile->threads.count);
+    for (size_t i = 0; i < profile->threads.count; i++)
+        thread_labels[i] = label_id(folder, profile->threads.items[i].name);
+    VEC_EACH(cost, &profile->costs) {
+        if (cost->event != event)
+            continue;
+        uint32_t line = line_of(folder, thread_labels[cost->thread], folder->stacks.of_node[cost->stack].call_node);
+        vec_extend_to(&folder->costs, folder->lines.nodes.count);
+        folder->costs.items[line] += cost->cost.total;
+    }
+}
+
+static int compare_siblings(const void *left, const void *right, void *context)
+{
+    const struct folder *folder = context;
+    const struct call_node *a = &folder->lines.nodes.items[*(const uint32_t *)left];
+    const struct call_node *b = &folder->lines.nodes.items[*(const uint32_t *)right];
+    if (a->parent != b->parent)
+        return COMPARE(a->parent, b->parent);
+    return strcmp(string_pool_text(&folder->labels, a->function), string_pool_text(&folder->labels, b->function));
+}
+
+struct visit {
+    uint32_t position; /* in the sorted nodes */
+    size_t prefix_length;
+};
+
+static void write_lines(struct folder *folder, FILE *out)
+{
+    size_t count = folder->lines.nodes.count;
+    const struct call_node *nodes = folder->lines.nodes.items;
+    if (count < 2)
+        return;
+    g_autofree uint32_t *sorted = g_new(uint32_t, count - 1);
+    g_autofree uint32_t *first_child = g_new0(uint32_t, count); /* position plus one */
+    for (uint32_t i = 1; i < count; i++)
+        sorted[i - 1] = i;
+    qsort_r(sorted, count - 1, sizeof *sorted, compare_siblings, folder);
+    for (uint32_t i = (uint32_t)count - 1; i-- > 0;)
+        first_child[nodes[sorted[i]].parent] = i + 1;
+
+    g_autoptr(GString) line = g_string_new(NULL);
+    VEC(struct visit) pending = {0};
+    vec_push(&pending, (struct visit){0, 0});
+    while (pending.count) {
+        struct visit visit = pending.items[--pending.count];
+        uint32_t node = sorted[visit.position];
+        if (visit.position + 2 < count && nodes[sorted[visit.position + 1]].parent == nodes[node].parent)
+            vec_push(&pending, (struct visit){visit.position + 1, visit.prefix_length});
+        g_string_append(g_string_truncate(line, visit.prefix_length),
+                        string_pool_text(&folder->labels, nodes[node].function));
+        if (folder->costs.items[node]) {
+            fwrite_unlocked(line->str, 1, line->len, out);
+            fprintf(out, " %" PRIu64 "\n", folder->costs.items[node]);
+        }
+        if (first_child[node])
+            vec_push(&pending, (struct visit){first_child[node] - 1, g_string_append_c(line, ';')->len});
+    }
+    vec_clear(&pending);
+}
+
+void folded_write(struct profile *profile, uint32_t event, FILE *out)
+{
+    struct folder folder = {.profile = profile};
+    named_stacks_build(&folder.stacks, profile);
+    folder.function_labels = g_new0(uint32_t, profile->functions.count);
+    add_costs(&folder, event);
+    write_lines(&folder, out);
+
+    named_stacks_clear(&folder.stacks);
+    string_pool_clear(&folder.labels);
+    g_free(folder.function_labels);
+    call_tree_clear(&folder.lines);
+    id_map_clear(&folder.line_ids);
+    vec_clear(&folder.costs);
+    vec_clear(&folder.path);
+}

@@ -1,0 +1,9 @@
+/* Folded stacks, as flame graph tools read them: "thread;root;...;leaf COST". */
+#pragma once
+
+#include "model/profile.h"
+
+#include <stdio.h>
+
+/* For one event of a named profile. Lines are sorted, and no two have the same stack. */
+void folded_write(struct profile *profile, uint32_t event, FILE *out);

@@ -1,0 +1,6 @@
+/* Reads a perf.data file, ours or another tool's, into a run. */
+#pragma once
+
+#include "formats/read.h"
+
+bool perf_read(struct run *run, const struct input *input, const struct read_options *options, GError **error);

@@ -1,0 +1,40 @@
+/* Turns the call chain, stack copy or branch record of a sample into a stack of the profile. */
+#pragma once
+
+#include "formats/perf/sample.h"
+#include "model/machine.h"
+#include "model/profile.h"
+
+enum frame_flags {
+    FRAME_IS_CALLER = 1, /* the address follows a call */
+    FRAME_IN_KERNEL = 2,
+    FRAME_ELSEWHERE = 4, /* in a guest or the hypervisor */
+};
+
+struct raw_frame {
+    uint64_t address;
+    uint32_t flags;
+};
+
+struct stack_builder {
+    struct profile *profile;
+    struct machine *machine;
+    enum unwind_arch arch;
+    bool chains_are_checked;      /* hotlens made them, so one without a cut marker is complete */
+    VEC(struct raw_frame) frames; /* of the latest sample, leaf first */
+    struct unwound_stack *unwound;
+};
+
+bool attr_has_stacks(const struct perf_event_attr *attr);
+
+/* Fills `frames`, with at least one, and returns the root that they hang under. */
+uint32_t stack_builder_gather(struct stack_builder *builder, const struct perf_event_attr *attr,
+                              const struct perf_sample *sample, struct task *task);
+
+struct module *stack_builder_leaf_module(struct stack_builder *builder, struct task *task);
+
+/* The node of the gathered frames. Without `keeps_callers` their locations are still added, but not the path. */
+uint32_t stack_builder_intern(struct stack_builder *builder, uint32_t root, struct task *task, uint64_t time_ns,
+                              bool keeps_callers);
+
+void stack_builder_clear(struct stack_builder *builder);

@@ -1,0 +1,240 @@
+#include "formats/perf/writer.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "formats/perf/encode.h"
+#include "formats/perf/feature_set.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <zstd.h>
+
+/* The layout: header, ids, attrs, the features known at the start, samples, the table of features, the final features.
+ * Only the table has to follow the samples, so it moves with each flush and points back until the end. */
+enum {
+    FULL_BYTES = 256 << 10,
+    FRAME_BYTES = 2 << 20, /* each zstd frame has a checksum, and is all that damage to it can spoil */
+};
+
+struct perf_writer {
+    char *path;
+    char *old_path; /* NULL if there was no previous file */
+    int fd;
+    const struct perf_events *events;
+    const struct recording_facts *facts;
+    struct perf_header header;
+    byte_buffer table; /* of the features that the header lists */
+    uint64_t file_size;
+    byte_buffer records;
+    ZSTD_CCtx *zstd;
+    size_t frame_bytes;
+};
+
+static bool write_or_fail(struct perf_writer *writer, const void *bytes, size_t size, uint64_t offset, GError **error)
+{
+    return file_write_at(writer->fd, bytes, size, (off_t)offset) || fail_errno(error, "cannot write %s", writer->path);
+}
+
+static uint64_t data_end(const struct perf_writer *writer)
+{
+    return writer->header.data.offset + writer->header.data.size;
+}
+
+/* Makes the table for features whose contents are, or will be, at `offset`. */
+static void list_features(struct perf_writer *writer, const struct feature_set *features, uint64_t offset)
+{
+    writer->table.count = 0;
+    VEC_EACH(section, &features->sections) {
+        buffer_put_u64(&writer->table, offset + section->offset);
+        buffer_put_u64(&writer->table, section->size);
+    }
+    memcpy(writer->header.features, features->present, sizeof writer->header.features);
+}
+
+/* Writes `samples` over the table and the table after them. In between, the header lists no features, so the file is
+ * valid at every moment. Room is taken first: a full disk then leaves it as it was. */
+static bool append(struct perf_writer *writer, const byte_buffer *samples, GError **error)
+{
+    uint64_t offset = data_end(writer);
+    uint64_t new_size = offset + samples->count + writer->table.count;
+    byte_buffer tail = {0};
+    buffer_put(&tail, samples->items, samples->count);
+    buffer_put(&tail, writer->table.items, writer->table.count);
+    size_t overlap = MIN(writer->file_size - offset, tail.count);
+    struct perf_header bare = writer->header;
+    memset(bare.features, 0, sizeof bare.features);
+
+    bool is_written = write_or_fail(writer, tail.items + overlap, tail.count - overlap, offset + overlap, error) &&
+                      write_or_fail(writer, &bare, sizeof bare, 0, error) &&
+                      write_or_fail(writer, tail.items, overlap, offset, error);
+    vec_clear(&tail);
+    if (!is_written)
+        return false;
+    writer->file_size = MAX(writer->file_size, new_size);
+    writer->header.data.size += samples->count;
+    return write_or_fail(writer, &writer->header, sizeof writer->header, 0, error);
+}
+
+static void put_round(byte_buffer *out)
+{
+    record_end(out, record_begin(out, RECORD_FINISHED_ROUND, 0));
+}
+
+static bool write_start(struct perf_writer *writer, GError **error)
+{
+    struct perf_header *header = &writer->header;
+    const struct perf_events *events = writer->events;
+    byte_buffer out = {0};
+    buffer_put_zeros(&out, sizeof *header);
+    for (size_t i = 0; i < events->list.count; i++)
+        buffer_put_u64(&out, i + 1);
+    header->attrs.offset = out.count;
+    for (size_t i = 0; i < events->list.count; i++) {
+        put_portable_attr(&out, &events->list.items[i].attr);
+        buffer_put(&out, &(struct perf_section){sizeof *header + 8 * i, 8}, sizeof(struct perf_section));
+    }
+    header->attrs.size = out.count - header->attrs.offset;
+    header->attr_size = header->attrs.size / events->list.count;
+
+    struct feature_set features;
+    feature_set_build(&features, events, writer->facts, NULL);
+    list_features(writer, &features, out.count);
+    buffer_put(&out, features.contents.items, features.contents.count);
+    feature_set_clear(&features);
+    buffer_put_zeros(&out, -out.count % 8);
+
+    /* perf refuses a file whose data is empty. */
+    header->data.offset = out.count;
+    put_round(&out);
+    header->data.size = out.count - header->data.offset;
+    buffer_put(&out, writer->table.items, writer->table.count);
+    memcpy(out.items, header, sizeof *header);
+    writer->file_size = out.count;
+    bool is_written = write_or_fail(writer, out.items, out.count, 0, error);
+    vec_clear(&out);
+    return is_written;
+}
+
+static bool create(struct perf_writer *writer, GError **error)
+{
+    struct stat status;
+    if (stat(writer->path, &status) == 0) {
+        if (!S_ISREG(status.st_mode))
+            return fail(error, "cannot record to %s: it is not a regular file", writer->path);
+        g_autofree char *old_path = g_strconcat(writer->path, ".old", NULL);
+        if (status.st_size && rename(writer->path, old_path) != 0)
+            return fail_errno(error, "cannot keep %s as %s", writer->path, old_path);
+        if (status.st_size)
+            writer->old_path = g_steal_pointer(&old_path);
+    }
+    /* Stacks and command lines can be private. */
+    writer->fd = open(writer->path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (writer->fd < 0)
+        return fail_errno(error, "cannot create %s", writer->path);
+    fchmod(writer->fd, 0600);
+    return true;
+}
+
+struct perf_writer *perf_writer_new(const char *path, const struct perf_events *events,
+                                    const struct recording_facts *facts, GError **error)
+{
+    struct perf_writer *writer = g_new(struct perf_writer, 1);
+    *writer = (struct perf_writer){
+        .path = g_strdup(path), .fd = -1, .events = events, .facts = facts, .zstd = ZSTD_createCCtx()};
+    writer->header = (struct perf_header){.magic = PERF_MAGIC, .size = sizeof writer->header};
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, SAMPLE_COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
+    if (create(writer, error) && write_start(writer, error))
+        return writer;
+    perf_writer_withdraw(writer);
+    perf_writer_free(writer);
+    return NULL;
+}
+
+void perf_writer_withdraw(struct perf_writer *writer)
+{
+    if (writer->old_path)
+        (void)rename(writer->old_path, writer->path);
+    else if (writer->fd >= 0)
+        unlink(writer->path);
+}
+
+void perf_writer_free(struct perf_writer *writer)
+{
+    if (!writer)
+        return;
+    file_close(&writer->fd);
+    ZSTD_freeCCtx(writer->zstd);
+    vec_clear(&writer->records);
+    vec_clear(&writer->table);
+    g_free(writer->path);
+    g_free(writer->old_path);
+    g_free(writer);
+}
+
+byte_buffer *perf_writer_records(struct perf_writer *writer)
+{
+    return &writer->records;
+}
+
+int perf_writer_fd(const struct perf_writer *writer)
+{
+    return writer->fd;
+}
+
+bool perf_writer_is_full(const struct perf_writer *writer)
+{
+    return writer->records.count >= FULL_BYTES;
+}
+
+static bool flush(struct perf_writer *writer, bool ends_frame, GError **error)
+{
+    if (!writer->records.count && !(ends_frame && writer->frame_bytes))
+        return true;
+    g_assert(writer->records.count <= MAX_UNPACKED_RECORD);
+    byte_buffer out = {0};
+    ZSTD_inBuffer in = {writer->records.items, writer->records.count, 0};
+    for (size_t left = 1; left;) {
+        size_t start = record_begin(&out, RECORD_COMPRESSED, 0);
+        size_t room = MAX_RECORD_SIZE - RECORD_HEADER_SIZE;
+        ZSTD_outBuffer packed = {buffer_extend(&out, room), room, 0};
+        left = ZSTD_compressStream2(writer->zstd, &packed, &in, ends_frame ? ZSTD_e_end : ZSTD_e_flush);
+        g_assert(!ZSTD_isError(left));
+        out.count -= room - packed.pos;
+        record_end(&out, start);
+    }
+    writer->frame_bytes = ends_frame ? 0 : writer->frame_bytes + writer->records.count;
+    writer->records.count = 0;
+    if (ends_frame)
+        put_round(&out);
+    bool is_written = append(writer, &out, error);
+    vec_clear(&out);
+    return is_written;
+}
+
+bool perf_writer_flush(struct perf_writer *writer, GError **error)
+{
+    return flush(writer, writer->frame_bytes + writer->records.count >= FRAME_BYTES, error);
+}
+
+bool perf_writer_finish(struct perf_writer *writer, const byte_buffer *names, GError **error)
+{
+    if (!flush(writer, true, error))
+        return false;
+    struct feature_set features;
+    feature_set_build(&features, writer->events, writer->facts, names);
+    /* The table may grow by the names' entry, and must not run into contents that it points to. */
+    uint64_t offset =
+        MAX(writer->file_size, data_end(writer) + (features.sections.count + 1) * sizeof(struct perf_section));
+    bool is_written = write_or_fail(writer, features.contents.items, features.contents.count, offset, error);
+    if (is_written) {
+        writer->file_size = offset + features.contents.count;
+        list_features(writer, &features, offset);
+        is_written = append(writer, &(byte_buffer){0}, error);
+    }
+    feature_set_clear(&features);
+    return is_written;
+}

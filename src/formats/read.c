@@ -1,0 +1,101 @@
+#include "formats/read.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "formats/perf/file.h"
+#include "formats/perf/reader.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool run_read_input(struct run *run, const struct input *input, const struct read_options *options, GError **error)
+{
+    bool is_read;
+    if (!g_bytes_get_size(input->bytes))
+        is_read = fail(error, "offset 0: the file is empty");
+    else if (perf_file_is(input->bytes))
+        is_read = perf_read(run, input, options, error);
+    else
+        is_read = fail(error, "offset 0: not a recording of hotlens, perf, simpleperf or hiperf");
+    if (!is_read)
+        g_prefix_error(error, "%s: ", input->name);
+    return is_read;
+}
+
+/* Readers need to seek, and a pipe's contents may be larger than memory. */
+static int spool(int pipe, GError **error)
+{
+    g_autofree char *path = NULL;
+    AUTO_FD int fd = g_file_open_tmp("hotlens-XXXXXX", &path, error);
+    if (fd < 0)
+        return -1;
+    unlink(path);
+    char block[1 << 16];
+    for (off_t offset = 0;;) {
+        ssize_t size = TEMP_FAILURE_RETRY(read(pipe, block, sizeof block));
+        if (size == 0)
+            return g_steal_fd(&fd);
+        if (size < 0 || !file_write_at(fd, block, (size_t)size, offset)) {
+            fail_errno(error, "cannot copy it to %s", g_get_tmp_dir());
+            return -1;
+        }
+        offset += size;
+    }
+}
+
+static bool read_descriptor(struct run *run, const char *name, int fd, const struct stat *status,
+                            const struct read_options *options, GError **error)
+{
+    AUTO_FD int copy = S_ISREG(status->st_mode) ? -1 : spool(fd, error);
+    g_autoptr(GBytes) bytes = copy >= 0                  ? file_map_read_only(copy, error)
+                              : S_ISREG(status->st_mode) ? file_map_read_only(fd, error)
+                                                         : NULL;
+    if (!bytes) {
+        g_prefix_error(error, "%s: ", name);
+        return false;
+    }
+    uint64_t modified_ns = (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec;
+    struct input input = {name, bytes, true, copy >= 0 ? clock_read_ns(CLOCK_REALTIME) : modified_ns};
+    return run_read_input(run, &input, options, error);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strverscmp(*(char *const *)left, *(char *const *)right);
+}
+
+static bool read_folder(struct run *run, const char *path, const struct read_options *options, GError **error)
+{
+    g_autoptr(GDir) folder = g_dir_open(path, 0, error);
+    if (!folder)
+        return false;
+    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; (name = g_dir_read_name(folder));) {
+        g_autofree char *file = g_build_filename(path, name, NULL);
+        if (name[0] != '.' && !g_str_has_suffix(name, ".old") && g_file_test(file, G_FILE_TEST_IS_REGULAR))
+            g_ptr_array_add(files, g_steal_pointer(&file));
+    }
+    g_ptr_array_sort(files, compare_paths);
+    for (unsigned i = 0; i < files->len; i++)
+        if (!run_read(run, files->pdata[i], options, error))
+            return false;
+    return files->len || fail(error, "%s: the folder holds no files", path);
+}
+
+bool run_read(struct run *run, const char *path, const struct read_options *options, GError **error)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    AUTO_FD int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    const char *name = is_stdin ? "standard input" : path;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0)
+        return fail_errno(error, "%s", name);
+    if (S_ISDIR(status.st_mode))
+        return read_folder(run, path, options, error);
+    if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
+        return fail(error, "%s: is a terminal or device, not a recording", name);
+    return read_descriptor(run, name, fd, &status, options, error);
+}

@@ -1,0 +1,30 @@
+/* Reads any supported file into a run. The format is told by content. */
+#pragma once
+
+#include "model/filter.h"
+#include "model/run.h"
+
+struct read_options {
+    struct sample_filter filter;
+    struct symbol_search search; /* what the user gave; the reader adds what the file says */
+    GHashTable *known_images;    /* optional, from the recorder: the GBytes of its binaries, by module key */
+    bool drops_callers;          /* only the set of addresses is wanted, so memory need not follow the stacks */
+
+    /* If set, samples go here with their details instead of being added up. */
+    void (*take_samples)(struct run *run, const struct sample_batch *batch, void *context);
+    void (*progress)(double fraction, void *context); /* optional */
+    void *context;
+};
+
+/* "-" is the standard input, and a folder is all the files in it. Locations are left unnamed. */
+bool run_read(struct run *run, const char *path, const struct read_options *options, GError **error);
+
+/* A file's contents and where they came from. */
+struct input {
+    const char *name;
+    GBytes *bytes;
+    bool is_mapped;
+    uint64_t modified_real_ns;
+};
+
+bool run_read_input(struct run *run, const struct input *input, const struct read_options *options, GError **error);

@@ -1,0 +1,62 @@
+#include "model/filter.h"
+
+enum {
+    KERNEL_NAME_LENGTH = 15
+};
+
+void filter_clear(struct sample_filter *filter)
+{
+    g_strfreev(filter->events);
+    g_strfreev(filter->processes);
+    g_strfreev(filter->threads);
+    g_strfreev(filter->modules);
+    vec_clear(&filter->cpus);
+    *filter = (struct sample_filter){0};
+}
+
+bool filter_narrows_run(const struct sample_filter *filter)
+{
+    return filter->processes || filter->threads || filter->modules || filter->cpus.count || filter->from_ns ||
+           filter->until_ns;
+}
+
+static bool event_matches(const char *name, const char *wanted)
+{
+    size_t length = strlen(wanted);
+    if (g_ascii_strncasecmp(name, wanted, length) == 0 && strchr(":/,", name[length]))
+        return true;
+    const char *inside_pmu = strchr(name, '/');
+    return inside_pmu && event_matches(inside_pmu + 1, wanted);
+}
+
+bool filter_takes_event(const struct sample_filter *filter, const char *name)
+{
+    for (char **wanted = filter->events; wanted && *wanted; wanted++)
+        if (event_matches(name, *wanted))
+            return true;
+    return !filter->events;
+}
+
+static bool list_takes_task(char *const *list, pid_t id, const char *name)
+{
+    char number[16];
+    g_snprintf(number, sizeof number, "%d", id);
+    /* The kernel cuts names short, and users should not have to. */
+    size_t compared = strlen(name) == KERNEL_NAME_LENGTH ? KERNEL_NAME_LENGTH : strlen(name) + 1;
+    for (char *const *wanted = list; wanted && *wanted; wanted++)
+        if (strcmp(*wanted, number) == 0 || strncmp(*wanted, name, compared) == 0)
+            return true;
+    return !list;
+}
+
+bool filter_takes_thread(const struct sample_filter *filter, pid_t pid, const char *process, pid_t tid,
+                         const char *thread)
+{
+    return list_takes_task(filter->processes, pid, process) && list_takes_task(filter->threads, tid, thread);
+}
+
+bool filter_takes_module(const struct sample_filter *filter, const char *name, const char *path)
+{
+    const char *const *list = (const char *const *)filter->modules;
+    return !list || g_strv_contains(list, name) || g_strv_contains(list, path);
+}

@@ -1,0 +1,170 @@
+#include "model/module.h"
+
+#include <inttypes.h>
+
+void module_close(struct module *module)
+{
+    g_clear_pointer(&module->jit_symbols, jit_symbols_free);
+    g_clear_pointer(&module->symbolizer, symbolizer_free);
+    g_clear_pointer(&module->unwind_table, unwind_table_free);
+    g_clear_pointer(&module->image, elf_image_free);
+    g_clear_error(&module->problem);
+    module->was_looked_for = module->sought_symbols = false;
+}
+
+static void module_free(void *pointer)
+{
+    struct module *module = pointer;
+    module_close(module);
+    name_table_clear(&module->carried_names);
+    g_free(module->key);
+    g_free(module->name);
+    g_free(module);
+}
+
+static struct module *add_module(struct module_set *set, enum module_kind kind, const char *key, const char *name,
+                                 const struct binary_identity *identity)
+{
+    struct module *module = g_new(struct module, 1);
+    *module = (struct module){.set = set,
+                              .kind = kind,
+                              .key = g_strdup(key),
+                              .name = g_strdup(name),
+                              .identity = *identity,
+                              .profile_id = NO_ID};
+    module->identity.path = g_string_chunk_insert_const(set->strings, identity->path);
+    g_ptr_array_add(set->modules, module);
+    g_hash_table_insert(set->by_key, module->key, module);
+    return module;
+}
+
+static struct module *add_pseudo_module(struct module_set *set, enum module_kind kind, const char *name)
+{
+    return add_module(set, kind, name, name, &(struct binary_identity){.path = name});
+}
+
+struct module_set *module_set_new(const struct symbol_search *search)
+{
+    struct module_set *set = g_new0(struct module_set, 1);
+    set->modules = g_ptr_array_new_with_free_func(module_free);
+    set->by_key = g_hash_table_new(g_str_hash, g_str_equal);
+    set->build_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    set->strings = g_string_chunk_new(4096);
+    set->search = *search;
+    set->kernel = add_pseudo_module(set, MODULE_KERNEL, KERNEL_MODULE_NAME);
+    set->unknown = add_pseudo_module(set, MODULE_UNKNOWN, "[unknown]");
+    return set;
+}
+
+void module_set_free(struct module_set *set)
+{
+    if (!set)
+        return;
+    g_ptr_array_unref(set->modules);
+    g_hash_table_unref(set->by_key);
+    g_hash_table_unref(set->build_ids);
+    g_string_chunk_free(set->strings);
+    vec_clear(&set->kernel_parts);
+    vec_clear(&set->kernel_programs);
+    g_free(set);
+}
+
+void module_set_add_build_id(struct module_set *set, const char *path, const struct build_id *id)
+{
+    if (g_str_has_prefix(path, "[kernel.kallsyms") || strstr(path, "vmlinux"))
+        set->kernel_identity.build_id = *id;
+    g_hash_table_insert(set->build_ids, g_strdup(path), g_memdup2(id, sizeof *id));
+}
+
+static bool module_path_is_anonymous(const char *path)
+{
+    static const char *const prefixes[] = {
+        "//anon", "/anon_hugepage", "/dev/zero",           "/SYSV",       "[heap]",      "[stack",
+        "[anon",  "/dev/ashmem",    "/memfd:doublemapper", "/memfd:jit-", "/memfd:/jit-"};
+    for (size_t i = 0; i < G_N_ELEMENTS(prefixes); i++)
+        if (g_str_has_prefix(path, prefixes[i]))
+            return true;
+    return !*path;
+}
+
+static bool is_library_name(const char *name)
+{
+    static const char *const suffixes[] = {".so", ".dll", ".node"};
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
+        if (g_str_has_suffix(name, suffixes[i]))
+            return true;
+    return name[0] == '[' || strstr(name, ".so.") || g_str_has_prefix(name, "linker");
+}
+
+struct module *module_for_mapping(struct module_set *set, const struct binary_identity *identity, pid_t pid)
+{
+    if (module_path_is_anonymous(identity->path))
+        return module_for_generated_code(set, pid);
+
+    struct binary_identity known = *identity;
+    const struct build_id *listed = g_hash_table_lookup(set->build_ids, identity->path);
+    if (!known.build_id.size && listed)
+        known.build_id = *listed;
+    g_autofree char *key = known.build_id.size ? g_strconcat(build_id_text(&known.build_id).hex, " ", known.path, NULL)
+                                               : g_strdup_printf("%" PRIu64 ".%" PRIu64 " %s", known.inode,
+                                                                 known.inode_generation, known.path);
+    struct module *module = g_hash_table_lookup(set->by_key, key);
+    if (module)
+        return module;
+
+    g_autofree char *name = g_path_get_basename(known.path);
+    if (g_str_has_suffix(name, " (deleted)"))
+        name[strlen(name) - strlen(" (deleted)")] = '\0';
+    return add_module(set, is_library_name(name) ? MODULE_LIBRARY : MODULE_APPLICATION, key, name, &known);
+}
+
+struct module *module_for_generated_code(struct module_set *set, pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", pid);
+    struct module *module = g_hash_table_lookup(set->by_key, path);
+    if (module)
+        return module;
+    g_autofree char *name = g_strdup_printf("[JIT] tid %d", pid);
+    module = add_module(set, MODULE_GENERATED, path, name, &(struct binary_identity){.path = path});
+    module->jit_source.pid = pid;
+    return module;
+}
+
+/* "/lib/modules/6.1/fs/btrfs-zstd.ko.xz" is "[btrfs_zstd]". */
+static char *kernel_part_name(const char *path)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    char *extension = strstr(name, ".ko");
+    if (extension)
+        *extension = '\0';
+    return name[0] == '[' ? g_steal_pointer(&name) : g_strdup_printf("[%s]", g_strdelimit(name, "-", '_'));
+}
+
+struct module *module_for_kernel_part(struct module_set *set, const char *path)
+{
+    g_autofree char *name = kernel_part_name(path);
+    struct module *module = g_hash_table_lookup(set->by_key, name);
+    return module ? module : add_module(set, MODULE_KERNEL, name, name, &(struct binary_identity){.path = path});
+}
+
+struct elf_image *module_image(struct module *module)
+{
+    if (module->was_looked_for || !module_is_file(module))
+        return module->image;
+    module->was_looked_for = true;
+    struct module_set *set = module->set;
+    GBytes *known = set->known_images ? g_hash_table_lookup(set->known_images, module->key) : NULL;
+    struct symbol_search search = set->search;
+    if (module->mapped_real_ns)
+        search.recorded_real_ns = module->mapped_real_ns;
+    module->image = known ? elf_image_from_bytes(known, module->identity.path, &module->problem)
+                          : binary_find(&search, &module->identity, &module->problem);
+    return module->image;
+}
+
+struct unwind_table *module_unwind_table(struct module *module)
+{
+    if (!module->unwind_table && module_image(module))
+        module->unwind_table = unwind_table_new(module->image);
+    return module->unwind_table;
+}

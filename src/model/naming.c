@@ -1,0 +1,284 @@
+#include "model/naming.h"
+
+#include <inttypes.h>
+
+/* Debug information is downloaded for modules with at least this part of the samples. */
+static const double HOT_SHARE = 0.01;
+
+struct request {
+    uint64_t address;
+    uint32_t location;
+    uint32_t frame_count; /* the answer: 0 if nothing is known */
+    uint64_t function_start;
+};
+
+/* The work of one symbolizer. The kernel's covers its loadable modules too. */
+struct job {
+    struct module *owner;
+    bool is_hot;
+    VEC(struct request) requests;
+    VEC(struct source_frame) frames;
+};
+
+struct naming {
+    struct profile *profile;
+    enum symbol_detail detail;
+    VEC(struct job) jobs;
+    int next_job;
+    struct id_map string_ids; /* by address: a symbolizer gives the same strings over and over */
+};
+
+static bool look_up_generated(struct module *module, uint64_t address, uint64_t time_ns, struct symbol_answer *answer)
+{
+    if (module->carried_names.ranges.count)
+        return name_table_lookup(&module->carried_names, address, time_ns, answer);
+    const struct module_set *set = module->set;
+    if (!module->was_looked_for)
+        module->jit_symbols = jit_symbols_load(&module->jit_source, &set->search);
+    module->was_looked_for = true;
+    uint64_t monotonic_ns = set->has_monotonic_time ? time_ns + (uint64_t)set->monotonic_offset_ns : 0;
+    return module->jit_symbols && jit_symbols_lookup(module->jit_symbols, address, monotonic_ns, answer);
+}
+
+static const char *generated_name(struct module *module, uint64_t address, uint64_t time_ns)
+{
+    struct symbol_answer answer;
+    return look_up_generated(module, address, time_ns, &answer) ? answer.frames[answer.frame_count - 1].function : NULL;
+}
+
+uint32_t profile_generated_location_id(struct profile *profile, struct module *module, uint64_t address, bool is_caller,
+                                       uint64_t time_ns)
+{
+    size_t known_count = profile->locations.count;
+    uint32_t id = profile_location_id(profile, module, address, is_caller);
+    struct location location = profile->locations.items[id];
+    if (id < known_count) {
+        if (generated_name(module, address, time_ns) == generated_name(module, address, location.since_ns))
+            return id;
+        id = (uint32_t)known_count;
+        id_map_probe(&profile->location_ids, address, location.module << 1 | is_caller)->id_plus_one = id + 1;
+        vec_push(&profile->locations, location);
+    }
+    profile->locations.items[id].since_ns = time_ns;
+    return id;
+}
+
+static struct symbolizer *symbolizer_of(const struct job *job, enum symbol_detail detail)
+{
+    struct module *owner = job->owner;
+    const struct module_set *set = owner->set;
+    if (owner->sought_symbols)
+        return owner->symbolizer;
+    owner->sought_symbols = true;
+    if (owner->kind == MODULE_KERNEL) {
+        struct kernel_identity identity = set->kernel_identity;
+        identity.modules = set->kernel_parts.items;
+        identity.module_count = set->kernel_parts.count;
+        identity.generated = set->kernel_programs.items;
+        identity.generated_count = set->kernel_programs.count;
+        owner->symbolizer = symbolizer_for_kernel(&identity, &set->search, detail, &owner->problem);
+        return owner->symbolizer;
+    }
+    if (!module_image(owner) && module_is_file(owner) && job->is_hot)
+        owner->image = binary_download(&owner->identity);
+    if (owner->image) {
+        g_clear_error(&owner->problem);
+        owner->symbolizer = symbolizer_for_elf(owner->image, owner->identity.path, &set->search, detail, job->is_hot);
+    }
+    return owner->symbolizer;
+}
+
+/* The recording's own names win unless the binary may know more: debug symbols may have been installed since. */
+static bool look_up(const struct naming *naming, const struct job *job, const struct location *location,
+                    struct symbol_answer *answer)
+{
+    struct module *module = profile_module(naming->profile, location->module);
+    if (module->kind == MODULE_GENERATED)
+        return look_up_generated(module, location->address, location->since_ns, answer);
+
+    bool is_carried = name_table_lookup(&module->carried_names, location->address, 0, answer);
+    bool is_enough = module->kind == MODULE_KERNEL ? !module->set->search.vmlinux : module->carried_names.has_source;
+    if (is_carried && is_enough)
+        return true;
+    struct symbolizer *symbolizer = symbolizer_of(job, naming->detail);
+    struct symbol_answer found;
+    if (!symbolizer || !symbolizer_lookup(symbolizer, location->address, &found))
+        return is_carried;
+    if (!is_carried || found.frames[found.frame_count - 1].function)
+        *answer = found;
+    return true;
+}
+
+static int compare_requests(const void *left, const void *right)
+{
+    return COMPARE(((const struct request *)left)->address, ((const struct request *)right)->address);
+}
+
+static void run_job(const struct naming *naming, struct job *job)
+{
+    vec_sort(&job->requests, compare_requests);
+    VEC_EACH(request, &job->requests) {
+        struct symbol_answer answer;
+        if (!look_up(naming, job, &naming->profile->locations.items[request->location], &answer))
+            continue;
+        size_t first = naming->detail == DETAIL_SOURCE && !naming->profile->hides_inlined ? 0 : answer.frame_count - 1;
+        for (size_t i = first; i < answer.frame_count; i++)
+            vec_push(&job->frames, answer.frames[i]);
+        request->frame_count = (uint32_t)(answer.frame_count - first);
+        request->function_start = answer.function_start;
+    }
+}
+
+static void *run_jobs(void *context)
+{
+    struct naming *naming = context;
+    for (size_t next; (next = (size_t)g_atomic_int_add(&naming->next_job, 1)) < naming->jobs.count;)
+        run_job(naming, &naming->jobs.items[next]);
+    return NULL;
+}
+
+static void run_jobs_in_parallel(struct naming *naming)
+{
+    enum {
+        MAX_THREADS = 16,
+        FEW_LOCATIONS = 64
+    };
+    const struct profile *profile = naming->profile;
+    bool is_small = profile->named_locations && profile->locations.count - profile->named_locations < FEW_LOCATIONS;
+    size_t count = is_small ? 1 : MIN(MIN(naming->jobs.count, g_get_num_processors()), MAX_THREADS);
+    GThread *threads[MAX_THREADS];
+    for (size_t i = 1; i < count; i++)
+        threads[i] = g_thread_try_new("names", run_jobs, naming, NULL);
+    run_jobs(naming);
+    for (size_t i = 1; i < count; i++)
+        if (threads[i])
+            g_thread_join(threads[i]);
+}
+
+static uint32_t string_id(struct naming *naming, const char *text)
+{
+    if (!text)
+        return NO_ID;
+    uint32_t id = id_map_get(&naming->string_ids, (uintptr_t)text, 0);
+    if (id == NO_ID)
+        id = id_map_intern(&naming->string_ids, (uintptr_t)text, 0, string_pool_id(&naming->profile->strings, text));
+    return id;
+}
+
+static uint32_t add_function(struct profile *profile, struct function function)
+{
+    vec_push(&profile->functions, function);
+    return (uint32_t)profile->functions.count - 1;
+}
+
+static uint32_t function_by_name(struct profile *profile, struct function function, uint32_t name, uint32_t file)
+{
+    uint32_t id = id_map_intern(&profile->function_by_name, id_pair(name, file),
+                                function.module << 1 | function.is_inlined, profile->functions.count);
+    if (id < profile->functions.count)
+        return id;
+    function.linkage_name = string_pool_text(&profile->strings, name);
+    function.file = string_pool_text(&profile->strings, file);
+    return add_function(profile, function);
+}
+
+static uint32_t unknown_function(struct profile *profile, uint32_t module)
+{
+    return function_by_name(profile, (struct function){.module = module},
+                            string_pool_id(&profile->strings, "[unknown]"), NO_ID);
+}
+
+/* Functions are told apart by name and source file or, where the file is not known, by address: two static functions of
+ * one name must not share a row. */
+static uint32_t function_for(struct naming *naming, const struct location *location, const struct source_frame *frame,
+                             bool is_inlined)
+{
+    struct profile *profile = naming->profile;
+    const struct module *module = profile_module(profile, location->module);
+    struct function function = {.module = profile->modules.items[location->module].first_alike,
+                                .is_inlined = is_inlined,
+                                .is_named = frame->function != NULL,
+                                .has_bounds = true};
+    uint32_t name = string_id(naming, frame->function);
+    if (is_inlined || module->kind == MODULE_GENERATED)
+        return name == NO_ID ? unknown_function(profile, function.module)
+                             : function_by_name(profile, function, name, string_id(naming, frame->function_file));
+
+    uint64_t start = location->function_start;
+    if (module->kind == MODULE_KERNEL)
+        start -= module->set->kernel_identity.anchor_address; /* the same from one boot to the next */
+    uint32_t id = id_map_get(&profile->function_by_start, start, function.module);
+    if (id != NO_ID)
+        return id;
+    if (frame->function && frame->function_file) {
+        id = function_by_name(profile, function, name, string_id(naming, frame->function_file));
+    } else {
+        g_autofree char *made_up = frame->function ? NULL : g_strdup_printf("%s+0x%" PRIx64, module->name, start);
+        function.linkage_name =
+            made_up ? string_pool_intern(&profile->strings, made_up) : string_pool_text(&profile->strings, name);
+        id = add_function(profile, function);
+    }
+    return id_map_intern(&profile->function_by_start, start, function.module, id);
+}
+
+static void keep_answers(struct naming *naming, const struct job *job)
+{
+    struct profile *profile = naming->profile;
+    const struct source_frame *frame = job->frames.items;
+    VEC_EACH(request, &job->requests) {
+        struct location *location = &profile->locations.items[request->location];
+        location->first_frame = (uint32_t)profile->frames.count;
+        location->frame_count = MAX(request->frame_count, 1);
+        location->function_start = request->function_start;
+        if (!request->frame_count) {
+            uint32_t function = unknown_function(profile, profile->modules.items[location->module].first_alike);
+            vec_push(&profile->frames, (struct frame){function, 0, NO_ID});
+        }
+        for (uint32_t i = 0; i < request->frame_count; i++, frame++) {
+            uint32_t function = function_for(naming, location, frame, i + 1 < request->frame_count);
+            vec_push(&profile->frames, (struct frame){function, frame->line, string_id(naming, frame->file)});
+        }
+    }
+}
+
+static int compare_jobs(const void *left, const void *right)
+{
+    return COMPARE(((const struct job *)right)->requests.count, ((const struct job *)left)->requests.count);
+}
+
+static void plan_jobs(struct naming *naming)
+{
+    const struct profile *profile = naming->profile;
+    double samples = 0;
+    VEC_EACH(module, &profile->modules)
+        samples += (double)module->leaf_samples;
+
+    struct id_map job_ids = {0};
+    for (size_t i = profile->named_locations; i < profile->locations.count; i++) {
+        const struct location *location = &profile->locations.items[i];
+        const struct profile_module *module = &profile->modules.items[location->module];
+        struct module *owner = module->module->kind == MODULE_KERNEL ? module->module->set->kernel : module->module;
+        uint32_t job = id_map_intern(&job_ids, (uintptr_t)owner, 0, naming->jobs.count);
+        if (job == naming->jobs.count)
+            vec_push(&naming->jobs,
+                     (struct job){.owner = owner, .is_hot = (double)module->leaf_samples >= HOT_SHARE * samples});
+        vec_push(&naming->jobs.items[job].requests, (struct request){location->address, (uint32_t)i, 0, 0});
+    }
+    id_map_clear(&job_ids);
+    vec_sort(&naming->jobs, compare_jobs);
+}
+
+void profile_name_locations(struct profile *profile, enum symbol_detail detail)
+{
+    struct naming naming = {.profile = profile, .detail = detail};
+    plan_jobs(&naming);
+    run_jobs_in_parallel(&naming);
+    VEC_EACH(job, &naming.jobs) {
+        keep_answers(&naming, job);
+        vec_clear(&job->requests);
+        vec_clear(&job->frames);
+    }
+    vec_clear(&naming.jobs);
+    id_map_clear(&naming.string_ids);
+    profile->named_locations = profile->locations.count;
+}

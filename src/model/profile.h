@@ -1,0 +1,189 @@
+/* The profile model: cost by event, thread and stack. Everything is interned and referred to by index, so memory
+ * follows the number of distinct things, not of samples. */
+#pragma once
+
+#include "base/stack_end.h"
+#include "base/string_pool.h"
+#include "model/module.h"
+
+struct cost {
+    uint64_t samples;
+    uint64_t total; /* in the event's own unit */
+};
+
+static inline void cost_add(struct cost *sum, struct cost cost)
+{
+    sum->samples += cost.samples;
+    sum->total += cost.total;
+}
+
+struct profile_event {
+    const char *name;
+    bool counts_time;     /* its unit is nanoseconds */
+    uint64_t interval_ns; /* for cycles at a set frequency: the CPU time that a sample stands for */
+    bool has_stacks;
+    bool has_cpu;
+    bool has_time;
+    bool is_tracepoint;
+    bool excludes_kernel;
+    struct cost cost;
+    VEC(struct cost) cpu_costs; /* by CPU number */
+    VEC(uint64_t) idle_totals;  /* the part of those that is the idle task's */
+};
+
+/* Several recordings have a module each for one binary; `first_alike` is the one that stands for them all. */
+struct profile_module {
+    struct module *module;
+    uint32_t first_alike;
+    uint64_t leaf_samples;
+};
+
+struct function {
+    const char *linkage_name; /* made up if the function has no name */
+    const char *name;         /* NULL until profile_function_name() is asked */
+    const char *file;
+    uint32_t module; /* NO_ID for the marker above cut stacks */
+    bool is_inlined;
+    bool is_named;
+    bool has_bounds; /* false for the one row that takes all of a module that nothing is known about */
+};
+
+struct frame {
+    uint32_t function;
+    uint32_t line;
+    uint32_t file; /* in the profile's strings */
+};
+
+struct location {
+    uint64_t address;  /* in its module; for a caller, the last byte of the call */
+    uint64_t since_ns; /* generated code only: when this code was first seen there, on the recording's clock */
+    uint64_t function_start;
+    uint32_t module;
+    uint32_t first_frame; /* innermost first, once the location is named */
+    uint32_t frame_count;
+    bool is_caller;
+};
+
+/* Stacks are the paths of a forest, and parents precede their children. The first nodes are the roots: one for each
+ * enum stack_end, then these. */
+enum {
+    ROOT_AS_RECORDED = STACK_END_COUNT, /* another tool's chain, which does not say whether it is complete */
+    ROOT_NO_STACK,
+    ROOT_COUNT
+};
+
+struct stack_node {
+    uint32_t parent;
+    uint32_t location;
+};
+
+struct profile_process {
+    pid_t pid;
+    const char *name;
+};
+
+/* A thread under one name. */
+struct profile_thread {
+    pid_t tid;
+    const char *name;
+    uint32_t process;
+};
+
+struct stack_cost {
+    uint32_t event;
+    uint32_t thread;
+    uint32_t stack;
+    struct cost cost;
+};
+
+enum {
+    SAMPLE_BATCH_SIZE = 4096,
+    NO_CPU = 0xffff,
+};
+
+/* How readers hand over samples, in time order. */
+struct sample_batch {
+    size_t count;
+    uint64_t start_ns; /* on the recording's clock, like `time_ns` */
+    uint32_t event[SAMPLE_BATCH_SIZE];
+    uint32_t thread[SAMPLE_BATCH_SIZE];
+    uint32_t stack[SAMPLE_BATCH_SIZE];
+    uint16_t cpu[SAMPLE_BATCH_SIZE];
+    uint64_t time_ns[SAMPLE_BATCH_SIZE];
+    uint64_t period[SAMPLE_BATCH_SIZE];
+
+    /* Only for those who ask for details. */
+    const char *fields[SAMPLE_BATCH_SIZE]; /* a tracepoint's, as text; else NULL */
+    uint32_t first_address[SAMPLE_BATCH_SIZE];
+    VEC(uint64_t) frame_addresses; /* as the process saw them: each sample's in turn, leaf first */
+};
+
+struct profile {
+    VEC(struct profile_event) events;
+    VEC(struct profile_module) modules;
+    VEC(struct function) functions;
+    VEC(struct frame) frames;
+    VEC(struct location) locations;
+    VEC(struct stack_node) nodes;
+    VEC(struct profile_process) processes;
+    VEC(struct profile_thread) threads;
+    VEC(struct stack_cost) costs;
+    struct string_pool strings;
+    bool keeps_mangled_names;
+    bool hides_inlined; /* they count as part of their callers */
+
+    size_t named_locations; /* the first so many have their frames */
+    struct id_map module_ids, location_ids, node_ids, thread_ids, cost_ids, function_by_start, function_by_name;
+};
+
+void profile_init(struct profile *profile);
+void profile_clear(struct profile *profile);
+
+/* These find or add. */
+uint32_t profile_event_id(struct profile *profile, const struct profile_event *event);
+uint32_t profile_thread_id(struct profile *profile, uint32_t process, pid_t tid, const char *name);
+uint32_t profile_add_module(struct profile *profile, struct module *module);
+
+static inline uint32_t profile_module_id(struct profile *profile, struct module *module)
+{
+    return module->profile_id != NO_ID ? module->profile_id : profile_add_module(profile, module);
+}
+
+static inline uint32_t profile_location_id(struct profile *profile, struct module *module, uint64_t address,
+                                           bool is_caller)
+{
+    uint32_t module_id = profile_module_id(profile, module);
+    uint32_t id = id_map_intern(&profile->location_ids, address, module_id << 1 | is_caller, profile->locations.count);
+    if (id == profile->locations.count)
+        vec_push(&profile->locations,
+                 (struct location){.address = address, .module = module_id, .is_caller = is_caller});
+    return id;
+}
+
+static inline uint32_t profile_node_id(struct profile *profile, uint32_t parent, uint32_t location)
+{
+    uint32_t id = id_map_intern(&profile->node_ids, id_pair(parent, location), 0, profile->nodes.count);
+    if (id == profile->nodes.count)
+        vec_push(&profile->nodes, (struct stack_node){parent, location});
+    return id;
+}
+
+void profile_add_samples(struct profile *profile, const struct sample_batch *batch);
+
+/* Demangles on first use: a report prints few of the functions that it knows. */
+const char *profile_function_name(struct profile *profile, uint32_t function);
+
+static inline struct module *profile_module(const struct profile *profile, uint32_t module)
+{
+    return profile->modules.items[module].module;
+}
+
+static inline const struct frame *location_frames(const struct profile *profile, const struct location *location)
+{
+    return profile->frames.items + location->first_frame;
+}
+
+static inline const struct location *stack_leaf(const struct profile *profile, uint32_t stack)
+{
+    return &profile->locations.items[profile->nodes.items[stack].location];
+}

@@ -1,0 +1,44 @@
+#include "model/run.h"
+
+struct run *run_new(void)
+{
+    struct run *run = g_new0(struct run, 1);
+    profile_init(&run->profile);
+    run->module_sets = g_ptr_array_new_with_free_func((GDestroyNotify)module_set_free);
+    return run;
+}
+
+void run_free(struct run *run)
+{
+    if (!run)
+        return;
+    profile_clear(&run->profile);
+    timeline_clear(&run->timeline);
+    counters_clear(&run->counters);
+    vec_clear(&run->activity.thread_seen_ns);
+    vec_clear(&run->caveats);
+    g_ptr_array_unref(run->module_sets);
+    g_free(run);
+}
+
+void run_set_facts(struct run *run, const struct run_facts *facts)
+{
+    struct run_facts *kept = &run->facts;
+    *kept = *facts;
+    const char **texts[] = {&kept->file,           &kept->command,      &kept->host,
+                            &kept->kernel_release, &kept->architecture, &kept->cpu_model,
+                            &kept->recorder,       &kept->sampler,      &kept->call_graph};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        *texts[i] = string_pool_intern(&run->profile.strings, *texts[i]);
+}
+
+void run_add_caveat(struct run *run, struct caveat caveat)
+{
+    struct string_pool *strings = &run->profile.strings;
+    caveat = (struct caveat){string_pool_intern(strings, caveat.id), string_pool_intern(strings, caveat.message),
+                             string_pool_intern(strings, caveat.cause), string_pool_intern(strings, caveat.cure)};
+    VEC_EACH(known, &run->caveats)
+        if (known->message == caveat.message)
+            return;
+    vec_push(&run->caveats, caveat);
+}

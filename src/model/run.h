@@ -1,0 +1,65 @@
+/* All that is known of one run: the three models, and how it was recorded. Several files may add to one. */
+#pragma once
+
+#include "model/activity.h"
+#include "model/counters.h"
+#include "model/profile.h"
+#include "model/timeline.h"
+
+/* Something that was not measured, or that is wrong with a file. */
+struct caveat {
+    const char *id;
+    const char *message;
+    const char *cause;
+    const char *cure;
+};
+
+#define CAVEAT_DAMAGED_FILE "damaged_file"
+#define CAVEAT_UNFINISHED_FILE "unfinished_recording"
+
+static inline bool caveat_is_about_file(const struct caveat *caveat)
+{
+    return strcmp(caveat->id, CAVEAT_DAMAGED_FILE) == 0 || strcmp(caveat->id, CAVEAT_UNFINISHED_FILE) == 0;
+}
+
+/* Strings are in the profile's pool, and NULL if unknown. */
+struct run_facts {
+    const char *file;
+    const char *command;
+    const char *host;
+    const char *kernel_release;
+    const char *architecture;
+    const char *cpu_model;
+    const char *recorder;   /* the tool and its version */
+    const char *sampler;    /* "perf" or "ptrace" */
+    const char *call_graph; /* the mode */
+    uint64_t stack_bytes;
+    uint64_t frequency;
+    bool has_exit_status;
+    int exit_status;
+};
+
+struct run {
+    struct profile profile;
+    struct timeline timeline;
+    struct counters counters;
+    struct activity activity;
+    struct run_facts facts; /* of the first file */
+    VEC(struct caveat) caveats;
+    GPtrArray *module_sets;  /* one for each file */
+    uint64_t sample_records; /* in the files, before any filter */
+    uint64_t lost_records;
+    uint64_t throttles;
+    uint64_t duration_ns;
+};
+
+struct run *run_new(void);
+void run_free(struct run *run); /* accepts NULL */
+
+typedef struct run recorded_run;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(recorded_run, run_free)
+
+void run_set_facts(struct run *run, const struct run_facts *facts); /* copies the strings */
+
+/* Copies the strings; a caveat that is there already is not repeated. */
+void run_add_caveat(struct run *run, struct caveat caveat);

@@ -1,0 +1,15 @@
+/* Event names, as perf spells them, to and from perf_event_attr. */
+#pragma once
+
+#include <glib.h>
+#include <linux/perf_event.h>
+#include <stdbool.h>
+
+/* Sets the type, config and modifier bits of `attr`. Takes generic and cache names and rNNN, then :ukhpPGH. */
+bool event_parse(const char *text, struct perf_event_attr *attr, GError **error);
+
+/* For recordings that do not name their events. */
+char *event_name(const struct perf_event_attr *attr);
+
+bool event_counts_time(const struct perf_event_attr *attr);   /* in nanoseconds */
+bool event_counts_cycles(const struct perf_event_attr *attr); /* so a sample at a set frequency stands for time too */

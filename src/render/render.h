@@ -1,0 +1,21 @@
+/* Prints a document. A renderer knows no analysis. */
+#pragma once
+
+#include "model/document.h"
+
+#include <stdio.h>
+
+struct text_style {
+    size_t width;
+    bool wraps; /* findings too are held to the width; off where a program may be reading them by line */
+    bool has_colour;
+};
+
+/* From the terminal behind `out`, if there is one, and from COLUMNS and NO_COLOR. */
+struct text_style text_style_for(FILE *out);
+
+void render_text(const struct document *document, const struct text_style *style, FILE *out);
+void render_json(const struct document *document, FILE *out);
+void render_csv(const struct document *document, FILE *out); /* tables only, with an empty line between them */
+
+extern const char *const severity_names[];

@@ -1,0 +1,18 @@
+/* What the parts of the text renderer share. */
+#pragma once
+
+#include "render/render.h"
+
+#define BOLD "1"
+#define FAINT "2"
+#define RED "31"
+#define YELLOW "33"
+#define CYAN "36"
+
+/* `text` is printable already. `colour` may be NULL. */
+void put_styled(const struct text_style *style, const char *colour, const char *text, FILE *out);
+
+/* Ends the line. The cursor is at column `indent`, and so is the start of each further line. */
+void put_paragraph(const struct text_style *style, size_t indent, const char *text, FILE *out);
+
+void render_text_table(const struct table *table, const struct text_style *style, FILE *out);
