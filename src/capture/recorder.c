@@ -1,6 +1,7 @@
 #include "capture/recorder.h"
 
 #include "base/clock.h"
+#include "capture/stack_holes.h"
 #include "formats/perf/encode.h"
 #include "formats/perf/order.h"
 
@@ -44,6 +45,7 @@ static void replace_copy_by_chain(struct recorder *recorder, const struct perf_e
     struct unwound_stack *stack = &recorder->stack;
     struct code_finder finder = address_space_code_finder(space);
     perf_sample_unwind(attr, sample, HOST_ARCH, &finder, stack);
+    stack_holes_fill(sample, stack);
 
     recorder->chain.count = 0;
     for (size_t i = 0, length = perf_sample_kernel_chain_length(sample); i < length; i++)

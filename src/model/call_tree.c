@@ -34,6 +34,7 @@ const char *stack_end_text(uint32_t end)
         [STACK_CUT_UNREADABLE] = "stack not readable",
         [STACK_CUT_ARCHITECTURE] = "unsupported architecture",
         [STACK_CUT_TOO_DEEP] = "too many frames",
+        [STACK_CUT_OTHER_STACK] = "callers on another stack",
         [END_UNKNOWN] = "unknown",
         [END_NO_STACK] = "not recorded",
     };

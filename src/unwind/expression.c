@@ -33,10 +33,10 @@ static uint64_t pop(struct evaluation *evaluation)
     return value;
 }
 
-static void push_register(struct evaluation *evaluation, const struct machine *machine, unsigned reg, uint64_t offset)
+static void push_register(struct evaluation *evaluation, const struct snapshot *snapshot, unsigned reg, uint64_t offset)
 {
-    if (machine_knows(machine, reg))
-        push(evaluation, machine->registers[reg] + offset);
+    if (snapshot_knows(snapshot, reg))
+        push(evaluation, snapshot->registers[reg] + offset);
     else
         evaluation->failed = true;
 }
@@ -80,7 +80,7 @@ static uint64_t combine(struct evaluation *evaluation, uint8_t atom)
     }
 }
 
-static void execute(struct evaluation *evaluation, const Dwarf_Op *operation, struct machine *machine)
+static void execute(struct evaluation *evaluation, const Dwarf_Op *operation, struct snapshot *snapshot)
 {
     uint64_t value = 0;
     switch (operation->atom) {
@@ -91,20 +91,20 @@ static void execute(struct evaluation *evaluation, const Dwarf_Op *operation, st
         push(evaluation, operation->number);
         break;
     case DW_OP_breg0 ... DW_OP_breg31:
-        push_register(evaluation, machine, operation->atom - DW_OP_breg0, operation->number);
+        push_register(evaluation, snapshot, operation->atom - DW_OP_breg0, operation->number);
         break;
     case DW_OP_bregx:
-        push_register(evaluation, machine, register_from_dwarf(operation->number), operation->number2);
+        push_register(evaluation, snapshot, register_from_dwarf(operation->number), operation->number2);
         break;
     case DW_OP_call_frame_cfa:
-        push_register(evaluation, machine, REGISTER_CFA, 0);
+        push_register(evaluation, snapshot, REGISTER_CFA, 0);
         break;
     case DW_OP_plus_uconst:
         push(evaluation, pop(evaluation) + operation->number);
         break;
     case DW_OP_deref:
         value = pop(evaluation);
-        evaluation->failed = evaluation->failed || !machine_read(machine, value, &value);
+        evaluation->failed = evaluation->failed || !snapshot_read(snapshot, value, &value);
         push(evaluation, value);
         break;
     case DW_OP_dup:
@@ -125,11 +125,11 @@ static void execute(struct evaluation *evaluation, const Dwarf_Op *operation, st
     }
 }
 
-bool expression_evaluate(const struct expression *expression, struct machine *machine, uint64_t *result)
+bool expression_evaluate(const struct expression *expression, struct snapshot *snapshot, uint64_t *result)
 {
     struct evaluation evaluation = {0};
     for (size_t i = 0; i < expression->count && !evaluation.failed; i++)
-        execute(&evaluation, &expression->operations[i], machine);
+        execute(&evaluation, &expression->operations[i], snapshot);
     *result = pop(&evaluation);
     return !evaluation.failed;
 }

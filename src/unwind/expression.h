@@ -1,7 +1,7 @@
 /* The DWARF expressions of call-frame information. */
 #pragma once
 
-#include "unwind/machine.h"
+#include "unwind/snapshot.h"
 
 #include <elfutils/libdw.h>
 
@@ -16,5 +16,5 @@ static inline unsigned register_from_dwarf(uint64_t number)
     return number == DWARF_REGISTER_VG ? REGISTER_VG : number < REGISTER_VG ? number : REGISTER_COUNT;
 }
 
-/* False if it is malformed, or needs a register or memory that the machine lacks. */
-bool expression_evaluate(const struct expression *expression, struct machine *machine, uint64_t *result);
+/* False if it is malformed, or needs a register or memory that the snapshot lacks. */
+bool expression_evaluate(const struct expression *expression, struct snapshot *snapshot, uint64_t *result);

@@ -33,7 +33,7 @@ struct walk {
     const struct unwind_sample *sample;
     const struct code_finder *finder;
     const struct architecture *architecture;
-    struct machine machine;
+    struct snapshot snapshot;
     struct code_region region; /* the last one found */
     struct chain chain;
     struct frame frame;
@@ -75,7 +75,7 @@ static inline bool find_code(struct walk *walk, uint64_t *pc, bool is_exact)
     if (find_region(walk, *pc - 1))
         return true;
     *pc &= (UINT64_C(1) << 39) - 1;
-    return walk->machine.stack_address >> 39 == 0 && find_region(walk, *pc - 1);
+    return walk->snapshot.stack_address >> 39 == 0 && find_region(walk, *pc - 1);
 }
 
 /* False unless a thread can be at `pc`, or return to it. */
@@ -104,9 +104,9 @@ static enum stack_end explain_miss(const struct walk *walk, uint64_t address)
 {
     if (walk->is_on_other_stack)
         return STACK_CUT_OTHER_STACK;
-    if (!walk->machine.stack_words_end)
+    if (!walk->snapshot.stack_words_end)
         return STACK_CUT_UNREADABLE;
-    if (address - walk->machine.stack_address >= MAX_STACK_SIZE)
+    if (address - walk->snapshot.stack_address >= MAX_STACK_SIZE)
         return STACK_CUT_BAD_FRAME;
     return walk->sample->stack_is_whole ? STACK_CUT_UNREADABLE : STACK_CUT_COPY_TOO_SMALL;
 }
@@ -121,13 +121,13 @@ static inline void keep_chain_in_step(struct walk *walk, bool left_signal_frame)
 {
     struct chain *chain = &walk->chain;
     unsigned fp = walk->architecture->fp;
-    if (!chain->is_in_step || (machine_knows(&walk->machine, fp) && walk->machine.registers[fp] == chain->fp))
+    if (!chain->is_in_step || (snapshot_knows(&walk->snapshot, fp) && walk->snapshot.registers[fp] == chain->fp))
         return;
     /* AArch64's signal frame holds a record of the interrupted link register. Signatures are not compared. */
-    chain->is_in_step = machine_knows(&walk->machine, fp) && chain->next < walk->sample->fp_chain_length &&
+    chain->is_in_step = snapshot_knows(&walk->snapshot, fp) && chain->next < walk->sample->fp_chain_length &&
                         ((left_signal_frame && walk->architecture->link != NO_REGISTER) ||
                          (chain_entry(walk) ^ walk->frame.pc) << (64 - 39) == 0);
-    chain->fp = walk->machine.registers[fp];
+    chain->fp = walk->snapshot.registers[fp];
     chain->next++;
 }
 
@@ -135,17 +135,17 @@ static inline void keep_chain_in_step(struct walk *walk, bool left_signal_frame)
 
 static bool evaluate_uncommon(struct walk *walk, const struct location *location, uint64_t *value)
 {
-    struct machine *machine = &walk->machine;
+    struct snapshot *snapshot = &walk->snapshot;
     switch (location->kind) {
     case LOCATION_MEMORY_IF_POINTED:
-        *value = machine->registers[location->target];
-        return machine_knows(machine, location->target) &&
-               (*value != machine->registers[location->base] + location->offset ||
-                machine_read(machine, *value, value));
+        *value = snapshot->registers[location->target];
+        return snapshot_knows(snapshot, location->target) &&
+               (*value != snapshot->registers[location->base] + location->offset ||
+                snapshot_read(snapshot, *value, value));
     case LOCATION_EXPRESSION_VALUE:
     case LOCATION_EXPRESSION_MEMORY:
-        return expression_evaluate(&walk->frame.table->cfi.expressions.items[location->offset], machine, value) &&
-               (location->kind == LOCATION_EXPRESSION_VALUE || machine_read(machine, *value, value));
+        return expression_evaluate(&walk->frame.table->cfi.expressions.items[location->offset], snapshot, value) &&
+               (location->kind == LOCATION_EXPRESSION_VALUE || snapshot_read(snapshot, *value, value));
     default:
         return false;
     }
@@ -155,9 +155,9 @@ static inline bool evaluate(struct walk *walk, const struct location *location, 
 {
     if (G_UNLIKELY(location->kind != LOCATION_MEMORY && location->kind != LOCATION_VALUE))
         return evaluate_uncommon(walk, location, value);
-    *value = walk->machine.registers[location->base] + location->offset;
-    if (!machine_knows(&walk->machine, location->base) ||
-        (location->kind == LOCATION_MEMORY && !machine_read(&walk->machine, *value, value)))
+    *value = walk->snapshot.registers[location->base] + location->offset;
+    if (!snapshot_knows(&walk->snapshot, location->base) ||
+        (location->kind == LOCATION_MEMORY && !snapshot_read(&walk->snapshot, *value, value)))
         return false;
     *value += location->addend;
     return true;
@@ -166,46 +166,46 @@ static inline bool evaluate(struct walk *walk, const struct location *location, 
 /* Compilers let the rule for a register stand after an epilogue has popped it, and the copy starts above that slot. */
 static bool was_popped(const struct walk *walk, const struct location *location)
 {
-    const struct machine *machine = &walk->machine;
-    return walk->frame.is_exact && location->kind == LOCATION_MEMORY && machine_knows(machine, location->base) &&
-           machine_knows(machine, location->target) &&
-           machine->registers[location->base] + location->offset < machine->stack_address;
+    const struct snapshot *snapshot = &walk->snapshot;
+    return walk->frame.is_exact && location->kind == LOCATION_MEMORY && snapshot_knows(snapshot, location->base) &&
+           snapshot_knows(snapshot, location->target) &&
+           snapshot->registers[location->base] + location->offset < snapshot->stack_address;
 }
 
 static inline void restore_registers(struct walk *walk, const struct frame_rule *rule)
 {
-    struct machine *machine = &walk->machine;
+    struct snapshot *snapshot = &walk->snapshot;
     uint64_t values[REGISTER_COUNT];
     uint64_t known =
-        (rule->clobbers_all ? REGISTER_BIT(walk->architecture->fp) : walk->architecture->preserved) & machine->known;
+        (rule->clobbers_all ? REGISTER_BIT(walk->architecture->fp) : walk->architecture->preserved) & snapshot->known;
     known |= REGISTER_BIT(walk->architecture->sp);
     for (unsigned i = 0; i < rule->saved_count; i++) {
         const struct location *location = &rule->saved[i];
         known |= REGISTER_BIT(location->target);
         if (G_UNLIKELY(!evaluate(walk, location, &values[i]))) {
-            values[i] = machine->registers[location->target];
+            values[i] = snapshot->registers[location->target];
             if (!was_popped(walk, location))
                 known &= ~REGISTER_BIT(location->target);
         }
     }
-    machine->registers[walk->architecture->sp] = machine->registers[REGISTER_CFA];
+    snapshot->registers[walk->architecture->sp] = snapshot->registers[REGISTER_CFA];
     for (unsigned i = 0; i < rule->saved_count; i++)
-        machine->registers[rule->saved[i].target] = values[i];
-    machine->known = known;
+        snapshot->registers[rule->saved[i].target] = values[i];
+    snapshot->known = known;
 }
 
 static inline enum stack_end step_by_rule(struct walk *walk, const struct frame_rule *rule)
 {
-    struct machine *machine = &walk->machine;
+    struct snapshot *snapshot = &walk->snapshot;
     uint64_t cfa;
     uint64_t pc;
-    machine->missed_address = 0;
-    machine->known &= ~REGISTER_BIT(REGISTER_CFA);
+    snapshot->missed_address = 0;
+    snapshot->known &= ~REGISTER_BIT(REGISTER_CFA);
     bool is_located = evaluate(walk, &rule->cfa, &cfa);
     if (is_located)
-        machine_set(machine, REGISTER_CFA, cfa);
+        snapshot_set(snapshot, REGISTER_CFA, cfa);
     if (!is_located || !evaluate(walk, &rule->return_address, &pc))
-        return machine->missed_address ? explain_miss(walk, machine->missed_address) : STACK_CUT_NO_UNWIND_INFO;
+        return snapshot->missed_address ? explain_miss(walk, snapshot->missed_address) : STACK_CUT_NO_UNWIND_INFO;
 
     /* A stack only unwinds upwards, but for a signal's and for longjmp, whose rule gives the new stack pointer. */
     struct frame caller;
@@ -214,7 +214,7 @@ static inline enum stack_end step_by_rule(struct walk *walk, const struct frame_
         !find_frame(walk, pc, rule->caller_is_interrupted, &caller))
         return STACK_CUT_BAD_FRAME;
     restore_registers(walk, rule);
-    uint64_t sp = machine->registers[walk->architecture->sp];
+    uint64_t sp = snapshot->registers[walk->architecture->sp];
     walk->is_on_other_stack |= may_jump && sp - walk->frame_bottom > MAX_SIGNAL_FRAME_SIZE;
     walk->frame_bottom = sp;
     walk->frame = caller;
@@ -224,27 +224,27 @@ static inline enum stack_end step_by_rule(struct walk *walk, const struct frame_
 
 static bool is_frame_pointer_mode(const struct walk *walk)
 {
-    return walk->sample->fp_chain && walk->sample->stack_size < SMALL_COPY_SIZE && !walk->sample->stack_is_whole;
+    return walk->sample->fp_chain_length && walk->sample->stack_size < SMALL_COPY_SIZE && !walk->sample->stack_is_whole;
 }
 
 /* For a frame that is known to keep a frame pointer. Its record comes from the copy, or else from the kernel's walk. */
 static enum stack_end step_by_record(struct walk *walk, enum stack_end failure)
 {
     const struct architecture *architecture = walk->architecture;
-    struct machine *machine = &walk->machine;
-    uint64_t record = machine->registers[architecture->fp];
+    struct snapshot *snapshot = &walk->snapshot;
+    uint64_t record = snapshot->registers[architecture->fp];
     uint64_t fp;
     uint64_t pc;
     struct frame caller;
-    if (machine_knows(machine, architecture->fp) && record >= walk->frame_bottom &&
-        machine_read(machine, record, &fp) && machine_read(machine, record + 8, &pc)) {
+    if (snapshot_knows(snapshot, architecture->fp) && record >= walk->frame_bottom &&
+        snapshot_read(snapshot, record, &fp) && snapshot_read(snapshot, record + 8, &pc)) {
         if (!find_frame(walk, pc, false, &caller))
             return failure;
-        machine->known = 0;
-        machine_set(machine, architecture->fp, fp);
+        snapshot->known = 0;
+        snapshot_set(snapshot, architecture->fp, fp);
         walk->frame_bottom = record + 16;
         if (architecture->link == NO_REGISTER) /* elsewhere the record need not be at the top of its frame */
-            machine_set(machine, architecture->sp, walk->frame_bottom);
+            snapshot_set(snapshot, architecture->sp, walk->frame_bottom);
         walk->frame = caller;
         keep_chain_in_step(walk, false);
         return STACK_COMPLETE;
@@ -257,7 +257,7 @@ static enum stack_end step_by_record(struct walk *walk, enum stack_end failure)
         return failure;
     walk->chain.next++;
     walk->chain.has_left_copy = true;
-    machine->known = 0;
+    snapshot->known = 0;
     walk->frame = caller;
     return STACK_COMPLETE;
 }
@@ -265,17 +265,17 @@ static enum stack_end step_by_record(struct walk *walk, enum stack_end failure)
 static bool keeps_frame_pointer(const struct walk *walk)
 {
     const struct frame *frame = &walk->frame;
-    const struct machine *machine = &walk->machine;
+    const struct snapshot *snapshot = &walk->snapshot;
     unsigned fp = walk->architecture->fp;
     const struct location *saved = rule_saved(frame->rule, fp);
     if (frame->rule->keeps_frame_pointer)
         return true;
     if (!saved || frame->rule->caller_is_interrupted)
         return false;
-    if (machine_knows(machine, REGISTER_CFA) && machine_knows(machine, fp)) {
+    if (snapshot_knows(snapshot, REGISTER_CFA) && snapshot_knows(snapshot, fp)) {
         const struct location *return_address = &frame->rule->return_address;
         return saved->kind != LOCATION_VALUE && saved->base == REGISTER_CFA &&
-               machine->registers[fp] == machine->registers[REGISTER_CFA] + saved->offset &&
+               snapshot->registers[fp] == snapshot->registers[REGISTER_CFA] + saved->offset &&
                return_address->kind == LOCATION_MEMORY && return_address->base == REGISTER_CFA &&
                return_address->offset == (int64_t)saved->offset + 8;
     }
@@ -286,43 +286,44 @@ static bool keeps_frame_pointer(const struct walk *walk)
  * in code that never sets it. The frames in between would then have left a return address where this looks. */
 static bool may_hide_frame(struct walk *walk)
 {
-    struct machine *machine = &walk->machine;
-    uint64_t record = machine->registers[walk->architecture->fp];
+    struct snapshot *snapshot = &walk->snapshot;
+    uint64_t record = snapshot->registers[walk->architecture->fp];
     unsigned link = walk->architecture->link;
     uint64_t word;
     if (walk->frame.is_exact && link == NO_REGISTER) {
-        if (!machine_read(machine, walk->frame_bottom, &word) ||
+        if (!snapshot_read(snapshot, walk->frame_bottom, &word) ||
             (walk->frame_bottom != record && is_return_address(walk, word)))
             return true;
     } else if (walk->frame.is_exact) {
-        if (!machine_knows(machine, link) ||
-            (is_return_address(walk, machine->registers[link]) &&
-             (!machine_read(machine, record + 8, &word) || word != machine->registers[link])))
+        if (!snapshot_knows(snapshot, link) ||
+            (is_return_address(walk, snapshot->registers[link]) &&
+             (!snapshot_read(snapshot, record + 8, &word) || word != snapshot->registers[link])))
             return true;
     }
-    for (uint64_t address = walk->frame_bottom; address < record && machine_read(machine, address, &word); address += 8)
-        if (word == record && machine_read(machine, address + 8, &word) && is_return_address(walk, word))
+    for (uint64_t address = walk->frame_bottom; address < record && snapshot_read(snapshot, address, &word);
+         address += 8)
+        if (word == record && snapshot_read(snapshot, address + 8, &word) && is_return_address(walk, word))
             return true;
     return false;
 }
 
 static enum stack_end step_out_of_generated_code(struct walk *walk)
 {
-    struct machine *machine = &walk->machine;
-    uint64_t record = machine->registers[walk->architecture->fp];
+    struct snapshot *snapshot = &walk->snapshot;
+    uint64_t record = snapshot->registers[walk->architecture->fp];
     uint64_t word;
     if (!walk->chain.has_left_copy) {
-        if (!machine_knows(machine, walk->architecture->fp) || record % 8 ||
+        if (!snapshot_knows(snapshot, walk->architecture->fp) || record % 8 ||
             record - walk->frame_bottom >= MAX_STACK_SIZE || may_hide_frame(walk))
             return STACK_CUT_GENERATED_CODE;
-        if (machine_read(machine, record + 8, &word)) {
+        if (snapshot_read(snapshot, record + 8, &word)) {
             walk->trusts_generated_code = true;
             return step_by_record(walk, STACK_CUT_GENERATED_CODE);
         }
     }
     if (is_frame_pointer_mode(walk))
         return step_by_record(walk, STACK_CUT_NO_FRAME_POINTER);
-    return walk->trusts_generated_code ? step_by_record(walk, explain_miss(walk, walk->machine.stack_address))
+    return walk->trusts_generated_code ? step_by_record(walk, explain_miss(walk, walk->snapshot.stack_address))
                                        : STACK_CUT_GENERATED_CODE;
 }
 
@@ -341,7 +342,7 @@ static bool step_by_instructions(struct walk *walk)
 static enum stack_end recover(struct walk *walk, enum stack_end failure)
 {
     if (walk->chain.has_left_copy)
-        failure = explain_miss(walk, walk->machine.stack_address);
+        failure = explain_miss(walk, walk->snapshot.stack_address);
     if (failure == STACK_CUT_BAD_FRAME)
         return step_by_instructions(walk) ? STACK_COMPLETE : failure;
     if (failure == STACK_CUT_COPY_TOO_SMALL && is_frame_pointer_mode(walk))
@@ -370,8 +371,9 @@ static inline bool is_at_root(const struct walk *walk)
 {
     const struct frame_rule *rule = walk->frame.rule;
     unsigned result = walk->architecture->result;
-    return rule && (rule->kind == RULE_ROOT || (rule->is_root_in_new_thread && machine_knows(&walk->machine, result) &&
-                                                !walk->machine.registers[result]));
+    return rule &&
+           (rule->kind == RULE_ROOT || (rule->is_root_in_new_thread && snapshot_knows(&walk->snapshot, result) &&
+                                        !walk->snapshot.registers[result]));
 }
 
 static void push_frame(struct unwound_stack *stack, uint64_t address, bool is_exact)
@@ -382,6 +384,7 @@ static void push_frame(struct unwound_stack *stack, uint64_t address, bool is_ex
 
 static enum stack_end walk_to_root(struct walk *walk, struct unwound_stack *stack)
 {
+    stack->copy_end = walk->snapshot.stack_address + walk->sample->stack_size;
     while (!is_at_root(walk)) {
         if (stack->depth == UNWIND_MAX_FRAMES)
             return STACK_CUT_TOO_DEEP;
@@ -397,20 +400,20 @@ static enum stack_end walk_to_root(struct walk *walk, struct unwound_stack *stac
 static void load_sample(struct walk *walk)
 {
     const struct unwind_sample *sample = walk->sample;
-    struct machine *machine = &walk->machine;
+    struct snapshot *snapshot = &walk->snapshot;
     const uint8_t *next = sample->registers;
     for (uint64_t mask = sample->register_mask; next && mask; mask &= mask - 1, next += 8) {
         unsigned number = walk->architecture->numbers[__builtin_ctzll(mask)];
         if (number)
-            machine_set(machine, number - 1, load_u64(next));
+            snapshot_set(snapshot, number - 1, load_u64(next));
     }
-    machine->stack = sample->stack;
-    machine->stack_address = walk->frame_bottom = machine->registers[walk->architecture->sp];
-    machine->stack_words_end = sample->stack_size >= 8 ? sample->stack_size - 7 : 0;
+    snapshot->stack = sample->stack;
+    snapshot->stack_address = walk->frame_bottom = snapshot->registers[walk->architecture->sp];
+    snapshot->stack_words_end = sample->stack_size >= 8 ? sample->stack_size - 7 : 0;
     walk->chain = (struct chain){
-        .is_in_step = sample->fp_chain && sample->fp_chain_length && machine_knows(machine, walk->architecture->fp) &&
-                      load_u64(sample->fp_chain) == machine->registers[walk->architecture->pc],
-        .fp = machine->registers[walk->architecture->fp],
+        .is_in_step = sample->fp_chain && sample->fp_chain_length && snapshot_knows(snapshot, walk->architecture->fp) &&
+                      load_u64(sample->fp_chain) == snapshot->registers[walk->architecture->pc],
+        .fp = snapshot->registers[walk->architecture->fp],
         .next = 1,
     };
 }
@@ -430,17 +433,17 @@ static void push_sampled_address(const struct unwind_sample *sample, struct unwo
 void unwind_stack(const struct unwind_sample *sample, const struct code_finder *finder, struct unwound_stack *stack)
 {
     struct walk walk = {.sample = sample, .finder = finder, .architecture = architecture_of(sample->arch)};
-    stack->depth = 0;
+    stack->depth = stack->copy_end = 0;
     if (walk.architecture)
         load_sample(&walk);
-    if (!walk.architecture || !machine_knows(&walk.machine, walk.architecture->pc)) {
+    if (!walk.architecture || !snapshot_knows(&walk.snapshot, walk.architecture->pc)) {
         push_sampled_address(sample, stack);
         stack->end = walk.architecture ? STACK_CUT_UNREADABLE : STACK_CUT_ARCHITECTURE;
         return;
     }
-    uint64_t pc = walk.machine.registers[walk.architecture->pc];
+    uint64_t pc = walk.snapshot.registers[walk.architecture->pc];
     push_frame(stack, pc, true);
-    if (!machine_knows(&walk.machine, walk.architecture->sp))
+    if (!snapshot_knows(&walk.snapshot, walk.architecture->sp))
         stack->end = STACK_CUT_UNREADABLE;
     else if (!find_frame(&walk, pc, true, &walk.frame)) /* as during execve, when the registers are the old program's */
         stack->end = sample->stack_size ? STACK_CUT_BAD_FRAME : STACK_CUT_UNREADABLE;

@@ -194,7 +194,7 @@ static void complain(struct tracee *tracee, unsigned *count, const char *what, c
     struct code_region region = {0};
     uint64_t last = stack->addresses[stack->depth - 1];
     find_code(tracee, tracee->pc, &region);
-    if (++*count <= 10 || *count % 1000 == 0)
+    if (++*count <= 10)
         print_message("%s at %" PRIx64 " (offset %" PRIx64 "): %zu of %zu frames, to %" PRIx64 ", end %d\n", what,
                       tracee->pc, tracee->pc - region.start + region.file_offset, stack->depth, tracee->calls.count + 1,
                       last, stack->end);
@@ -246,7 +246,10 @@ static void note_calls_and_returns(struct tracee *tracee, uint64_t last_pc, uint
     if (entered_handler)
         vec_push(&tracee->calls, (struct call){last_pc, last_sp});
     if (entered_handler || has_just_called(tracee, last_pc, last_sp)) {
-        vec_push(&tracee->calls, call_just_made(tracee));
+        struct call call = call_just_made(tracee);
+        while (tracee->calls.count && tracee->calls.items[tracee->calls.count - 1].sp <= call.sp)
+            tracee->calls.count--; /* left by longjmp */
+        vec_push(&tracee->calls, call);
         return;
     }
     /* Code that has popped its return address is still in its call; longjmp leaves several at once. */
