@@ -31,7 +31,7 @@ struct finder {
 
 bool search_is_of_this_boot(const struct symbol_search *search)
 {
-    return search->same_machine &&
+    return search->same_machine && !search->may_be_other_kernel &&
            search->recorded_real_ns > clock_read_ns(CLOCK_REALTIME) - clock_read_ns(CLOCK_BOOTTIME);
 }
 
@@ -192,7 +192,7 @@ struct elf_image *binary_find(const struct symbol_search *search, const struct b
         try_path(&finder, g_build_filename(search->symfs, name, NULL), PROOF_NONE);
     }
     bool was_deleted = strcmp(path, identity->path) != 0;
-    if (identity->build_id.size || (search->same_machine && !was_deleted))
+    if (identity->build_id.size || (search->same_machine && identity->inode && !was_deleted))
         try_path(&finder, g_strdup(path), PROOF_UNCHANGED);
     try_stores(&finder, "elf");
     return conclude(&finder, error);

@@ -120,6 +120,20 @@ static const char *suffix_of(int tag)
     }
 }
 
+static const char *base_type_name(Dwarf_Die *type)
+{
+    static const char *const gcc_and_cxxfilt[][2] = {
+        {"short int", "short"},         {"short unsigned int", "unsigned short"},
+        {"long int", "long"},           {"long unsigned int", "unsigned long"},
+        {"long long int", "long long"}, {"long long unsigned int", "unsigned long long"},
+    };
+    const char *name = dwarf_diename(type);
+    for (size_t i = 0; i < G_N_ELEMENTS(gcc_and_cxxfilt); i++)
+        if (g_strcmp0(name, gcc_and_cxxfilt[i][0]) == 0)
+            return gcc_and_cxxfilt[i][1];
+    return name ? name : "?";
+}
+
 static void append_type(struct cxx_namer *namer, GString *text, Dwarf_Die *type, int depth)
 {
     const char *suffix = type ? suffix_of(dwarf_tag(type)) : NULL;
@@ -129,6 +143,8 @@ static void append_type(struct cxx_namer *namer, GString *text, Dwarf_Die *type,
     } else if (suffix) {
         append_type(namer, text, die_type(type, &inner), depth + 1);
         g_string_append(text, suffix);
+    } else if (dwarf_tag(type) == DW_TAG_base_type) {
+        g_string_append(text, base_type_name(type));
     } else {
         append_qualified_name(namer, text, type, &(int){NESTING_MAX});
     }

@@ -6,7 +6,12 @@
 #include "symbols/jit_files.h"
 #include "symbols/range_index.h"
 
+/* V8, known by this in the header's padding, adds to each line's address the size of the ELF header that `perf inject`
+ * puts before the code. */
+#define V8_SIGNATURE 0xdeadbeefU
+
 enum {
+    V8_LINE_BIAS = 0x40,
     JITDUMP_MAGIC = 0x4A695444,
     JITDUMP_HEADER_SIZE = 40,
     JITDUMP_RECORD_HEADER_SIZE = 16,
@@ -67,6 +72,7 @@ static void read_perf_map(struct jit_symbols *symbols, GBytes *file)
 
 struct dump_reader {
     struct jit_symbols *symbols;
+    uint64_t line_bias;
     struct id_map lines_by_address; /* lines come before the code that they describe */
     VEC(struct jit_function) announced;
     struct id_map function_by_index;
@@ -83,11 +89,14 @@ static void read_debug_info(struct dump_reader *reader, struct cursor *record)
         uint32_t line = cursor_u32(record);
         cursor_u32(record); /* discriminator */
         const char *name = cursor_string(record);
-        if (record->overrun)
+        uint64_t offset = address - start - reader->line_bias;
+        if (record->overrun || offset > UINT32_MAX) { /* Node 20 writes stray bytes, zeros too, for some file names */
+            function.line_count = 0;
             break;
+        }
         if (strcmp(name, "\xff") != 0 && g_strcmp0(name, file) != 0) /* 0xff repeats the name before */
-            file = g_string_chunk_insert_const(symbols->strings, name);
-        vec_push(&symbols->lines, (struct jit_line){address - start, file, line});
+            file = g_utf8_validate(name, -1, NULL) ? g_string_chunk_insert_const(symbols->strings, name) : NULL;
+        vec_push(&symbols->lines, (struct jit_line){offset, file, line});
         function.line_count++;
     }
     uint32_t slot = id_map_intern(&reader->lines_by_address, start, 0, reader->announced.count);
@@ -139,7 +148,8 @@ static void read_dump(struct jit_symbols *symbols, GBytes *file)
     cursor_take(&cursor, load_u32(header + 8) - JITDUMP_HEADER_SIZE);
     bool has_times = !(load_u64(header + 32) & JITDUMP_FLAG_CYCLE_COUNTER);
 
-    struct dump_reader reader = {.symbols = symbols};
+    struct dump_reader reader = {.symbols = symbols,
+                                 .line_bias = load_u32(header + 16) == V8_SIGNATURE ? V8_LINE_BIAS : 0};
     while (cursor.remaining && !cursor.overrun) {
         uint32_t type = cursor_u32(&cursor);
         uint32_t size = cursor_u32(&cursor);

@@ -1,48 +1,6 @@
 #include "symbols/range_index.h"
 
-enum {
-    DIGIT_BITS = 8,
-    DIGIT_VALUES = 1 << DIGIT_BITS
-};
-
-static void sort_by_digit(const struct range *from, struct range *to, size_t count, unsigned shift)
-{
-    size_t next[DIGIT_VALUES] = {0};
-    for (size_t i = 0; i < count; i++)
-        next[(from[i].start >> shift) % DIGIT_VALUES]++;
-    for (size_t digit = 0, total = 0; digit < DIGIT_VALUES; digit++) {
-        size_t size = next[digit];
-        next[digit] = total;
-        total += size;
-    }
-    for (size_t i = 0; i < count; i++)
-        to[next[(from[i].start >> shift) % DIGIT_VALUES]++] = from[i];
-}
-
-/* A radix sort, as a large program has a few hundred thousand symbols and a report waits for them. */
-static void sort_by_start(struct range *ranges, size_t count)
-{
-    uint64_t varying_bits = 0;
-    bool sorted = true;
-    for (size_t i = 1; i < count; i++) {
-        varying_bits |= ranges[i].start ^ ranges[0].start;
-        sorted &= ranges[i - 1].start <= ranges[i].start;
-    }
-    if (sorted)
-        return;
-
-    g_autofree struct range *scratch = g_new(struct range, count);
-    struct range *current = ranges;
-    for (unsigned shift = 0; shift < 64; shift += DIGIT_BITS) {
-        if ((varying_bits >> shift) % DIGIT_VALUES) {
-            struct range *other = current == ranges ? scratch : ranges;
-            sort_by_digit(current, other, count, shift);
-            current = other;
-        }
-    }
-    if (current != ranges)
-        memcpy(ranges, current, count * sizeof *ranges);
-}
+#include "base/radix_sort.h"
 
 /* The last of the first `count` ranges that ends after `address`, counting from 1; or 0. */
 static size_t last_ending_after(const struct range *ranges, size_t count, uint64_t address)
@@ -55,7 +13,7 @@ static size_t last_ending_after(const struct range *ranges, size_t count, uint64
 void range_index_sort(struct range_index *index)
 {
     struct range *ranges = index->ranges.items;
-    sort_by_start(ranges, index->ranges.count);
+    vec_sort_by_key(&index->ranges);
     for (size_t i = 0; i < index->ranges.count; i++)
         ranges[i].outer_plus_one = (uint32_t)last_ending_after(ranges, i, ranges[i].end);
 }

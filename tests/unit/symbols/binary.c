@@ -66,6 +66,7 @@ TEST(without_an_id_a_file_must_be_provably_unchanged)
     assert_int_equal(outcome(search, &identity), FOUND);
     assert_int_equal(outcome((struct symbol_search){.recorded_real_ns = search.recorded_real_ns}, &identity),
                      ERROR_NOT_FOUND);
+    assert_int_equal(outcome(search, &(struct binary_identity){.path = "plain"}), ERROR_NOT_FOUND);
     run("sleep 0.03; touch -d 2001-01-01 plain");
     assert_int_equal(outcome(search, &identity), ERROR_MISMATCH);
     identity.inode++;

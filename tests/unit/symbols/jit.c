@@ -73,6 +73,24 @@ TEST(a_dump_follows_reuse_and_moves)
     jit_symbols_free(symbols);
 }
 
+TEST(the_lines_of_v8_are_shifted_back_and_its_garbled_ones_dropped)
+{
+    uint64_t header[] = {0x4A695444 | UINT64_C(1) << 32, 40, 0xdeadbeef, 0, 0};
+    g_autoptr(GByteArray) dump = g_byte_array_append(g_byte_array_new(), (const uint8_t *)header, sizeof header);
+    uint64_t name = GUINT64_FROM_BE(0x6162632e6d6a7300); /* "abc.mjs" */
+    add_record(dump, 2, 1, (uint64_t[]){0x1000, 2, 0x1040, 5, name, 0x1050, 6, name}, 8, NULL);
+    add_record(dump, 0, 1, (uint64_t[]){0, 0x1000, 0x1000, 0x20, 1}, 5, "sound");
+    add_record(dump, 2, 1, (uint64_t[]){0x2000, 2, 0x2040, 5, 0x068c471a00042692, 0x2050, 6, name}, 8, NULL);
+    add_record(dump, 0, 1, (uint64_t[]){0, 0x2000, 0x2000, 0x20, 2}, 5, "garbled");
+    struct jit_symbols *symbols = load_dump(dump, dump->len);
+    assert_int_equal(frame_at(symbols, 0x100f, 0).line, 5);
+    assert_int_equal(frame_at(symbols, 0x1010, 0).line, 6);
+    assert_string_equal(frame_at(symbols, 0x1010, 0).file, "abc.mjs");
+    assert_string_equal(frame_at(symbols, 0x2000, 0).function, "garbled");
+    assert_int_equal(frame_at(symbols, 0x2000, 0).line, 0);
+    jit_symbols_free(symbols);
+}
+
 TEST(a_cut_dump_gives_its_whole_records)
 {
     g_autoptr(GByteArray) dump = example_dump();
@@ -109,6 +127,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_map_is_read_as_runtimes_write_it),
         cmocka_unit_test(a_dump_follows_reuse_and_moves),
+        cmocka_unit_test(the_lines_of_v8_are_shifted_back_and_its_garbled_ones_dropped),
         cmocka_unit_test(a_cut_dump_gives_its_whole_records),
         cmocka_unit_test(the_file_of_another_process_or_machine_is_not_used),
     };
