@@ -54,6 +54,7 @@ void origin_describe(struct module_set *modules, const struct perf_file *file, c
     uname(&here);
     const struct run_facts *run = &facts->run;
     modules->search.same_machine = agrees(run->host, here.nodename) && agrees(run->architecture, here.machine);
+    modules->search.may_be_other_kernel = !run->host || g_strcmp0(run->kernel_release, here.release) != 0;
     /* A copied file has a later time of its own, so the clock in the recording is better. */
     modules->search.recorded_real_ns = facts->real_ns && facts->end_ns
                                            ? facts->real_ns + (facts->end_ns - facts->snapshot_ns)
