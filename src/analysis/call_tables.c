@@ -60,11 +60,11 @@ static void fill_neighbours(struct view *view, struct table *table, bool wants_c
     for (uint32_t function = 0; function < profile->functions.count; function++)
         is_chosen[function] = profile_function_name(profile, function) == view->chosen_name;
 
-    const struct call_tree *tree = view->calls.tree;
+    const struct path_tree *tree = view->calls.tree;
     g_autofree uint32_t *neighbours = g_new(uint32_t, tree->nodes.count);
     for (size_t node = 1; node < tree->nodes.count; node++) {
-        uint32_t callee = tree->nodes.items[node].function;
-        uint32_t caller = tree->nodes.items[tree->nodes.items[node].parent].function;
+        uint32_t callee = tree->nodes.items[node].label;
+        uint32_t caller = tree->nodes.items[tree->nodes.items[node].parent].label;
         bool is_edge = caller != NO_ID && is_chosen[wants_callers ? callee : caller];
         neighbours[node] = !is_edge ? NO_ID : wants_callers ? caller : callee;
     }
@@ -112,9 +112,9 @@ static int compare_depths(const void *left, const void *right)
 static void fill_call_depth(struct view *view, struct table *table)
 {
     const struct profile *profile = view->profile;
-    g_autofree uint32_t *depths = g_new0(uint32_t, profile->nodes.count);
-    for (size_t node = ROOT_COUNT; node < profile->nodes.count; node++)
-        depths[node] = depths[profile->nodes.items[node].parent] + 1;
+    g_autofree uint32_t *depths = g_new0(uint32_t, profile->stacks.nodes.count);
+    for (size_t node = ROOT_COUNT; node < profile->stacks.nodes.count; node++)
+        depths[node] = depths[profile->stacks.nodes.items[node].parent] + 1;
     VEC(struct cost) costs = {0};
     EACH_COST_OF_EVENT(cost, view) {
         vec_extend_to(&costs, (size_t)depths[cost->stack] + 1);

@@ -23,10 +23,10 @@ static uint32_t layer_key(const struct profile *profile, uint32_t function)
 static struct cost *self_by(const struct view *view, key_of_function *key_of, size_t key_count)
 {
     struct cost *self = g_new0(struct cost, MAX(key_count, 1));
-    const struct call_tree *tree = view->calls.tree;
+    const struct path_tree *tree = view->calls.tree;
     for (size_t node = 1; node < tree->nodes.count; node++)
         if (view->calls.self[node].samples)
-            cost_add(&self[key_of(view->profile, tree->nodes.items[node].function)], view->calls.self[node]);
+            cost_add(&self[key_of(view->profile, tree->nodes.items[node].label)], view->calls.self[node]);
     return self;
 }
 
@@ -48,10 +48,10 @@ struct cost *self_by_layer(const struct view *view)
 
 static ranking rank_by(const struct view *view, struct table *table, key_of_function *key_of, size_t key_count)
 {
-    const struct call_tree *tree = view->calls.tree;
+    const struct path_tree *tree = view->calls.tree;
     g_autofree uint32_t *keys = g_new(uint32_t, tree->nodes.count);
     for (size_t node = 1; node < tree->nodes.count; node++)
-        keys[node] = key_of(view->profile, tree->nodes.items[node].function);
+        keys[node] = key_of(view->profile, tree->nodes.items[node].label);
     g_autofree struct cost *self = self_by(view, key_of, key_count);
     g_autofree struct cost *inclusive = weighed_tree_inclusive_by(&view->calls, keys, key_count);
     return view_rank(view, table, self, inclusive, key_count);

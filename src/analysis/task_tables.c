@@ -4,8 +4,8 @@ static void fill_processes(struct view *view, struct table *table)
 {
     const struct profile *profile = view->profile;
     g_autofree struct cost *self = g_new0(struct cost, profile->processes.count);
-    EACH_COST_OF_EVENT(cost, view)
-        cost_add(&self[profile->threads.items[cost->thread].process], cost->cost);
+    for (size_t thread = 0; thread < view->event->thread_costs.count; thread++)
+        cost_add(&self[profile->threads.items[thread].process], view->event->thread_costs.items[thread]);
     g_autofree struct value *lives = g_new0(struct value, profile->processes.count);
     VEC_EACH(interval, &view->run->timeline.intervals)
         if (interval->kind == TRACK_PROCESS && interval->end_ns >= interval->start_ns)
@@ -40,8 +40,8 @@ static void fill_threads(struct view *view, struct table *table)
             id_map_intern(&latest, profile->threads.items[i].process, (uint32_t)profile->threads.items[i].tid, i);
     id_map_clear(&latest);
     g_autofree struct cost *self = g_new0(struct cost, profile->threads.count);
-    EACH_COST_OF_EVENT(cost, view)
-        cost_add(&self[row_of[cost->thread]], cost->cost);
+    for (size_t thread = 0; thread < view->event->thread_costs.count; thread++)
+        cost_add(&self[row_of[thread]], view->event->thread_costs.items[thread]);
 
     ranking rows = view_rank(view, table, self, NULL, profile->threads.count);
     VEC_EACH(row, &rows) {

@@ -35,10 +35,10 @@ static void collect_rows(const struct weighed_tree *weighed, uint64_t least, boo
 /* What a row tells that the next one does not. A direct recursion tells least. */
 static double news_of(const struct view *view, const struct weighed_tree *weighed, const struct tree_row *row)
 {
-    const struct call_node *nodes = weighed->tree->nodes.items;
-    uint32_t function = nodes[row->node].function;
+    const struct path_node *nodes = weighed->tree->nodes.items;
+    uint32_t function = nodes[row->node].label;
     double drop = (double)(weighed->inclusive[row->node].total - weighed->inclusive[row[1].node].total);
-    if (function == nodes[row[1].node].function)
+    if (function == nodes[row[1].node].label)
         return drop - 1;
     return drop +
            (view->profile->functions.items[function].is_named ? 0.02 : 0) * (double)weighed->inclusive[row->node].total;
@@ -73,7 +73,7 @@ static void shorten_chain(const struct view *view, const struct weighed_tree *we
 static void shorten_chains(const struct view *view, const struct weighed_tree *weighed, uint64_t least, size_t keep,
                            bool hottest_only, tree_rows *rows)
 {
-    const struct call_node *nodes = weighed->tree->nodes.items;
+    const struct path_node *nodes = weighed->tree->nodes.items;
     for (size_t first = 0, end; first < rows->count; first = end) {
         for (end = first + 1; end < rows->count && rows->items[end].depth > rows->items[end - 1].depth; end++) {
             uint32_t sibling = weighed->next_sibling[rows->items[end].node];
@@ -83,7 +83,7 @@ static void shorten_chains(const struct view *view, const struct weighed_tree *w
         /* Nobody needs telling that _start calls main. */
         size_t start = first;
         while (weighed == &view->calls && start + 1 < end &&
-               function_is_startup(&view->profile->functions.items[nodes[rows->items[start].node].function]))
+               function_is_startup(&view->profile->functions.items[nodes[rows->items[start].node].label]))
             rows->items[start++].is_dropped = true;
         shorten_chain(view, weighed, rows->items + start, end - start, keep);
     }
@@ -131,7 +131,7 @@ static void keep_top(const struct weighed_tree *weighed, size_t top, tree_rows *
 static void add_rows(struct view *view, struct table *table, const struct weighed_tree *weighed, tree_rows *rows)
 {
     VEC_EACH(row, rows) {
-        uint32_t function = weighed->tree->nodes.items[row->node].function;
+        uint32_t function = weighed->tree->nodes.items[row->node].label;
         struct value name = view_function(view, function);
         if (row->follows_gap)
             name.text = document_text(view->document, "… %s", name.text);
@@ -177,12 +177,12 @@ static void fill_call_tree(struct view *view, struct table *table)
 
 static void fill_inverted_tree(struct view *view, struct table *table)
 {
-    const struct call_tree *calls = view->calls.tree;
-    struct call_tree inverted = {0};
+    const struct path_tree *calls = view->calls.tree;
+    struct path_tree inverted = path_tree_rooted();
     g_autofree uint32_t *ends = g_new0(uint32_t, calls->nodes.count);
     for (uint32_t leaf = 1; leaf < calls->nodes.count; leaf++)
         for (uint32_t node = leaf; node && view->calls.self[leaf].samples; node = calls->nodes.items[node].parent)
-            ends[leaf] = call_tree_child(&inverted, ends[leaf], calls->nodes.items[node].function);
+            ends[leaf] = path_tree_child(&inverted, ends[leaf], calls->nodes.items[node].label);
 
     struct weighed_tree weighed;
     weighed_tree_init(&weighed, &inverted);
@@ -195,7 +195,7 @@ static void fill_inverted_tree(struct view *view, struct table *table)
     fill_tree(view, table, &weighed);
     table_hide_column(table, "self_share");
     weighed_tree_clear(&weighed);
-    call_tree_clear(&inverted);
+    path_tree_clear(&inverted);
 }
 
 static void fill_hot_path(struct view *view, struct table *table)

@@ -26,18 +26,18 @@ static struct trust measure(const struct view *view)
 {
     const struct profile *profile = view->profile;
     struct trust trust = {0};
-    g_autofree uint64_t *through = g_new0(uint64_t, profile->nodes.count);
+    g_autofree uint64_t *through = g_new0(uint64_t, profile->stacks.nodes.count);
     VEC_EACH(cost, &profile->costs) {
         trust.samples += cost->cost.samples;
         trust.ends[view->stacks.of_node[cost->stack].end] += cost->cost.samples;
         through[cost->stack] += cost->cost.samples;
     }
     g_autofree uint64_t *unnamed = g_new0(uint64_t, MAX(profile->modules.count, 1));
-    for (size_t node = profile->nodes.count; node-- > ROOT_COUNT;) {
+    for (size_t node = profile->stacks.nodes.count; node-- > ROOT_COUNT;) {
         const struct location *location = stack_leaf(profile, (uint32_t)node);
         const struct function *function =
             &profile->functions.items[location_frames(profile, location)[location->frame_count - 1].function];
-        through[profile->nodes.items[node].parent] += through[node];
+        through[profile->stacks.nodes.items[node].parent] += through[node];
         trust.frames += through[node];
         *(function->is_named ? &trust.named_frames : &unnamed[function->module]) += through[node];
         if (unnamed[function->module] > trust.least_named_frames) {

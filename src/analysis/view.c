@@ -1,6 +1,6 @@
 #include "analysis/view.h"
 
-void weighed_tree_init(struct weighed_tree *weighed, const struct call_tree *tree)
+void weighed_tree_init(struct weighed_tree *weighed, const struct path_tree *tree)
 {
     size_t count = tree->nodes.count;
     *weighed = (struct weighed_tree){tree, g_new0(struct cost, count), g_new0(struct cost, count),

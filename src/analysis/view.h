@@ -6,12 +6,12 @@
 
 /* A tree with costs, and its children linked from the costliest down. Nodes without samples are not linked. */
 struct weighed_tree {
-    const struct call_tree *tree;
+    const struct path_tree *tree;
     struct cost *self, *inclusive;
     uint32_t *first_child, *next_sibling; /* 0 for none */
 };
 
-void weighed_tree_init(struct weighed_tree *weighed, const struct call_tree *tree); /* then fill in `self` */
+void weighed_tree_init(struct weighed_tree *weighed, const struct path_tree *tree); /* then fill in `self` */
 void weighed_tree_sum(struct weighed_tree *weighed);
 void weighed_tree_clear(struct weighed_tree *weighed);
 

@@ -1,11 +1,14 @@
 #include "base/id_map.h"
 
+#include "base/memory.h"
+
 #include <glib.h>
 
 void id_map_grow(struct id_map *map)
 {
     struct id_map grown = {.capacity = MAX(map->capacity * 2, 64), .count = map->count};
-    grown.slots = g_new0(struct id_map_slot, grown.capacity);
+    grown.slots =
+        memory_prefer_huge_pages(g_new0(struct id_map_slot, grown.capacity), grown.capacity * sizeof *grown.slots);
     for (size_t i = 0; i < map->capacity; i++) {
         const struct id_map_slot *slot = &map->slots[i];
         if (slot->id_plus_one)

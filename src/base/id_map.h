@@ -27,14 +27,28 @@ static inline uint64_t id_pair(uint32_t high, uint32_t low)
     return (uint64_t)high << 32 | low;
 }
 
-static inline struct id_map_slot *id_map_probe(const struct id_map *map, uint64_t key, uint32_t subkey)
+static inline size_t id_map_hash(uint64_t key, uint32_t subkey)
 {
     unsigned __int128 product = (unsigned __int128)(key + subkey * 0xd6e8feb86659fd93U) * 0x9e3779b97f4a7c15U;
-    for (size_t i = (uint64_t)(product >> 64) ^ (uint64_t)product >> 32;; i++) {
+    return (uint64_t)(product >> 64) ^ (uint64_t)product >> 32;
+}
+
+static inline struct id_map_slot *id_map_probe(const struct id_map *map, uint64_t key, uint32_t subkey)
+{
+    for (size_t i = id_map_hash(key, subkey);; i++) {
         struct id_map_slot *slot = &map->slots[i & (map->capacity - 1)];
         if (!slot->id_plus_one || (slot->key == key && slot->subkey == subkey))
             return slot;
     }
+}
+
+/* For a loop that knows its next keys: a large map is rarely in the cache. GCC drops a call that only prefetches,
+ * unless it must inline it. */
+static inline __attribute__((always_inline)) void id_map_prefetch(const struct id_map *map, uint64_t key,
+                                                                  uint32_t subkey)
+{
+    if (map->capacity)
+        __builtin_prefetch(&map->slots[id_map_hash(key, subkey) & (map->capacity - 1)]);
 }
 
 /* NO_ID if absent. */

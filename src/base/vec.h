@@ -2,6 +2,8 @@
  * A zeroed VEC is empty. Growing moves the items, so tables refer to each other by index. */
 #pragma once
 
+#include "base/memory.h"
+
 #include <glib.h>
 
 #define VEC(type)        \
@@ -14,7 +16,7 @@
 static inline void *vec_grow(void *items, size_t *capacity, size_t needed, size_t item_size)
 {
     *capacity = MAX(needed, MAX(*capacity * 2, 8));
-    return g_realloc_n(items, *capacity, item_size);
+    return memory_prefer_huge_pages(g_realloc_n(items, *capacity, item_size), *capacity * item_size);
 }
 
 #define vec_reserve(vec, needed)                                                                            \

@@ -21,7 +21,7 @@ int cmd_export(int argc, char **argv, GError **error)
     static const struct usage usage = {
         "hotlens export [FILE...] --to FORMAT [OPTION...]",
         .description = "Converts the samples of the first event that has any, or of the one chosen with -e."};
-    g_auto(input_settings) input = {0};
+    g_auto(input_settings) input = {.keeps_threads_apart = true};
     bool has_target = false;
     const struct option_group groups[] = {{export_options, &has_target}, {input_options, &input}, {0}};
     char **operands = options_parse(&usage, groups, argc, argv, error);

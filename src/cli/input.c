@@ -100,6 +100,7 @@ static void show_progress(double fraction, G_GNUC_UNUSED void *context)
 struct run *input_read(struct input_settings *settings, GError **error)
 {
     g_autoptr(recorded_run) run = run_new();
+    run->profile.keeps_threads_apart = settings->keeps_threads_apart;
     run->profile.keeps_mangled_names = settings->keeps_mangled_names;
     run->profile.hides_inlined = settings->hides_inlined;
     settings->read.progress = show_progress;

@@ -7,6 +7,7 @@
 struct input_settings {
     struct read_options read;
     char **paths; /* from -i */
+    bool keeps_threads_apart;
     bool keeps_mangled_names;
     bool hides_inlined;
     const char *output;

@@ -1,26 +1,5 @@
 #include "model/call_tree.h"
 
-static void plant(struct call_tree *tree)
-{
-    if (!tree->nodes.count)
-        vec_push(&tree->nodes, (struct call_node){NO_ID, NO_ID});
-}
-
-uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t function)
-{
-    plant(tree);
-    uint32_t id = id_map_intern(&tree->ids, id_pair(parent, function), 0, tree->nodes.count);
-    if (id == tree->nodes.count)
-        vec_push(&tree->nodes, (struct call_node){parent, function});
-    return id;
-}
-
-void call_tree_clear(struct call_tree *tree)
-{
-    vec_clear(&tree->nodes);
-    id_map_clear(&tree->ids);
-}
-
 const char *stack_end_text(uint32_t end)
 {
     static const char *const texts[ROOT_COUNT] = {
@@ -106,18 +85,18 @@ static uint32_t cut_node(struct builder *builder, uint32_t end)
         vec_push(&profile->functions,
                  (struct function){.linkage_name = string_pool_intern(&profile->strings, name), .module = NO_ID});
     }
-    return call_tree_child(&builder->stacks->tree, 0, *function);
+    return path_tree_child(&builder->stacks->tree, 0, *function);
 }
 
 static uint32_t without_cut_marker(struct builder *builder, uint32_t node)
 {
-    struct call_tree *tree = &builder->stacks->tree;
+    struct path_tree *tree = &builder->stacks->tree;
     builder->path.count = 0;
     for (; node; node = tree->nodes.items[node].parent)
-        if (builder->profile->functions.items[tree->nodes.items[node].function].module != NO_ID)
-            vec_push(&builder->path, tree->nodes.items[node].function);
+        if (builder->profile->functions.items[tree->nodes.items[node].label].module != NO_ID)
+            vec_push(&builder->path, tree->nodes.items[node].label);
     while (builder->path.count)
-        node = call_tree_child(tree, node, builder->path.items[--builder->path.count]);
+        node = path_tree_child(tree, node, builder->path.items[--builder->path.count]);
     return node;
 }
 
@@ -128,10 +107,10 @@ static uint8_t judge_chain(const struct profile *profile, const struct function 
     return outermost->is_named || module->kind == MODULE_UNKNOWN ? STACK_CUT_NO_FRAME_POINTER : END_UNKNOWN;
 }
 
-static struct named_stack name_node(struct builder *builder, const struct stack_node *node)
+static struct named_stack name_node(struct builder *builder, const struct path_node *node)
 {
     const struct profile *profile = builder->profile;
-    const struct location *location = &profile->locations.items[node->location];
+    const struct location *location = &profile->locations.items[node->label];
     const struct frame *frames = location_frames(profile, location);
     uint32_t function = frames[location->frame_count - 1].function;
     struct named_stack stack = builder->stacks->of_node[node->parent];
@@ -144,25 +123,25 @@ static struct named_stack name_node(struct builder *builder, const struct stack_
         stack.call_node = cut_node(builder, node->parent);
 
     for (uint32_t i = location->frame_count; i-- > 0;)
-        stack.call_node = call_tree_child(&builder->stacks->tree, stack.call_node, frames[i].function);
+        stack.call_node = path_tree_child(&builder->stacks->tree, stack.call_node, frames[i].function);
     return stack;
 }
 
 void named_stacks_build(struct named_stacks *stacks, struct profile *profile)
 {
-    *stacks = (struct named_stacks){.of_node = g_new(struct named_stack, profile->nodes.count)};
+    *stacks = (struct named_stacks){.of_node = g_new(struct named_stack, profile->stacks.nodes.count)};
     memset(stacks->cut_function, 0xff, sizeof stacks->cut_function);
-    plant(&stacks->tree);
+    stacks->tree = path_tree_rooted();
     struct builder builder = {stacks, profile, g_new0(uint8_t, profile->functions.count), {0}};
-    for (size_t i = 0; i < profile->nodes.count; i++)
+    for (size_t i = 0; i < profile->stacks.nodes.count; i++)
         stacks->of_node[i] =
-            i < ROOT_COUNT ? (struct named_stack){0, (uint8_t)i} : name_node(&builder, &profile->nodes.items[i]);
+            i < ROOT_COUNT ? (struct named_stack){0, (uint8_t)i} : name_node(&builder, &profile->stacks.nodes.items[i]);
     g_free(builder.entry_states);
     vec_clear(&builder.path);
 }
 
 void named_stacks_clear(struct named_stacks *stacks)
 {
-    call_tree_clear(&stacks->tree);
+    path_tree_clear(&stacks->tree);
     g_free(stacks->of_node);
 }

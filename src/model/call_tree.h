@@ -3,21 +3,6 @@
 
 #include "model/profile.h"
 
-/* Parents precede their children. */
-struct call_node {
-    uint32_t parent;   /* NO_ID for node 0, which is above every stack */
-    uint32_t function; /* NO_ID for node 0 */
-};
-
-/* A zeroed tree is empty, and gains its node 0 when it is first used. */
-struct call_tree {
-    VEC(struct call_node) nodes;
-    struct id_map ids;
-};
-
-uint32_t call_tree_child(struct call_tree *tree, uint32_t parent, uint32_t function); /* finds or adds */
-void call_tree_clear(struct call_tree *tree);
-
 /* How a stack ends, as far as can be told: an enum stack_end, or one of these. */
 enum {
     END_UNKNOWN = ROOT_AS_RECORDED, /* another tool's chain, whose outermost function has no name to go by */
@@ -30,7 +15,7 @@ struct named_stack {
 };
 
 struct named_stacks {
-    struct call_tree tree;
+    struct path_tree tree;                  /* labelled with functions; node 0 is above every stack */
     struct named_stack *of_node;            /* for each node of the profile */
     uint32_t cut_function[STACK_END_COUNT]; /* the made-up caller that cut stacks hang under, or NO_ID */
 };

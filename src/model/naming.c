@@ -1,5 +1,7 @@
 #include "model/naming.h"
 
+#include "base/radix_sort.h"
+
 #include <inttypes.h>
 
 /* Debug information is downloaded for modules with at least this part of the samples. */
@@ -109,15 +111,25 @@ static bool look_up(const struct naming *naming, const struct job *job, const st
     return true;
 }
 
-static int compare_requests(const void *left, const void *right)
+/* In address order, the locations themselves are visited at random. */
+static inline __attribute__((always_inline)) void
+prefetch_location(const struct profile *profile, const struct job *job, const struct request *request)
 {
-    return COMPARE(((const struct request *)left)->address, ((const struct request *)right)->address);
+    enum {
+        LOOK_AHEAD = 16
+    };
+    if (job->requests.items + job->requests.count - request > LOOK_AHEAD) {
+        const struct location *coming = &profile->locations.items[request[LOOK_AHEAD].location];
+        __builtin_prefetch(coming);
+        __builtin_prefetch(&coming->is_caller);
+    }
 }
 
 static void run_job(const struct naming *naming, struct job *job)
 {
-    vec_sort(&job->requests, compare_requests);
+    vec_sort_by_key(&job->requests);
     VEC_EACH(request, &job->requests) {
+        prefetch_location(naming->profile, job, request);
         struct symbol_answer answer;
         if (!look_up(naming, job, &naming->profile->locations.items[request->location], &answer))
             continue;
@@ -226,6 +238,7 @@ static void keep_answers(struct naming *naming, const struct job *job)
     struct profile *profile = naming->profile;
     const struct source_frame *frame = job->frames.items;
     VEC_EACH(request, &job->requests) {
+        prefetch_location(profile, job, request);
         struct location *location = &profile->locations.items[request->location];
         location->first_frame = (uint32_t)profile->frames.count;
         location->frame_count = MAX(request->frame_count, 1);

@@ -2,16 +2,22 @@
 
 #include "symbols/demangle.h"
 
+/* These tables outgrow the cache, so each loop asks early for what it will need this many samples later. */
+enum {
+    LOOK_AHEAD = 48
+};
+
 void profile_init(struct profile *profile)
 {
     *profile = (struct profile){0};
     for (int root = 0; root < ROOT_COUNT; root++)
-        vec_push(&profile->nodes, (struct stack_node){NO_ID, NO_ID});
+        path_tree_add(&profile->stacks, NO_ID, NO_ID);
 }
 
 void profile_clear(struct profile *profile)
 {
     VEC_EACH(event, &profile->events) {
+        vec_clear(&event->thread_costs);
         vec_clear(&event->cpu_costs);
         vec_clear(&event->idle_totals);
     }
@@ -20,14 +26,15 @@ void profile_clear(struct profile *profile)
     vec_clear(&profile->functions);
     vec_clear(&profile->frames);
     vec_clear(&profile->locations);
-    vec_clear(&profile->nodes);
+    path_tree_clear(&profile->stacks);
+    vec_clear(&profile->first_costs);
     vec_clear(&profile->processes);
     vec_clear(&profile->threads);
     vec_clear(&profile->costs);
     string_pool_clear(&profile->strings);
     id_map_clear(&profile->module_ids);
     id_map_clear(&profile->location_ids);
-    id_map_clear(&profile->node_ids);
+    id_map_clear(&profile->bare_stack_ids);
     id_map_clear(&profile->thread_ids);
     id_map_clear(&profile->cost_ids);
     id_map_clear(&profile->function_by_start);
@@ -68,24 +75,60 @@ uint32_t profile_add_module(struct profile *profile, struct module *module)
     return module->profile_id;
 }
 
-void profile_add_samples(struct profile *profile, const struct sample_batch *batch)
+void profile_finish_batch(struct profile *profile, struct sample_batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
+        if (batch->stack[i] != NO_ID)
+            continue;
+        if (i + LOOK_AHEAD < batch->count)
+            id_map_prefetch(&profile->bare_stack_ids, batch->address[i + LOOK_AHEAD], batch->module[i + LOOK_AHEAD]);
+        batch->stack[i] =
+            id_map_intern(&profile->bare_stack_ids, batch->address[i], batch->module[i], profile->stacks.nodes.count);
+        if (batch->stack[i] == profile->stacks.nodes.count) {
+            path_tree_add(&profile->stacks, ROOT_NO_STACK, (uint32_t)profile->locations.count);
+            vec_push(&profile->locations, (struct location){.address = batch->address[i], .module = batch->module[i]});
+        }
+    }
+}
+
+static inline struct cost *cost_of(struct profile *profile, uint32_t event, uint32_t thread, uint32_t stack)
+{
+    uint32_t *first = &profile->first_costs.items[stack];
+    if (!*first)
+        *first = (uint32_t)profile->costs.count + 1;
+    uint32_t id = *first - 1;
+    if (id < profile->costs.count &&
+        (profile->costs.items[id].event != event || profile->costs.items[id].thread != thread))
+        id = id_map_intern(&profile->cost_ids, id_pair(thread, stack), event, profile->costs.count);
+    if (id == profile->costs.count)
+        vec_push(&profile->costs, (struct stack_cost){event, thread, stack, {0}});
+    return &profile->costs.items[id].cost;
+}
+
+void profile_add_samples(struct profile *profile, const struct sample_batch *batch)
+{
+    vec_extend_to(&profile->first_costs, profile->stacks.nodes.count);
+    for (size_t i = 0; i < batch->count; i++) {
+        if (i + LOOK_AHEAD < batch->count) {
+            __builtin_prefetch(&profile->first_costs.items[batch->stack[i + LOOK_AHEAD]]);
+            uint32_t coming = profile->first_costs.items[batch->stack[i + LOOK_AHEAD / 2]];
+            if (coming)
+                __builtin_prefetch(&profile->costs.items[coming - 1]);
+        }
         struct cost cost = {1, batch->period[i]};
-        uint32_t id = id_map_intern(&profile->cost_ids, id_pair(batch->thread[i], batch->stack[i]), batch->event[i],
-                                    profile->costs.count);
-        if (id == profile->costs.count)
-            vec_push(&profile->costs, (struct stack_cost){batch->event[i], batch->thread[i], batch->stack[i], {0}});
-        cost_add(&profile->costs.items[id].cost, cost);
+        uint32_t thread = batch->thread[i];
+        cost_add(cost_of(profile, batch->event[i], profile->keeps_threads_apart ? thread : 0, batch->stack[i]), cost);
 
         struct profile_event *event = &profile->events.items[batch->event[i]];
         cost_add(&event->cost, cost);
+        vec_extend_to(&event->thread_costs, (size_t)thread + 1);
+        cost_add(&event->thread_costs.items[thread], cost);
         size_t cpu = batch->cpu[i];
         if (cpu == NO_CPU)
             continue;
         vec_extend_to(&event->cpu_costs, cpu + 1);
         cost_add(&event->cpu_costs.items[cpu], cost);
-        if (profile->threads.items[batch->thread[i]].tid == 0) {
+        if (profile->threads.items[thread].tid == 0) {
             vec_extend_to(&event->idle_totals, cpu + 1);
             event->idle_totals.items[cpu] += cost.total;
         }

@@ -2,6 +2,7 @@
  * follows the number of distinct things, not of samples. */
 #pragma once
 
+#include "base/path_tree.h"
 #include "base/stack_end.h"
 #include "base/string_pool.h"
 #include "model/module.h"
@@ -27,6 +28,7 @@ struct profile_event {
     bool is_tracepoint;
     bool excludes_kernel;
     struct cost cost;
+    VEC(struct cost) thread_costs;
     VEC(struct cost) cpu_costs; /* by CPU number */
     VEC(uint64_t) idle_totals;  /* the part of those that is the idle task's */
 };
@@ -64,17 +66,11 @@ struct location {
     bool is_caller;
 };
 
-/* Stacks are the paths of a forest, and parents precede their children. The first nodes are the roots: one for each
- * enum stack_end, then these. */
+/* The first nodes of a profile's stacks are the roots: one for each enum stack_end, then these. */
 enum {
     ROOT_AS_RECORDED = STACK_END_COUNT, /* another tool's chain, which does not say whether it is complete */
     ROOT_NO_STACK,
     ROOT_COUNT
-};
-
-struct stack_node {
-    uint32_t parent;
-    uint32_t location;
 };
 
 struct profile_process {
@@ -91,7 +87,7 @@ struct profile_thread {
 
 struct stack_cost {
     uint32_t event;
-    uint32_t thread;
+    uint32_t thread; /* 0 unless the profile keeps threads apart */
     uint32_t stack;
     struct cost cost;
 };
@@ -107,7 +103,9 @@ struct sample_batch {
     uint64_t start_ns; /* on the recording's clock, like `time_ns` */
     uint32_t event[SAMPLE_BATCH_SIZE];
     uint32_t thread[SAMPLE_BATCH_SIZE];
-    uint32_t stack[SAMPLE_BATCH_SIZE];
+    uint32_t stack[SAMPLE_BATCH_SIZE]; /* a reader may leave NO_ID here, and fill in the next two */
+    uint32_t module[SAMPLE_BATCH_SIZE];
+    uint64_t address[SAMPLE_BATCH_SIZE];
     uint16_t cpu[SAMPLE_BATCH_SIZE];
     uint64_t time_ns[SAMPLE_BATCH_SIZE];
     uint64_t period[SAMPLE_BATCH_SIZE];
@@ -124,16 +122,18 @@ struct profile {
     VEC(struct function) functions;
     VEC(struct frame) frames;
     VEC(struct location) locations;
-    VEC(struct stack_node) nodes;
+    struct path_tree stacks; /* labelled with locations */
     VEC(struct profile_process) processes;
     VEC(struct profile_thread) threads;
     VEC(struct stack_cost) costs;
     struct string_pool strings;
+    bool keeps_threads_apart; /* in `costs`, which multiplies their number */
     bool keeps_mangled_names;
     bool hides_inlined; /* they count as part of their callers */
 
-    size_t named_locations; /* the first so many have their frames */
-    struct id_map module_ids, location_ids, node_ids, thread_ids, cost_ids, function_by_start, function_by_name;
+    size_t named_locations;    /* the first so many have their frames */
+    VEC(uint32_t) first_costs; /* plus one, for each stack; only its further costs are hashed */
+    struct id_map module_ids, location_ids, bare_stack_ids, thread_ids, cost_ids, function_by_start, function_by_name;
 };
 
 void profile_init(struct profile *profile);
@@ -160,13 +160,8 @@ static inline uint32_t profile_location_id(struct profile *profile, struct modul
     return id;
 }
 
-static inline uint32_t profile_node_id(struct profile *profile, uint32_t parent, uint32_t location)
-{
-    uint32_t id = id_map_intern(&profile->node_ids, id_pair(parent, location), 0, profile->nodes.count);
-    if (id == profile->nodes.count)
-        vec_push(&profile->nodes, (struct stack_node){parent, location});
-    return id;
-}
+/* Gives the samples that have only an address their stack of one frame. */
+void profile_finish_batch(struct profile *profile, struct sample_batch *batch);
 
 void profile_add_samples(struct profile *profile, const struct sample_batch *batch);
 
@@ -185,5 +180,5 @@ static inline const struct frame *location_frames(const struct profile *profile,
 
 static inline const struct location *stack_leaf(const struct profile *profile, uint32_t stack)
 {
-    return &profile->locations.items[profile->nodes.items[stack].location];
+    return &profile->locations.items[profile->stacks.nodes.items[stack].label];
 }

@@ -72,7 +72,7 @@ static char *name_text(const struct layout *layout, size_t row, const char *name
     const char *mark = is_inlined ? INLINED_MARK : "";
     g_autofree char *guide = text_cut_start(layout->guides->len ? layout->guides->pdata[row] : "", width / 2);
     size_t room = width - text_width(guide);
-    mark = room > strlen(mark) + LEAST_FLEXIBLE / 2 ? mark : "";
+    mark = room > strlen(mark) ? mark : "";
     g_autofree char *shortened = text_shorten_name(name, room - strlen(mark));
     return g_strconcat(guide, shortened, mark, NULL);
 }

@@ -11,7 +11,7 @@ struct folder {
     struct named_stacks stacks;
     struct string_pool labels;
     uint32_t *function_labels; /* plus one; 0 until needed */
-    struct call_tree lines;
+    struct path_tree lines;
     struct id_map line_ids; /* by thread label and node of the stacks' tree */
     VEC(uint64_t) costs;    /* for each node of `lines` */
     VEC(uint32_t) path;
@@ -41,15 +41,15 @@ static uint32_t function_label(struct folder *folder, uint32_t id)
 
 static uint32_t line_of(struct folder *folder, uint32_t thread_label, uint32_t node)
 {
-    const struct call_node *nodes = folder->stacks.tree.nodes.items;
+    const struct path_node *nodes = folder->stacks.tree.nodes.items;
     uint32_t line = NO_ID;
     for (; node && (line = id_map_get(&folder->line_ids, node, thread_label)) == NO_ID; node = nodes[node].parent)
         vec_push(&folder->path, node);
     if (!node)
-        line = call_tree_child(&folder->lines, 0, thread_label);
+        line = path_tree_child(&folder->lines, 0, thread_label);
     while (folder->path.count) {
         node = folder->path.items[--folder->path.count];
-        line = call_tree_child(&folder->lines, line, function_label(folder, nodes[node].function));
+        line = path_tree_child(&folder->lines, line, function_label(folder, nodes[node].label));
         id_map_intern(&folder->line_ids, node, thread_label, line);
     }
     return line;
@@ -73,11 +73,11 @@ static void add_costs(struct folder *folder, uint32_t event)
 static int compare_siblings(const void *left, const void *right, void *context)
 {
     const struct folder *folder = context;
-    const struct call_node *a = &folder->lines.nodes.items[*(const uint32_t *)left];
-    const struct call_node *b = &folder->lines.nodes.items[*(const uint32_t *)right];
+    const struct path_node *a = &folder->lines.nodes.items[*(const uint32_t *)left];
+    const struct path_node *b = &folder->lines.nodes.items[*(const uint32_t *)right];
     if (a->parent != b->parent)
         return COMPARE(a->parent, b->parent);
-    return strcmp(string_pool_text(&folder->labels, a->function), string_pool_text(&folder->labels, b->function));
+    return strcmp(string_pool_text(&folder->labels, a->label), string_pool_text(&folder->labels, b->label));
 }
 
 struct visit {
@@ -88,7 +88,7 @@ struct visit {
 static void write_lines(struct folder *folder, FILE *out)
 {
     size_t count = folder->lines.nodes.count;
-    const struct call_node *nodes = folder->lines.nodes.items;
+    const struct path_node *nodes = folder->lines.nodes.items;
     if (count < 2)
         return;
     g_autofree uint32_t *sorted = g_new(uint32_t, count - 1);
@@ -108,7 +108,7 @@ static void write_lines(struct folder *folder, FILE *out)
         if (visit.position + 2 < count && nodes[sorted[visit.position + 1]].parent == nodes[node].parent)
             vec_push(&pending, (struct visit){visit.position + 1, visit.prefix_length});
         g_string_append(g_string_truncate(line, visit.prefix_length),
-                        string_pool_text(&folder->labels, nodes[node].function));
+                        string_pool_text(&folder->labels, nodes[node].label));
         if (folder->costs.items[node]) {
             fwrite_unlocked(line->str, 1, line->len, out);
             fprintf(out, " %" PRIu64 "\n", folder->costs.items[node]);
@@ -121,7 +121,7 @@ static void write_lines(struct folder *folder, FILE *out)
 
 void folded_write(struct profile *profile, uint32_t event, FILE *out)
 {
-    struct folder folder = {.profile = profile};
+    struct folder folder = {.profile = profile, .lines = path_tree_rooted()};
     named_stacks_build(&folder.stacks, profile);
     folder.function_labels = g_new0(uint32_t, profile->functions.count);
     add_costs(&folder, event);
@@ -130,7 +130,7 @@ void folded_write(struct profile *profile, uint32_t event, FILE *out)
     named_stacks_clear(&folder.stacks);
     string_pool_clear(&folder.labels);
     g_free(folder.function_labels);
-    call_tree_clear(&folder.lines);
+    path_tree_clear(&folder.lines);
     id_map_clear(&folder.line_ids);
     vec_clear(&folder.costs);
     vec_clear(&folder.path);

@@ -156,8 +156,8 @@ bool perf_file_open(struct perf_file *file, GBytes *bytes, bool is_mapped, GErro
     file->base = g_bytes_get_data(bytes, &file->size);
     if (file->size < PIPE_HEADER_SIZE)
         return fail(error, "offset %zu: the file ends inside its header", file->size);
-    if (memcmp(file->base, PERF_MAGIC, 8) != 0)
-        return fail(error, "offset 0: files from big-endian machines, or from perf before 3.3, are not supported");
+    if (memcmp(file->base, "2ELIFREP", 8) == 0)
+        return fail(error, "offset 0: files from big-endian machines are not supported");
     uint64_t header_size = load_u64(file->base + 8);
     if (header_size != PIPE_HEADER_SIZE)
         return read_file_form(file, header_size, error);

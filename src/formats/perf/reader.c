@@ -148,6 +148,7 @@ static void flush_batch(struct reader *reader)
 {
     struct run *run = reader->run;
     struct sample_batch *batch = reader->batch;
+    profile_finish_batch(&run->profile, batch);
     if (reader->options->take_samples) {
         reader->options->take_samples(run, batch, reader->options->context);
     } else if (!reader->options->drops_callers) {
@@ -166,6 +167,8 @@ static void add_to_batch(struct reader *reader, const struct perf_sample *sample
     batch->event[i] = event;
     batch->thread[i] = thread;
     batch->stack[i] = stack;
+    batch->module[i] = reader->stacks.bare_module;
+    batch->address[i] = reader->stacks.bare_address;
     batch->cpu[i] = (uint16_t)MIN(sample->cpu, NO_CPU);
     batch->time_ns[i] = sample->time_ns;
     batch->period[i] = period;
@@ -192,12 +195,12 @@ static void add_group(struct reader *reader, const struct perf_event *leader, co
         uint64_t count = load_u64(entry);
         uint64_t gain = count >= *last ? count - *last : count;
         *last = count;
-        if (member && gain && stack != NO_ID && event_id(reader, member) != FILTERED_OUT)
+        if (member && gain && stack != FILTERED_OUT && event_id(reader, member) != FILTERED_OUT)
             add_to_batch(reader, sample, event_id(reader, member), thread, stack, gain);
     }
 }
 
-/* NO_ID if the filter leaves the sample out. */
+/* FILTERED_OUT if the filter leaves the sample out. */
 static inline uint32_t stack_of(struct reader *reader, const struct perf_event *event, const struct perf_sample *sample,
                                 struct task *task)
 {
@@ -206,12 +209,12 @@ static inline uint32_t stack_of(struct reader *reader, const struct perf_event *
         task->profile_id = add_thread(reader, task);
     if (task->profile_id == FILTERED_OUT ||
         !filter_takes_moment(filter, elapsed_ns(reader, sample->time_ns), sample->cpu))
-        return NO_ID;
+        return FILTERED_OUT;
     uint32_t root = stack_builder_gather(&reader->stacks, &event->attr, sample, task);
     if (filter->modules) {
         const struct module *module = stack_builder_leaf_module(&reader->stacks, task);
         if (!filter_takes_module(filter, module->name, module->identity.path))
-            return NO_ID;
+            return FILTERED_OUT;
     }
     return stack_builder_intern(&reader->stacks, root, task, sample->time_ns, !reader->options->drops_callers);
 }
@@ -228,7 +231,7 @@ static void add_sample(struct reader *reader, const struct perf_event *event, co
     uint32_t stack = stack_of(reader, event, sample, task);
     if (sample->count_length)
         add_group(reader, event, sample, task->profile_id, stack);
-    else if (stack != NO_ID)
+    else if (stack != FILTERED_OUT)
         add_to_batch(reader, sample, id, task->profile_id, stack, sample->period);
 }
 

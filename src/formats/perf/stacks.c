@@ -2,6 +2,11 @@
 
 #include "model/naming.h"
 
+enum {
+    PREFETCHED_STACK_BYTES = 3072,
+    CACHE_LINE = 64,
+};
+
 static bool attr_has_call_branches(const struct perf_event_attr *attr)
 {
     return (attr->sample_type & PERF_SAMPLE_BRANCH_STACK) && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
@@ -46,6 +51,9 @@ static uint32_t gather_chain(struct stack_builder *builder, const struct perf_sa
 static uint32_t gather_unwound(struct stack_builder *builder, const struct perf_event_attr *attr,
                                const struct perf_sample *sample, struct task *task)
 {
+    /* The copy is not in the cache, and the unwinder's loads would each wait for the one before. */
+    for (size_t offset = 0; offset < MIN(sample->stack_size, PREFETCHED_STACK_BYTES); offset += CACHE_LINE)
+        __builtin_prefetch(sample->stack + offset);
     gather_chain(builder, sample, perf_sample_kernel_chain_length(sample));
     if (!builder->unwound)
         builder->unwound = g_new(struct unwound_stack, 1);
@@ -152,6 +160,11 @@ uint32_t stack_builder_intern(struct stack_builder *builder, uint32_t root, stru
     const struct raw_frame *frames = builder->frames.items;
     uint32_t node = root;
     bool may_change = false;
+    struct module *module = resolve(builder->machine, task, frames[0], &builder->bare_address);
+    builder->bare_module = profile_module_id(profile, module);
+    profile->modules.items[builder->bare_module].leaf_samples++;
+    if (root == ROOT_NO_STACK && module->kind != MODULE_GENERATED)
+        return NO_ID;
     if (builder->frames.count > 1) {
         size_t shared = shared_callers(builder, task, root);
         task->recent_stack.count = shared;
@@ -162,14 +175,12 @@ uint32_t stack_builder_intern(struct stack_builder *builder, uint32_t root, stru
         for (size_t i = builder->frames.count - 1 - shared; i > 0; i--) {
             uint32_t location = locate(builder, task, frames[i], time_ns, &may_change);
             if (keeps_callers)
-                node = profile_node_id(profile, node, location);
+                node = path_tree_child(&profile->stacks, node, location);
             if (!may_change)
                 vec_push(&task->recent_stack, (struct recent_frame){frames[i].address, frames[i].flags, node});
         }
     }
-    uint32_t leaf = locate(builder, task, frames[0], time_ns, &may_change);
-    profile->modules.items[profile->locations.items[leaf].module].leaf_samples++;
-    return profile_node_id(profile, node, leaf);
+    return path_tree_child(&profile->stacks, node, locate(builder, task, frames[0], time_ns, &may_change));
 }
 
 void stack_builder_clear(struct stack_builder *builder)

@@ -194,7 +194,7 @@ static void put_stack(struct script_writer *writer, uint32_t node, const uint64_
 {
     const struct profile *profile = writer->profile;
     uint64_t left = writer->options.max_stack ? writer->options.max_stack : UINT64_MAX;
-    for (; node >= ROOT_COUNT && left; node = profile->nodes.items[node].parent, addresses++, left--) {
+    for (; node >= ROOT_COUNT && left; node = profile->stacks.nodes.items[node].parent, addresses++, left--) {
         const struct location *location = stack_leaf(profile, node);
         for (uint32_t i = 0; i < location->frame_count; i++) {
             put_text(&writer->pending, "\n\t");
