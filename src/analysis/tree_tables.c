@@ -32,7 +32,7 @@ static void collect_rows(const struct weighed_tree *weighed, uint64_t least, boo
     }
 }
 
-/* What a row tells that the next one does not. A direct recursion tells least. */
+/* What a row tells that the next one does not. A direct recursion tells least, and a function with no name little. */
 static double news_of(const struct view *view, const struct weighed_tree *weighed, const struct tree_row *row)
 {
     const struct path_node *nodes = weighed->tree->nodes.items;
@@ -40,8 +40,9 @@ static double news_of(const struct view *view, const struct weighed_tree *weighe
     double drop = (double)(weighed->inclusive[row->node].total - weighed->inclusive[row[1].node].total);
     if (function == nodes[row[1].node].label)
         return drop - 1;
-    return drop +
-           (view->profile->functions.items[function].is_named ? 0.02 : 0) * (double)weighed->inclusive[row->node].total;
+    if (!view->profile->functions.items[function].is_named)
+        return drop / 8;
+    return drop + 0.02 * (double)weighed->inclusive[row->node].total;
 }
 
 struct candidate {

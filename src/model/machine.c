@@ -202,7 +202,7 @@ void machine_map_kernel(struct machine *machine, const struct file_mapping *mapp
     machine->map_version++;
     if (!g_str_has_prefix(path, KERNEL_MODULE_NAME)) {
         /* Whatever is in no part counts as the kernel proper, so that needs no mapping of its own. */
-        if (strstr(path, "vmlinux") || g_str_has_prefix(path, "__entry_"))
+        if (is_kernel_image_path(path) || g_str_has_prefix(path, "__entry_"))
             return;
         struct module *part = module_for_kernel_part(modules, path);
         address_space_map(&machine->kernel_space,

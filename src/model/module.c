@@ -69,9 +69,16 @@ void module_set_free(struct module_set *set)
     g_free(set);
 }
 
+bool is_kernel_image_path(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    return strcmp(name, "vmlinux") == 0 || (g_str_has_prefix(name, "vmlinux-") && g_ascii_isdigit(name[strlen("vmlinux-")]));
+}
+
 void module_set_add_build_id(struct module_set *set, const char *path, const struct build_id *id)
 {
-    if (g_str_has_prefix(path, "[kernel.kallsyms") || strstr(path, "vmlinux"))
+    if (g_str_has_prefix(path, "[kernel.kallsyms") || is_kernel_image_path(path))
         set->kernel_identity.build_id = *id;
     g_hash_table_insert(set->build_ids, g_strdup(path), g_memdup2(id, sizeof *id));
 }

@@ -59,6 +59,8 @@ struct module_set {
 struct module_set *module_set_new(const struct symbol_search *search);
 void module_set_free(struct module_set *set); /* accepts NULL */
 
+bool is_kernel_image_path(const char *path);
+
 void module_set_add_build_id(struct module_set *set, const char *path, const struct build_id *id);
 
 /* These find or add. `module_for_mapping` gives the process's generated code if no file is behind the mapping. */

@@ -17,11 +17,12 @@ enum {
 
 static const char *const needed_names[] = {
     ".debug_info",   ".debug_abbrev",   ".debug_aranges", ".debug_line",        ".debug_line_str", ".debug_str",
-    ".debug_ranges", ".debug_rnglists", ".debug_addr",    ".debug_str_offsets", ".debug_types",    ".gnu_debugaltlink",
+    ".debug_ranges", ".debug_rnglists", ".debug_addr",    ".debug_str_offsets", ".debug_types",    ".gnu_debugaltlink", ".debug_frame",
 };
 
 enum {
     NEEDED_COUNT = G_N_ELEMENTS(needed_names),
+    FRAME_SECTION = NEEDED_COUNT - 1,
     NAME_SIZE = 24
 };
 
@@ -113,7 +114,7 @@ static GBytes *unpack(const struct elf_image *image, const struct packed_section
     struct unpacked_header header = lay_out(image, sections, &size);
 
     /* One build can have several debug files, with and without dwz for one. */
-    g_autofree char *kind = g_strdup_printf("%zu.dwarf", g_bytes_get_size(elf_image_bytes(image)));
+    g_autofree char *kind = g_strdup_printf("%zu.%s", g_bytes_get_size(elf_image_bytes(image)), sections[FRAME_SECTION].size ? "frames" : "dwarf");
     g_autoptr(GBytes) stored = size >= WORTH_STORING ? store_get(elf_image_build_id(image), kind) : NULL;
     if (stored && g_bytes_get_size(stored) == size &&
         memcmp(g_bytes_get_data(stored, NULL), &header, sizeof header) == 0)
@@ -139,16 +140,24 @@ static bool has_terminated_strings(const struct dwarf_file *file, const char *na
     return !strings.remaining || strings.next[strings.remaining - 1] == '\0';
 }
 
-struct dwarf_file *dwarf_file_open(const struct elf_image *image)
+/* libdw would unpack it in place, and so change the bytes that others share and that the store copies. */
+static bool has_packed_section(const struct elf_image *image)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *scn = NULL; (scn = elf_nextscn(elf_image_elf(image), scn));)
+        if (gelf_getshdr(scn, &header) && (header.sh_flags & SHF_COMPRESSED))
+            return true;
+    return elf_image_section(image, ".zdebug_info", &header) || elf_image_section(image, ".zdebug_frame", &header);
+}
+
+static struct dwarf_file *open_sections(const struct elf_image *image, size_t first, size_t end)
 {
     if (elf_image_header(image)->e_ident[EI_DATA] != ELFDATA2LSB)
         return NULL;
-    struct packed_section sections[NEEDED_COUNT];
-    bool is_packed = false;
-    for (size_t i = 0; i < NEEDED_COUNT; i++) {
+    struct packed_section sections[NEEDED_COUNT] = {0};
+    for (size_t i = first; i < end; i++)
         sections[i] = find_section(image, needed_names[i]);
-        is_packed |= sections[i].compression != COMPRESSION_NONE;
-    }
+    bool is_packed = has_packed_section(image);
 
     struct dwarf_file *file = g_new0(struct dwarf_file, 1);
     g_autoptr(GBytes) bytes = is_packed ? unpack(image, sections) : NULL;
@@ -159,6 +168,16 @@ struct dwarf_file *dwarf_file_open(const struct elf_image *image)
     if (!file->dwarf)
         g_clear_pointer(&file, dwarf_file_free);
     return file;
+}
+
+struct dwarf_file *dwarf_file_open(const struct elf_image *image)
+{
+    return open_sections(image, 0, FRAME_SECTION);
+}
+
+struct dwarf_file *dwarf_file_open_frames(const struct elf_image *image)
+{
+    return find_section(image, ".debug_frame").size ? open_sections(image, FRAME_SECTION, NEEDED_COUNT) : NULL;
 }
 
 void dwarf_file_free(struct dwarf_file *file)

@@ -1,24 +1,22 @@
 #include "unwind/cfi.h"
 
+#include "symbols/dwarf_file.h"
+
 #include <dwarf.h>
 #include <stdlib.h>
 
 static Dwarf_CFI *open_section(struct cfi *cfi, enum cfi_section section)
 {
-    Elf *elf = elf_image_elf(cfi->image);
-    GElf_Shdr header;
     if (section == CFI_EH_FRAME)
-        return dwarf_getcfi_elf(elf);
-    if (!elf_image_section(cfi->image, ".debug_frame", &header))
-        return NULL;
-    cfi->dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-    return dwarf_getcfi(cfi->dwarf);
+        return dwarf_getcfi_elf(elf_image_elf(cfi->image));
+    cfi->debug_frame = dwarf_file_open_frames(cfi->image);
+    return cfi->debug_frame ? dwarf_getcfi(cfi->debug_frame->dwarf) : NULL;
 }
 
 void cfi_clear(struct cfi *cfi)
 {
     dwarf_cfi_end(cfi->sections[CFI_EH_FRAME]);
-    dwarf_end(cfi->dwarf);
+    dwarf_file_free(cfi->debug_frame);
     vec_clear(&cfi->expressions);
 }
 

@@ -16,7 +16,7 @@ struct cfi {
     const struct architecture *architecture;
     Dwarf_CFI *sections[2];
     bool was_opened[2];
-    Dwarf *dwarf;
+    struct dwarf_file *debug_frame;
     VEC(struct expression) expressions; /* which the rules refer to */
 };
 
