@@ -65,6 +65,15 @@ static uint64_t pointer_at(const struct elf_image *image, uint64_t elf_vaddr, un
     return 0;
 }
 
+/* From Go 1.26 on the header's field is zero, and only the runtime's moduledata has the address. */
+static uint64_t find_text_start(const struct elf_image *image, uint64_t header_field, unsigned width)
+{
+    const unsigned text_word = 22;
+    GElf_Shdr module;
+    bool has_module = elf_image_section(image, ".go.module", &module);
+    return pointer_at(image, has_module ? module.sh_addr + text_word * width : header_field, width);
+}
+
 /* Index `function_count` gives the end of the last function. */
 static uint64_t entry_address(const struct go_table *table, uint64_t index)
 {
@@ -88,7 +97,7 @@ static bool read_header(const struct elf_image *image, uint64_t elf_vaddr, struc
     table->function_count = read_word(&header, width);
     read_word(&header, width); /* the number of files */
     if (table->magic != MAGIC_GO_1_16) {
-        table->text_start = pointer_at(image, elf_vaddr + (uint64_t)(header.next - whole.next), width);
+        table->text_start = find_text_start(image, elf_vaddr + (uint64_t)(header.next - whole.next), width);
         read_word(&header, width);
     }
     struct cursor *parts[] = {&table->names, &table->units, &table->files, &table->values, &table->functions};

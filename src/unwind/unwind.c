@@ -8,6 +8,7 @@ enum {
     SMALL_COPY_SIZE = 4096,
     /* A signal frame, with the largest vector state, is smaller. */
     MAX_SIGNAL_FRAME_SIZE = 128 * 1024,
+    RED_ZONE_SIZE = 128, /* a leaf may keep data below the stack pointer, where the kernel does not copy */
     MAX_STACK_SIZE = 1 << 30,
 };
 
@@ -104,7 +105,7 @@ static enum stack_end explain_miss(const struct walk *walk, uint64_t address)
 {
     if (walk->is_on_other_stack)
         return STACK_CUT_OTHER_STACK;
-    if (!walk->snapshot.stack_words_end)
+    if (!walk->snapshot.stack_words_end || walk->snapshot.stack_address - address - 1 < RED_ZONE_SIZE)
         return STACK_CUT_UNREADABLE;
     if (address - walk->snapshot.stack_address >= MAX_STACK_SIZE)
         return STACK_CUT_BAD_FRAME;
@@ -343,13 +344,13 @@ static enum stack_end recover(struct walk *walk, enum stack_end failure)
 {
     if (walk->chain.has_left_copy)
         failure = explain_miss(walk, walk->snapshot.stack_address);
-    if (failure == STACK_CUT_BAD_FRAME)
-        return step_by_instructions(walk) ? STACK_COMPLETE : failure;
     if (failure == STACK_CUT_COPY_TOO_SMALL && is_frame_pointer_mode(walk))
         failure = STACK_CUT_NO_FRAME_POINTER;
-    if (keeps_frame_pointer(walk))
-        return step_by_record(walk, failure);
-    return failure == STACK_CUT_NO_UNWIND_INFO && step_by_instructions(walk) ? STACK_COMPLETE : failure;
+    bool has_record = keeps_frame_pointer(walk);
+    bool rule_is_at_fault = failure == STACK_CUT_BAD_FRAME || (failure == STACK_CUT_NO_UNWIND_INFO && !has_record);
+    if (rule_is_at_fault && step_by_instructions(walk))
+        return STACK_COMPLETE;
+    return has_record ? step_by_record(walk, failure) : failure;
 }
 
 static inline enum stack_end step(struct walk *walk)

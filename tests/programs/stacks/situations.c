@@ -162,7 +162,7 @@ FUNCTION void in_frameless_generated_code(void)
 
 FUNCTION void executing(void)
 {
-    execv(arguments[0], arguments);
+    sink += execv(arguments[0], arguments);
 }
 
 int main(int argc, char **argv)
