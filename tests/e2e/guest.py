@@ -5,7 +5,7 @@
     guest.run("hotlens record -o split.data -- split")
     report(file=guest.files / "split.data")
 
-A boot costs seconds and the guest is some thirty times slower than the host, so do all that a module of tests needs
+A boot costs seconds and emulation is slow, so do all that a module of tests needs
 in one script, from a module-scoped fixture. Mark the module with `pytestmark = pytest.mark.guest`.
 """
 
@@ -56,14 +56,16 @@ class Guest:
         self._install_libraries_of(target)
         return target
 
-    def run(self, script, cpu="neoverse-n1", status=0):
+    def run(self, script, cpu="neoverse-n1", cpu_count=1, status=0):
         """Boots, runs `script` as root under `sh -e`, and returns what it printed.
 
         `su user -c COMMAND` is an ordinary user, to whom this kernel denies perf events until the script lowers
-        /proc/sys/kernel/perf_event_paranoid. The CPU "max" has pointer authentication and SVE.
+        /proc/sys/kernel/perf_event_paranoid. The CPU "max" has pointer authentication and SVE. With several CPUs,
+        one that is busy starves the others (see scripts/arm64-guest).
         """
         result = harness.run(harness.ROOT / "scripts" / "arm64-guest", self.root, script, self.files,
-                             env={**ENVIRONMENT, "QEMU_CPU": cpu}, status=None, timeout=900)
+                             env={**ENVIRONMENT, "QEMU_CPU": cpu, "GUEST_CPUS": str(cpu_count)},
+                             status=None, timeout=900)
         assert status is None or result.returncode == status, f"{result.returncode}\n{result.stdout}{result.stderr}"
         return result.stdout.rpartition("guest exit status:")[0]
 
