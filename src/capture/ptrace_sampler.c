@@ -27,15 +27,17 @@ struct session {
     GError *error;
 };
 
-/* Threads are stopped one at a time, so that none waits while another is copied. */
-static void await_stop(struct tracer *tracer, const struct thread *thread)
+/* Threads are stopped one at a time, so that none waits while another is copied. False if the stop is yet to come. */
+static bool await_stop(struct tracer *tracer, const struct thread *thread)
 {
     if ((int)thread->watch.state.cpu == sched_getcpu())
-        return;
+        return false;
     pid_t tid = thread->id.tid;
     uint64_t until_ns = clock_now_ns() + SPIN_NS;
-    while (!events_handle_next(tracer, tid) && clock_now_ns() < until_ns)
-        continue;
+    while (!events_handle_next(tracer, tid))
+        if (clock_now_ns() >= until_ns)
+            return false;
+    return true;
 }
 
 static void end_overdue_calls(struct tracer *tracer, uint64_t now_ns)
@@ -54,7 +56,8 @@ static void tick(struct tracer *tracer, struct placement *placement)
         if (!sampling_visit(tracer, thread, clock_now_ns()))
             continue;
         CPU_SET(thread->watch.state.cpu, &placement->busy);
-        await_stop(tracer, thread);
+        placement->samples++;
+        placement->stops += await_stop(tracer, thread);
     }
 }
 
@@ -89,7 +92,7 @@ static void do_timed_work(struct session *session)
     if (now_ns >= session->next_round_ns) {
         tracer->is_sampling &= feed_end_round(tracer->feed);
         follow_job_control(session);
-        placement_move(&session->placement);
+        placement_end_round(&session->placement);
         session->next_round_ns = now_ns + ROUND_NS;
     }
 }
@@ -106,6 +109,7 @@ static void serve(struct session *session)
     for (size_t left = session->tracer.threads.count + 1; has_events && left; left--) {
         if (!events_handle_next(&session->tracer, ANY_THREAD))
             break;
+        session->placement.stops++;
         if (left == 1) /* more are waiting, but ticks and signals must have their turn */
             kill(getpid(), SIGCHLD);
     }
@@ -178,6 +182,7 @@ static void *trace(void *context)
     while (!tracer->child->has_exited)
         serve(session);
     leave(session);
+    placement_end(&session->placement);
     child_confirm_exec(tracer->child, &session->error);
     return NULL;
 }

@@ -149,7 +149,8 @@ def test_ctrl_z_and_fg(recorder, programs):
 
 
 def test_duration_ends_the_command_politely(recorder, programs):
-    assert run(*recorder, "--duration", "500ms", "--", programs / "signals", "count_requests").stdout.endswith("got 1\n")
+    result = run(*recorder, "--duration", "500ms", "--", programs / "signals", "count_requests")
+    assert result.stdout.endswith("got 1\n")
 
 
 def test_duration_kills_a_command_that_ignores_sigterm(recorder):

@@ -20,7 +20,8 @@ def checks(*command, **options):
     return {row["check"]: row for row in rows}
 
 
-@pytest.mark.parametrize("check, options", [("own programs", ["--sampler", "perf"]), ("ptrace", ["--sampler", "ptrace"]),
+@pytest.mark.parametrize("check, options", [("own programs", ["--sampler", "perf"]),
+                                            ("ptrace", ["--sampler", "ptrace"]),
                                             ("hardware counters", ["-e", "cycles:u"]),
                                             ("LBR call stacks", ["--call-graph", "lbr"])])
 def test_agrees_with_record(check, options):

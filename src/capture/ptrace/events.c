@@ -141,6 +141,7 @@ static void begin_program(struct tracer *tracer, struct thread *thread, const st
 static void resume(struct thread *thread, int signal_number)
 {
     bool follows_calls = repair_follows_calls(&thread->repair) || thread->process->kind == PROGRAM_LEAK_CHECKED;
+    thread->watch.asleep_since_ns = 0;
     if (thread->is_listening)
         ptrace(PTRACE_LISTEN, thread->id.tid, 0, 0);
     else
@@ -218,26 +219,33 @@ static void handle_stop(struct tracer *tracer, struct thread *thread, int status
         sampling_deliver(tracer, thread);
 }
 
-/* Our reaping a process sends its parent SIGCHLD, which wakes one thread, while any thread may take the signal. The
- * woken one would then return EINTR without a stop, so it is given one. */
+/* Our reaping a process sends its parent SIGCHLD, which wakes one thread, while any thread may take the signal, and one
+ * that is leaving a stop does. The woken one would then return EINTR without a stop. So those that may be leaving a
+ * stop are held back until the woken one has been interrupted. */
 static void reap_process(struct tracer *tracer, pid_t pid, pid_t creator_tid)
 {
     struct thread *creator = tracer_find(tracer, creator_tid);
     if (creator && !creator->watch.sighted_ns)
         sampling_poll(creator, clock_now_ns()); /* it may just have begun a new wait, on seeing a pipe close */
-    consume(pid);
-    if (!creator || creator->process->thread_count == 1)
+    if (!creator || creator->process->thread_count == 1) {
+        consume(pid);
         return;
+    }
+    VEC_EACH(other, &tracer->threads)
+        if ((*other)->process == creator->process && !(*other)->watch.asleep_since_ns)
+            thread_interrupt(*other);
+    consume(pid);
 
-    bool is_receiver = !creator->is_interrupted && !creator->is_exiting && creator->watch.state.letter != 't' &&
-                       !repair_needs_tracer(&creator->repair);
-    if (is_receiver) {
+    /* The kernel wakes the creator if that is free to take the signal. */
+    if (!creator->is_interrupted && !creator->is_exiting && creator->watch.state.letter != 't' &&
+        !repair_needs_tracer(&creator->repair)) {
         thread_interrupt(creator);
         return;
     }
     VEC_EACH(other, &tracer->threads) {
         struct task_state state;
-        if ((*other)->process == creator->process && task_read_state(&(*other)->files, &state) && state.letter == 'R')
+        if ((*other)->process == creator->process && !(*other)->is_interrupted &&
+            task_read_state(&(*other)->files, &state) && state.letter == 'R')
             thread_interrupt(*other);
     }
 }

@@ -5,7 +5,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define SHORTEST_SLICE_NS 100000 /* that the scheduler grants */
+#define SHORTEST_SLICE_NS 100000      /* that the scheduler grants */
+#define TOLERATED_QUEUEING_NS 2000000 /* in one round */
+#define ROUNDS_AFTER_QUEUEING 15
 
 /* A late tick is a lost sample, and a late answer keeps the program stopped. */
 static void ask_for_prompt_wakeups(void)
@@ -27,20 +29,41 @@ static void ask_for_prompt_wakeups(void)
 void placement_begin(struct placement *placement)
 {
     ask_for_prompt_wakeups();
-    *placement = (struct placement){0};
+    *placement = (struct placement){.own = task_files_of(getpid(), gettid())};
     sched_getaffinity(0, sizeof placement->allowed, &placement->allowed);
     placement->current = placement->allowed;
 }
 
-void placement_move(struct placement *placement)
+void placement_end(struct placement *placement)
+{
+    task_files_close(&placement->own);
+}
+
+/* Stops that we did not ask for, at forks and signals, find us asleep, and a wake-up from another CPU is slow. So is
+ * queueing behind other work. */
+static bool pays_to_stay_apart(struct placement *placement)
+{
+    struct task_times times = {0};
+    task_read_times(&placement->own, &times);
+    bool is_apart = !CPU_EQUAL(&placement->current, &placement->allowed);
+    if (is_apart && times.queued_ns - placement->queued_ns > TOLERATED_QUEUEING_NS)
+        placement->rounds_to_wait = ROUNDS_AFTER_QUEUEING;
+    else if (placement->rounds_to_wait)
+        placement->rounds_to_wait--;
+    placement->queued_ns = times.queued_ns;
+    return !placement->rounds_to_wait && placement->stops < 2 * placement->samples;
+}
+
+void placement_end_round(struct placement *placement)
 {
     cpu_set_t wanted;
     CPU_AND(&wanted, &placement->allowed, &placement->busy);
     CPU_XOR(&wanted, &placement->allowed, &wanted);
-    CPU_ZERO(&placement->busy);
-    if (!CPU_COUNT(&wanted))
+    if (!pays_to_stay_apart(placement) || !CPU_COUNT(&wanted))
         wanted = placement->allowed;
     if (!CPU_EQUAL(&wanted, &placement->current))
         sched_setaffinity(0, sizeof wanted, &wanted);
     placement->current = wanted;
+    CPU_ZERO(&placement->busy);
+    placement->samples = placement->stops = 0;
 }

@@ -69,7 +69,8 @@ bool sampling_visit(struct tracer *tracer, struct thread *thread, uint64_t now_n
     if (thread->is_new || thread->is_listening || thread->is_exiting || !is_due_for_poll(tracer, thread, now_ns))
         return false;
     uint64_t gap_ns = watch->polled_ns ? now_ns - watch->polled_ns : tracer->plan.period_ns;
-    if (thread->is_interrupted || watch->sighted_ns) {
+    bool is_in_repair = thread->repair.phase != REPAIR_IDLE;
+    if (thread->is_interrupted || (is_in_repair && watch->sighted_ns)) {
         watch->polled_ns = now_ns;
         return false;
     }
@@ -77,7 +78,6 @@ bool sampling_visit(struct tracer *tracer, struct thread *thread, uint64_t now_n
     if (!sampling_poll(thread, now_ns) || watch->polled.slices == watch->stopped.slices)
         return false;
 
-    bool is_in_repair = thread->repair.phase != REPAIR_IDLE;
     if (is_in_repair && thread->repair.remedy.kind == REMEDY_RESTART)
         return false;
     watch->sighted_ns = now_ns;
@@ -104,7 +104,12 @@ static struct sighting judge(const struct tracer *tracer, const struct thread *t
     if (thread->repair.phase != REPAIR_IDLE)
         return (struct sighting){.covered_ns = (int64_t)used_ns, .is_at_sleep = true};
 
-    struct sighting sighting = {.was_on_cpu = times->slices == watch->polled.slices};
+    /* A long call stops only when it returns, and may lose the CPU meanwhile. */
+    uint64_t delay_ns = now_ns - watch->sighted_ns;
+    uint64_t ran_on_ns =
+        MIN(delay_ns - MIN(delay_ns, times->queued_ns - watch->polled.queued_ns), times->cpu_ns - watch->polled.cpu_ns);
+    struct sighting sighting = {.was_on_cpu =
+                                    times->slices == watch->polled.slices || ran_on_ns > tracer->plan.period_ns / 2};
     uint64_t elapsed_ns = now_ns - watch->stopped_ns;
     bool has_slept = used_ns + (times->queued_ns - watch->stopped.queued_ns) < elapsed_ns - elapsed_ns / 8;
     if (has_slept && tracee_is_at_call(thread->id.tid, registers)) {
@@ -113,9 +118,7 @@ static struct sighting judge(const struct tracer *tracer, const struct thread *t
         if (!sighting.was_on_cpu && (sighting.is_at_sleep || (int)watch->state.cpu != sched_getcpu()))
             return sighting;
     }
-    /* A long call stops only when it returns. */
-    uint64_t covered_ns = watch->sighted_gap_ns + (sighting.was_on_cpu ? now_ns - watch->sighted_ns : 0);
-    sighting.covered_ns = (int64_t)MIN(covered_ns, MAX(used_ns, tracer->plan.period_ns));
+    sighting.covered_ns = (int64_t)MIN(watch->sighted_gap_ns + ran_on_ns, MAX(used_ns, tracer->plan.period_ns));
     return sighting;
 }
 
