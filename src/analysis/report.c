@@ -39,6 +39,9 @@ static const struct table_entry {
     {.kind = &gauges_table},
 };
 
+/* Each adds the facts, headlines and findings that the files allow, in this order. */
+static void (*const examiners[])(struct view *view) = {summary_describe_run, trust_examine};
+
 enum {
     ENTRY_COUNT = G_N_ELEMENTS(entries)
 };
@@ -71,6 +74,9 @@ static struct plan plan_table(struct view *view, const struct table_entry *entry
     bool is_about_function = kind == &callers_table || kind == &callees_table;
     struct plan plan = {.was_asked_for =
                             asked ? g_strv_contains(asked, kind->id) : options->function && is_about_function};
+
+    if (!plan.was_asked_for && !(kind->applies ? kind->applies(view->run) : run_has_profile(view->run)))
+        return plan;
 
     bool is_wanted = plan.was_asked_for || (asked && g_strv_contains(asked, "all"));
     if (options->length == REPORT_FULL) {
@@ -140,8 +146,8 @@ struct document *report_build(struct run *run, const struct report_options *opti
         return NULL;
     }
     named_stacks_build(&view.stacks, view.profile);
-    summary_describe_run(&view);
-    trust_examine(&view);
+    for (size_t i = 0; i < G_N_ELEMENTS(examiners); i++)
+        examiners[i](&view);
 
     struct plan plans[ENTRY_COUNT];
     for (size_t i = 0; i < ENTRY_COUNT; i++)

@@ -44,7 +44,7 @@ static void add_facts(struct view *view, const struct command_times *times)
     const struct run_facts *facts = &view->run->facts;
     const struct fact list[] = {
         {"file", text_value(facts->file)},
-        {"files", COUNT_VALUE(view->run->module_sets->len)},
+        {"files", COUNT_VALUE(view->run->file_count)},
         {"command", text_value(facts->command)},
         {"exit_status", facts->has_exit_status ? INTEGER_VALUE(facts->exit_status) : NULL_VALUE},
         {"host", text_value(facts->host)},
@@ -72,8 +72,8 @@ static void add_headlines(struct view *view, const struct command_times *times)
     struct document *document = view->document;
     const struct run *run = view->run;
     g_autoptr(GString) line = g_string_new(NULL);
-    if (run->module_sets->len > 1)
-        g_string_append_printf(line, "%u files, the first of ", run->module_sets->len);
+    if (run->file_count > 1)
+        g_string_append_printf(line, "%u files, the first of ", run->file_count);
     g_string_append(line, run->facts.command ? run->facts.command : run->facts.file);
     vec_push(&document->headlines, (struct headline){"Profile", document_text(document, "%s", line->str)});
 

@@ -118,11 +118,19 @@ static void fill_counters(struct view *view, struct table *table)
                       text_value(counter->scope));
 }
 
+static bool has_counters(const struct run *run)
+{
+    return run->counters.totals.count;
+}
+
 const struct table_kind counters_table = {
-    "counters", "Counters",
+    "counters",
+    "Counters",
     (const struct column[]){
         {"event", "Event", COLUMN_PLAIN}, {"value", "Value", COLUMN_PLAIN}, {"scope", "Scope", COLUMN_PLAIN}, {0}},
-    .fill = fill_counters, .is_for_whole_run = true};
+    .fill = fill_counters,
+    .applies = has_counters,
+    .is_for_whole_run = true};
 
 static void fill_gauges(struct view *view, struct table *table)
 {
@@ -143,10 +151,18 @@ static void fill_gauges(struct view *view, struct table *table)
     }
 }
 
-const struct table_kind gauges_table = {"gauges", "Gauges",
+static bool has_gauges(const struct run *run)
+{
+    return run->timeline.gauges.count;
+}
+
+const struct table_kind gauges_table = {"gauges",
+                                        "Gauges",
                                         (const struct column[]){{"gauge", "Gauge", COLUMN_PLAIN},
                                                                 {"mean", "Mean", COLUMN_PLAIN},
                                                                 {"min", "Min", COLUMN_PLAIN},
                                                                 {"max", "Max", COLUMN_PLAIN},
                                                                 {0}},
-                                        .fill = fill_gauges, .is_for_whole_run = true};
+                                        .fill = fill_gauges,
+                                        .applies = has_gauges,
+                                        .is_for_whole_run = true};

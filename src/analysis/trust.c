@@ -207,9 +207,11 @@ void trust_add_caveats(struct document *document, const struct run *run, enum se
 
 void trust_examine(struct view *view)
 {
+    trust_add_caveats(view->document, view->run, SEVERITY_INFO);
+    if (!run_has_profile(view->run))
+        return;
     struct trust trust = measure(view);
     add_trust_line(view, &trust);
-    trust_add_caveats(view->document, view->run, SEVERITY_INFO);
     check_samples(view, &trust);
     if (!trust.samples)
         return;

@@ -107,7 +107,8 @@ ranking view_rank(const struct view *view, struct table *table, const struct cos
     ranking rows = {0};
     for (uint32_t id = 0; id < count; id++) {
         struct ranked row = {id, self[id], inclusive ? inclusive[id] : self[id]};
-        bool shows_callers = view->event->has_stacks && !options->hides_inclusive && (options->length != REPORT_SCREEN || inclusive_first);
+        bool shows_callers = view->event->has_stacks && !options->hides_inclusive &&
+                             (options->length != REPORT_SCREEN || inclusive_first);
         struct cost shown = shows_callers ? row.inclusive : row.self;
         if (shown.samples && (double)(inclusive_first ? shown : row.self).total >= least)
             vec_push(&rows, row);

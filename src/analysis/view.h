@@ -72,6 +72,7 @@ struct table_kind {
     const char *title;
     const struct column *columns;
     void (*fill)(struct view *view, struct table *table);
+    bool (*applies)(const struct run *run); /* whether the files hold what it shows; NULL if that is any profile */
     bool needs_stacks;
     bool is_for_whole_run; /* filled once, not for each event */
 };

@@ -68,7 +68,12 @@ static bool take_options(const struct usage *usage, const struct parser *parser,
             return fail_as(error, ERROR_USAGE, "unknown option -%c", optopt);
         if (!option)
             return fail_as(error, ERROR_USAGE, "unknown option %s", argv[optind - 1]);
-        if (!option->spec->take(option->field, optarg, error)) {
+        /* perf takes "-g none" as well as "-gnone". */
+        const char *text = optarg;
+        if (!text && option->spec->value && !usage->takes_command && argv[optind] && argv[optind][0] != '-' &&
+            !g_file_test(argv[optind], G_FILE_TEST_EXISTS))
+            text = argv[optind++];
+        if (!option->spec->take(option->field, text, error)) {
             if (option->spec->name)
                 g_prefix_error(error, "--%s: ", option->spec->name);
             return false;

@@ -40,13 +40,14 @@ static bool take_sort_keys(void *field, const char *text, GError **error)
 }
 
 /* perf's report -g, of which only the direction matters here. */
-static bool take_graph_style(void *field, const char *text, G_GNUC_UNUSED GError **error)
+static bool take_graph_style(void *field, const char *text, GError **error)
 {
     struct report_options *options = field;
-    options->graph = !text || strstr(text, "caller") ? GRAPH_CALLERS_FIRST
-                     : strstr(text, "callee")        ? GRAPH_CALLEES_FIRST
-                     : strstr(text, "none")          ? GRAPH_NONE
-                                                     : GRAPH_CALLERS_FIRST;
+    if (text && !g_regex_match_simple("^(none|graph|flat|fractal|folded|calle[re]|[0-9])", text, 0, 0))
+        return fail_as(error, ERROR_USAGE, "'%s' is not caller, callee or none", text);
+    options->graph = text && strstr(text, "none")     ? GRAPH_NONE
+                     : text && strstr(text, "callee") ? GRAPH_CALLEES_FIRST
+                                                      : GRAPH_CALLERS_FIRST;
     return true;
 }
 

@@ -11,15 +11,33 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* The first that recognises a file reads it. */
+static const struct format {
+    const char *name;
+    bool (*is)(GBytes *bytes);
+    bool (*read)(struct run *run, const struct input *input, const struct read_options *options, GError **error);
+} formats[] = {
+    {"perf.data", perf_file_is, perf_read},
+};
+
+static bool read_by_content(struct run *run, const struct input *input, const struct read_options *options,
+                            GError **error)
+{
+    if (!g_bytes_get_size(input->bytes))
+        return fail(error, "offset 0: the file is empty");
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (const struct format *format = formats; format < formats + G_N_ELEMENTS(formats); format++) {
+        if (format->is(input->bytes))
+            return format->read(run, input, options, error);
+        g_string_append_printf(names, "%s%s", names->len ? ", " : "", format->name);
+    }
+    return fail(error, "offset 0: not a recording in a format that hotlens reads (%s)", names->str);
+}
+
 bool run_read_input(struct run *run, const struct input *input, const struct read_options *options, GError **error)
 {
-    bool is_read;
-    if (!g_bytes_get_size(input->bytes))
-        is_read = fail(error, "offset 0: the file is empty");
-    else if (perf_file_is(input->bytes))
-        is_read = perf_read(run, input, options, error);
-    else
-        is_read = fail(error, "offset 0: not a recording of hotlens, perf, simpleperf or hiperf");
+    run->file_count++;
+    bool is_read = read_by_content(run, input, options, error);
     if (!is_read)
         g_prefix_error(error, "%s: ", input->name);
     return is_read;

@@ -73,7 +73,8 @@ bool is_kernel_image_path(const char *path)
 {
     const char *slash = strrchr(path, '/');
     const char *name = slash ? slash + 1 : path;
-    return strcmp(name, "vmlinux") == 0 || (g_str_has_prefix(name, "vmlinux-") && g_ascii_isdigit(name[strlen("vmlinux-")]));
+    return strcmp(name, "vmlinux") == 0 ||
+           (g_str_has_prefix(name, "vmlinux-") && g_ascii_isdigit(name[strlen("vmlinux-")]));
 }
 
 void module_set_add_build_id(struct module_set *set, const char *path, const struct build_id *id)

@@ -46,7 +46,8 @@ struct run {
     struct activity activity;
     struct run_facts facts; /* of the first file */
     VEC(struct caveat) caveats;
-    GPtrArray *module_sets;  /* one for each file */
+    GPtrArray *module_sets; /* one for each file that has a profile */
+    unsigned file_count;
     uint64_t sample_records; /* in the files, before any filter */
     uint64_t lost_records;
     uint64_t throttles;
@@ -58,6 +59,11 @@ void run_free(struct run *run); /* accepts NULL */
 
 typedef struct run recorded_run;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(recorded_run, run_free)
+
+static inline bool run_has_profile(const struct run *run)
+{
+    return run->profile.events.count > 0;
+}
 
 void run_set_facts(struct run *run, const struct run_facts *facts); /* copies the strings */
 
