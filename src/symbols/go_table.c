@@ -136,6 +136,11 @@ void go_table_free(struct go_table *table)
     g_free(table);
 }
 
+bool go_table_predates_1_20(const struct go_table *table)
+{
+    return table->magic != MAGIC_GO_1_20;
+}
+
 bool go_table_function_at(const struct go_table *table, uint64_t elf_vaddr, struct go_function *function)
 {
     uint64_t low = 0;

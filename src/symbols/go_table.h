@@ -17,6 +17,8 @@ struct go_function {
 struct go_table *go_table_load(const struct elf_image *image); /* NULL, quickly, if this is not a Go binary */
 void go_table_free(struct go_table *table);                    /* accepts NULL */
 
+bool go_table_predates_1_20(const struct go_table *table);
+
 bool go_table_function_at(const struct go_table *table, uint64_t elf_vaddr, struct go_function *function);
 
 /* For inlined code this is the place in the inlined function. */

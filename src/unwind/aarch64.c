@@ -215,6 +215,13 @@ static unsigned no_op_size(const struct elf_image *image, uint64_t elf_vaddr)
     return word == 0xd503201f || (word & 0xffffff3f) == 0xd503241f ? 4 : 0;
 }
 
+/* mov x0, x19; cbnz x0 */
+static bool is_start_context(const struct elf_image *image, uint64_t elf_vaddr)
+{
+    elf_vaddr += no_op_size(image, elf_vaddr);
+    return word_at(image, elf_vaddr) == 0xaa1303e0 && (word_at(image, elf_vaddr + 4) & 0xff00001f) == 0xb5000000;
+}
+
 /* Looks for `stp x29, x30, [sp, #n]` and, soon after it, `add x29, sp, #n`. */
 static bool sets_frame_pointer(const struct elf_image *image, uint64_t start, uint64_t end)
 {
@@ -248,6 +255,7 @@ const struct architecture architecture_aarch64 = {
     .decode = decode,
     .follows_call = follows_call,
     .follows_clone = follows_clone,
+    .is_start_context = is_start_context,
     .sigreturn_size = sigreturn_size,
     .signal_frame_rule = signal_frame_rule,
     .no_op_size = no_op_size,

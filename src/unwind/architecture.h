@@ -54,6 +54,8 @@ struct architecture {
     struct instruction (*decode)(const struct elf_image *image, uint64_t elf_vaddr);
     bool (*follows_call)(const struct elf_image *image, uint64_t elf_vaddr);
     bool (*follows_clone)(const struct elf_image *image, uint64_t elf_vaddr);
+    /* Whether this is where glibc's makecontext has a function return to. */
+    bool (*is_start_context)(const struct elf_image *image, uint64_t elf_vaddr);
     /* The size of the two instructions that call rt_sigreturn, if they start here, or 0. */
     unsigned (*sigreturn_size)(const struct elf_image *image, uint64_t elf_vaddr);
     void (*signal_frame_rule)(struct frame_rule *rule);

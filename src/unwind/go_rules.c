@@ -35,6 +35,8 @@ static enum role role_of(const struct go_function *function)
         for (size_t i = 0; i < G_N_ELEMENTS(roles); i++)
             if (strcmp(function->name + strlen("runtime."), roles[i].name) == 0)
                 return roles[i].role;
+    if (g_str_has_prefix(function->name, "_rt0_") && !strstr(function->name, "_lib"))
+        return ROLE_ROOT;
     if (strcmp(function->name, "gogo") == 0)
         return ROLE_LEAVES_STACK;
     return function->switches_stack ? ROLE_SWITCHES_STACK : ROLE_ORDINARY;
@@ -83,7 +85,10 @@ bool go_rule(const struct go_table *table, const struct architecture *architectu
         return false;
     rule->clobbers_all = true;
     rule->caller_is_interrupted = role == ROLE_INJECTED;
-    rule->keeps_frame_pointer = size && !is_exact && role != ROLE_LEAVES_STACK && role != ROLE_INJECTED;
+    /* On AArch64, older runtimes leave the saved frame pointers behind when they move a stack. */
+    bool records_go_stale = architecture->link != NO_REGISTER && go_table_predates_1_20(table);
+    rule->keeps_frame_pointer =
+        size && !is_exact && role != ROLE_LEAVES_STACK && role != ROLE_INJECTED && !records_go_stale;
     if (role == ROLE_SWITCHES_STACK || role == ROLE_LEAVES_STACK) {
         rule->kind = rule->keeps_frame_pointer ? RULE_FRAME_RECORD : RULE_OTHER_STACK;
         return true;

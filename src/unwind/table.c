@@ -92,7 +92,8 @@ static bool rule_from_cfi(struct unwind_table *table, enum cfi_section section, 
         return false;
     if (is_exact && rule->kind == RULE_ROOT) {
         /* The description of AArch64's _start also covers the stub that jumps to main. */
-        rule_at_entry_point(table, elf_vaddr, is_exact, rule);
+        if (table->architecture->decode(table->image, elf_vaddr).flow == FLOW_JUMP)
+            rule_at_entry_point(table, elf_vaddr, is_exact, rule);
     } else if (is_exact && lags_behind_code(table, rule, start, elf_vaddr)) {
         *rule = (struct frame_rule){0};
         rule_from_instructions(table, elf_vaddr, is_exact, rule);
@@ -154,19 +155,13 @@ static bool choose_rule(struct unwind_table *table, uint64_t elf_vaddr, bool is_
            rule_from_instructions(table, elf_vaddr, is_exact, rule);
 }
 
-/* makecontext and its kin plant a return address at code that has no caller, or that abandons the stack. */
+/* Coroutine libraries plant a return address at code that has no caller. glibc's does not say so. */
 static bool ends_coroutine(struct unwind_table *table, uint64_t elf_vaddr)
 {
-    const struct architecture *architecture = table->architecture;
-    struct instruction first = architecture->decode(table->image, elf_vaddr);
-    const struct effect *effect = first.effects;
-    if (first.effect_count == 1 && effect->kind == EFFECT_SET && effect->reg == architecture->sp && !effect->offset &&
-        effect->base != architecture->fp && architecture->preserved & REGISTER_BIT(effect->base))
-        return true;
     struct frame_rule rule = {0};
-    uint64_t start;
-    return elf_vaddr != elf_image_header(table->image)->e_entry &&
-           cfi_rule(&table->cfi, CFI_EH_FRAME, elf_vaddr, &rule, &start) && rule.kind == RULE_ROOT;
+    return table->architecture->is_start_context(table->image, elf_vaddr) ||
+           (elf_vaddr != elf_image_header(table->image)->e_entry &&
+            rule_from_cfi(table, CFI_EH_FRAME, elf_vaddr, true, &rule) && rule.kind == RULE_ROOT);
 }
 
 static void make_rule(struct unwind_table *table, uint64_t file_offset, unsigned query, struct frame_rule *rule)

@@ -100,12 +100,17 @@ static bool is_return_address(struct walk *walk, uint64_t value)
     return find_frame(walk, value, false, &frame);
 }
 
+static bool is_in_red_zone(const struct walk *walk, uint64_t address)
+{
+    return walk->snapshot.stack_address - address - 1 < RED_ZONE_SIZE;
+}
+
 /* Why memory that the walk needs is not there. */
 static enum stack_end explain_miss(const struct walk *walk, uint64_t address)
 {
     if (walk->is_on_other_stack)
         return STACK_CUT_OTHER_STACK;
-    if (!walk->snapshot.stack_words_end || walk->snapshot.stack_address - address - 1 < RED_ZONE_SIZE)
+    if (!walk->snapshot.stack_words_end || is_in_red_zone(walk, address))
         return STACK_CUT_UNREADABLE;
     if (address - walk->snapshot.stack_address >= MAX_STACK_SIZE)
         return STACK_CUT_BAD_FRAME;
@@ -280,7 +285,9 @@ static bool keeps_frame_pointer(const struct walk *walk)
                return_address->kind == LOCATION_MEMORY && return_address->base == REGISTER_CFA &&
                return_address->offset == (int64_t)saved->offset + 8;
     }
-    return !frame->is_exact && unwind_table_sets_frame_pointer(frame->table, frame->file_offset);
+    /* A prologue may have saved the frame pointer and not yet set it; the caller's never equals this stack pointer. */
+    bool is_set = !frame->is_exact || (snapshot_knows(snapshot, fp) && snapshot->registers[fp] == walk->frame_bottom);
+    return is_set && unwind_table_sets_frame_pointer(frame->table, frame->file_offset);
 }
 
 /* Generated code cannot be read here, so the frame pointer may be that of an outer frame: in a prologue, in a stub, or
@@ -340,16 +347,22 @@ static bool step_by_instructions(struct walk *walk)
     return rule->kind == RULE_LOCATIONS && step_by_rule(walk, rule) == STACK_COMPLETE;
 }
 
+/* Tries the other ways out of a frame whose rule has failed. */
 static enum stack_end recover(struct walk *walk, enum stack_end failure)
 {
+    const struct snapshot *snapshot = &walk->snapshot;
+    bool has_record = keeps_frame_pointer(walk);
+    bool rule_is_at_fault = failure == STACK_CUT_BAD_FRAME || is_in_red_zone(walk, snapshot->missed_address) ||
+                            (failure == STACK_CUT_NO_UNWIND_INFO && !has_record);
     if (walk->chain.has_left_copy)
-        failure = explain_miss(walk, walk->snapshot.stack_address);
+        failure = explain_miss(walk, snapshot->stack_address);
+    else if (rule_is_at_fault && step_by_instructions(walk))
+        return STACK_COMPLETE;
+    else if (!snapshot_knows(snapshot, walk->architecture->sp)) /* only frame records have led here */
+        failure =
+            has_record ? explain_miss(walk, snapshot->registers[walk->architecture->fp]) : STACK_CUT_NO_FRAME_POINTER;
     if (failure == STACK_CUT_COPY_TOO_SMALL && is_frame_pointer_mode(walk))
         failure = STACK_CUT_NO_FRAME_POINTER;
-    bool has_record = keeps_frame_pointer(walk);
-    bool rule_is_at_fault = failure == STACK_CUT_BAD_FRAME || (failure == STACK_CUT_NO_UNWIND_INFO && !has_record);
-    if (rule_is_at_fault && step_by_instructions(walk))
-        return STACK_COMPLETE;
     return has_record ? step_by_record(walk, failure) : failure;
 }
 

@@ -55,7 +55,7 @@ enum {
 struct unwound_stack {
     size_t depth;
     enum stack_end end;
-    uint64_t copy_end; /* the address at which the copy stops, or 0 if the walk did not start */
+    uint64_t copy_end;                     /* the address at which the copy stops, or 0 if the walk did not start */
     uint64_t addresses[UNWIND_MAX_FRAMES]; /* leaf first */
     bool is_exact[UNWIND_MAX_FRAMES];      /* an instruction's own address, not one that follows a call */
 };

@@ -196,6 +196,12 @@ static bool follows_clone(const struct elf_image *image, uint64_t elf_vaddr)
     return false;
 }
 
+/* mov %rbx, %rsp, with or without endbr64 */
+static bool is_start_context(const struct elf_image *image, uint64_t elf_vaddr)
+{
+    return CODE_IS(image, elf_vaddr, "\x48\x89\xdc") || CODE_IS(image, elf_vaddr, "\xf3\x0f\x1e\xfa\x48\x89\xdc");
+}
+
 static unsigned sigreturn_size(const struct elf_image *image, uint64_t elf_vaddr)
 {
     return CODE_IS(image, elf_vaddr, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") ? 9
@@ -233,6 +239,7 @@ const struct architecture architecture_x86_64 = {
     .decode = decode,
     .follows_call = follows_call,
     .follows_clone = follows_clone,
+    .is_start_context = is_start_context,
     .sigreturn_size = sigreturn_size,
     .signal_frame_rule = signal_frame_rule,
 };
