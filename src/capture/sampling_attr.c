@@ -27,6 +27,7 @@ static void ask_for_stacks(const struct record_plan *plan, struct perf_event_att
         return;
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     attr->exclude_callchain_user = plan->call_graph == CALL_GRAPH_DWARF || plan->call_graph == CALL_GRAPH_LBR;
+    attr->exclude_callchain_kernel = attr->exclude_kernel; /* some kernels deny an ordinary user the chain otherwise */
     if (plan->call_graph == CALL_GRAPH_LBR) {
         attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
         attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
@@ -107,7 +108,7 @@ bool sampling_attr_explain(const struct perf_event *event, pid_t pid, GError **e
 static bool ask_for_less(struct perf_event_attr *attr, int number)
 {
     if ((number == EACCES || number == EPERM) && !attr->exclude_kernel && !attr->exclude_user)
-        attr->exclude_kernel = attr->exclude_hv = 1;
+        attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
     else if (number != EINVAL && number != EOPNOTSUPP)
         return false;
     else if (attr->precise_ip)
