@@ -20,6 +20,7 @@ all:
 	$(call compile,build,-DHOTLENS_TESTS=OFF)
 
 demo: all
+	$(call need,demo)
 	cmake --build build --target word_count
 	XDG_CACHE_HOME="$(CURDIR)/build/cache" build/hotlens -o build/demo.data -- build/word_count
 
