@@ -10,7 +10,7 @@ struct read_options {
     GHashTable *known_images;    /* optional, from the recorder: the GBytes of its binaries, by module key */
     bool drops_callers;          /* only the set of addresses is wanted, so memory need not follow the stacks */
 
-    /* If set, samples go here with their details instead of being added up. */
+    /* If set, samples go here with their details instead of being added up. Any thread may call it, one at a time. */
     void (*take_samples)(struct run *run, const struct sample_batch *batch, void *context);
     void (*progress)(double fraction, void *context); /* optional */
     void *context;

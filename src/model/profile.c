@@ -78,6 +78,7 @@ uint32_t profile_add_module(struct profile *profile, struct module *module)
 void profile_finish_batch(struct profile *profile, struct sample_batch *batch)
 {
     for (size_t i = 0; i < batch->count; i++) {
+        profile->modules.items[batch->module[i]].leaf_samples++;
         if (batch->stack[i] != NO_ID)
             continue;
         if (i + LOOK_AHEAD < batch->count)

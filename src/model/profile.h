@@ -93,7 +93,7 @@ struct stack_cost {
 };
 
 enum {
-    SAMPLE_BATCH_SIZE = 4096,
+    SAMPLE_BATCH_SIZE = 16384,
     NO_CPU = 0xffff,
 };
 
@@ -103,8 +103,8 @@ struct sample_batch {
     uint64_t start_ns; /* on the recording's clock, like `time_ns` */
     uint32_t event[SAMPLE_BATCH_SIZE];
     uint32_t thread[SAMPLE_BATCH_SIZE];
-    uint32_t stack[SAMPLE_BATCH_SIZE]; /* a reader may leave NO_ID here, and fill in the next two */
-    uint32_t module[SAMPLE_BATCH_SIZE];
+    uint32_t stack[SAMPLE_BATCH_SIZE];  /* a reader may leave NO_ID here for a sample without one */
+    uint32_t module[SAMPLE_BATCH_SIZE]; /* of the sampled instruction, like `address` */
     uint64_t address[SAMPLE_BATCH_SIZE];
     uint16_t cpu[SAMPLE_BATCH_SIZE];
     uint64_t time_ns[SAMPLE_BATCH_SIZE];

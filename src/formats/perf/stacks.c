@@ -120,10 +120,9 @@ static inline struct module *resolve(struct machine *machine, struct task *task,
     return mapping->module;
 }
 
-struct module *stack_builder_leaf_module(struct stack_builder *builder, struct task *task)
+struct module *stack_builder_find_leaf(struct stack_builder *builder, struct task *task, uint64_t *module_address)
 {
-    uint64_t address;
-    return resolve(builder->machine, task, builder->frames.items[0], &address);
+    return resolve(builder->machine, task, builder->frames.items[0], module_address);
 }
 
 static inline uint32_t locate(struct stack_builder *builder, struct task *task, struct raw_frame frame,
@@ -160,11 +159,6 @@ uint32_t stack_builder_intern(struct stack_builder *builder, uint32_t root, stru
     const struct raw_frame *frames = builder->frames.items;
     uint32_t node = root;
     bool may_change = false;
-    struct module *module = resolve(builder->machine, task, frames[0], &builder->bare_address);
-    builder->bare_module = profile_module_id(profile, module);
-    profile->modules.items[builder->bare_module].leaf_samples++;
-    if (root == ROOT_NO_STACK && module->kind != MODULE_GENERATED)
-        return NO_ID;
     if (builder->frames.count > 1) {
         size_t shared = shared_callers(builder, task, root);
         task->recent_stack.count = shared;

@@ -23,8 +23,6 @@ struct stack_builder {
     bool chains_are_checked;      /* hotlens made them, so one without a cut marker is complete */
     VEC(struct raw_frame) frames; /* of the latest sample, leaf first */
     struct unwound_stack *unwound;
-    uint32_t bare_module; /* where the latest sample was, if it has no stack */
-    uint64_t bare_address;
 };
 
 bool attr_has_stacks(const struct perf_event_attr *attr);
@@ -33,10 +31,9 @@ bool attr_has_stacks(const struct perf_event_attr *attr);
 uint32_t stack_builder_gather(struct stack_builder *builder, const struct perf_event_attr *attr,
                               const struct perf_sample *sample, struct task *task);
 
-struct module *stack_builder_leaf_module(struct stack_builder *builder, struct task *task);
+struct module *stack_builder_find_leaf(struct stack_builder *builder, struct task *task, uint64_t *module_address);
 
-/* The node of the gathered frames. Without `keeps_callers` their locations are still added, but not the path.
- * NO_ID for a sample without a stack, which is cheaper to look up with the rest of its batch. */
+/* The node of the gathered frames. Without `keeps_callers` their locations are still added, but not the path. */
 uint32_t stack_builder_intern(struct stack_builder *builder, uint32_t root, struct task *task, uint64_t time_ns,
                               bool keeps_callers);
 

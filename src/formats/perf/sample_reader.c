@@ -1,0 +1,228 @@
+#include "formats/perf/sample_reader.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "pmu/event.h"
+
+#define FILTERED_OUT (NO_ID - 1)
+
+static uint32_t add_event(struct sample_reader *reader, const struct perf_event *event)
+{
+    const struct perf_event_attr *attr = &event->attr;
+    g_autofree char *name = event->name ? g_strdup(event->name) : event_name(attr);
+    bool is_dummy = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+    if (is_dummy || !filter_takes_event(&reader->options->filter, name))
+        return FILTERED_OUT;
+    bool is_timed = attr->freq && attr->sample_freq && event_counts_cycles(attr);
+    /* A clock event that is sampled by frequency, without periods, counts only samples. */
+    bool has_period = attr->sample_type & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ);
+    return profile_event_id(
+        &reader->run->profile,
+        &(struct profile_event){.name = name,
+                                .counts_time = event_counts_time(attr) && (has_period || !attr->freq),
+                                .interval_ns = is_timed ? NS_PER_SECOND / attr->sample_freq : 0,
+                                .has_stacks = attr_has_stacks(attr),
+                                .has_cpu = attr->sample_type & PERF_SAMPLE_CPU,
+                                .has_time = attr->sample_type & PERF_SAMPLE_TIME,
+                                .is_tracepoint = attr->type == PERF_TYPE_TRACEPOINT,
+                                .excludes_kernel = attr->exclude_kernel});
+}
+
+static void add_new_events(struct sample_reader *reader)
+{
+    const struct perf_events *events = reader->events;
+    batch_pipe_wait(&reader->pipe);
+    while (reader->event_ids.count < events->list.count) {
+        uint32_t id = add_event(reader, &events->list.items[reader->event_ids.count]);
+        vec_push(&reader->event_ids, id);
+    }
+}
+
+static uint32_t event_id(struct sample_reader *reader, const struct perf_event *event)
+{
+    uint32_t index = perf_event_index(reader->events, event);
+    if (G_UNLIKELY(index >= reader->event_ids.count))
+        add_new_events(reader);
+    return reader->event_ids.items[index];
+}
+
+static uint32_t add_thread(struct sample_reader *reader, struct task *task)
+{
+    struct profile *profile = &reader->run->profile;
+    struct machine_process *process = task->process;
+    if (!filter_takes_thread(&reader->options->filter, process->pid, process->name, task->tid, task->name))
+        return FILTERED_OUT;
+    batch_pipe_wait(&reader->pipe);
+    if (process->profile_id == NO_ID) {
+        process->profile_id = (uint32_t)profile->processes.count;
+        vec_push(&profile->processes, (struct profile_process){.pid = process->pid});
+    }
+    profile->processes.items[process->profile_id].name = string_pool_intern(&profile->strings, process->name);
+    return profile_thread_id(profile, process->profile_id, task->tid, task->name);
+}
+
+static void digest_batch(struct sample_batch *batch, void *context)
+{
+    const struct sample_reader *reader = context;
+    struct run *run = reader->run;
+    profile_finish_batch(&run->profile, batch);
+    if (reader->options->take_samples) {
+        reader->options->take_samples(run, batch, reader->options->context);
+    } else if (!reader->options->drops_callers) {
+        profile_add_samples(&run->profile, batch);
+        activity_add_samples(&run->activity, &run->profile, batch);
+    }
+}
+
+static void add_to_batch(struct sample_reader *reader, const struct perf_sample *sample, uint32_t event,
+                         uint32_t thread, uint32_t stack, uint64_t period)
+{
+    struct sample_batch *batch = reader->pipe.filling;
+    size_t i = batch->count++;
+    batch->event[i] = event;
+    batch->thread[i] = thread;
+    batch->stack[i] = stack;
+    batch->module[i] = reader->leaf_module;
+    batch->address[i] = reader->leaf_address;
+    batch->cpu[i] = (uint16_t)MIN(sample->cpu, NO_CPU);
+    batch->time_ns[i] = sample->time_ns;
+    batch->period[i] = period;
+    batch->first_address[i] = (uint32_t)batch->frame_addresses.count;
+    if (reader->options->take_samples)
+        VEC_EACH(frame, &reader->stacks.frames)
+            vec_push(&batch->frame_addresses, frame->address);
+    reader->batch_has_stacks |= stack != NO_ID;
+    if (batch->count == SAMPLE_BATCH_SIZE) {
+        batch_pipe_send(&reader->pipe, !reader->batch_has_stacks);
+        reader->batch_has_stacks = false;
+    }
+}
+
+/* A sampling leader brings its whole group's running counts. Each member gets a sample for what it has gained. */
+static void add_group(struct sample_reader *reader, const struct perf_event *leader, const struct perf_sample *sample,
+                      uint32_t thread, uint32_t stack)
+{
+    for (uint32_t i = 0; i < sample->count_length; i++) {
+        const uint8_t *entry = sample->counts + (size_t)i * sample->count_stride;
+        uint64_t id = load_u64(entry + sample->count_id_at);
+        const struct perf_event *member = perf_events_with_id(reader->events, id);
+        uint32_t slot = id_map_intern(&reader->count_ids, id, leader->attr.inherit ? (uint32_t)sample->tid : 0,
+                                      reader->last_counts.count);
+        vec_extend_to(&reader->last_counts, (size_t)slot + 1);
+        uint64_t *last = &reader->last_counts.items[slot];
+        uint64_t count = load_u64(entry);
+        uint64_t gain = count >= *last ? count - *last : count;
+        *last = count;
+        if (member && gain && stack != FILTERED_OUT && event_id(reader, member) != FILTERED_OUT)
+            add_to_batch(reader, sample, event_id(reader, member), thread, stack, gain);
+    }
+}
+
+/* FILTERED_OUT if the filter leaves the sample out. */
+static inline uint32_t stack_of(struct sample_reader *reader, const struct perf_event *event,
+                                const struct perf_sample *sample, struct task *task)
+{
+    const struct sample_filter *filter = &reader->options->filter;
+    if (task->profile_id == NO_ID)
+        task->profile_id = add_thread(reader, task);
+    if (task->profile_id == FILTERED_OUT ||
+        !filter_takes_moment(filter, sample_reader_elapsed_ns(reader, sample->time_ns), sample->cpu))
+        return FILTERED_OUT;
+    uint32_t root = stack_builder_gather(&reader->stacks, &event->attr, sample, task);
+    struct module *module = stack_builder_find_leaf(&reader->stacks, task, &reader->leaf_address);
+    if (filter->modules && !filter_takes_module(filter, module->name, module->identity.path))
+        return FILTERED_OUT;
+
+    /* A sample without a stack is cheaper to look up with the rest of its batch. */
+    bool can_wait = root == ROOT_NO_STACK && module->kind != MODULE_GENERATED;
+    if (!can_wait || module->profile_id == NO_ID)
+        batch_pipe_wait(&reader->pipe);
+    reader->leaf_module = profile_module_id(&reader->run->profile, module);
+    return can_wait
+               ? NO_ID
+               : stack_builder_intern(&reader->stacks, root, task, sample->time_ns, !reader->options->drops_callers);
+}
+
+static inline __attribute__((always_inline)) void add_sample(const struct perf_event *event,
+                                                             const struct perf_sample *sample, void *context)
+{
+    struct sample_reader *reader = context;
+    if (!reader->pipe.filling->start_ns)
+        reader->pipe.filling->start_ns = sample->time_ns;
+    reader->last_ns = MAX(reader->last_ns, sample->time_ns);
+    uint32_t id = event_id(reader, event);
+    if (id == FILTERED_OUT && !sample->count_length)
+        return;
+    struct task *task = machine_task(reader->machine, sample->pid, sample->tid);
+    uint32_t stack = stack_of(reader, event, sample, task);
+    if (sample->count_length)
+        add_group(reader, event, sample, task->profile_id, stack);
+    else if (stack != FILTERED_OUT)
+        add_to_batch(reader, sample, id, task->profile_id, stack, sample->period);
+}
+
+const char *sample_reader_take(struct sample_reader *reader, const uint8_t *record)
+{
+    const struct perf_event *event = perf_event_of(reader->events, record);
+    struct perf_sample sample;
+    if (!event || !perf_sample_parse(&event->attr, record, &sample))
+        return event ? "is too short for its fields" : "belongs to no event";
+    reader->run->sample_records++;
+    if (sample_is_deferred(&sample))
+        deferred_add(&reader->deferred, record, &sample);
+    else
+        add_sample(event, &sample, reader);
+    return NULL;
+}
+
+static bool check_filter(const struct sample_reader *reader, GError **error)
+{
+    const struct sample_filter *filter = &reader->options->filter;
+    uint64_t recorded = 0;
+    g_autoptr(GString) names = g_string_new(NULL);
+    bool has_wanted_event = !filter->events;
+    for (size_t i = 0; i < reader->event_ids.count; i++) {
+        const struct perf_event *event = &reader->events->list.items[i];
+        g_autofree char *name = event->name ? g_strdup(event->name) : event_name(&event->attr);
+        g_string_append_printf(names, "%s%s", i ? ", " : "", name);
+        has_wanted_event |= reader->event_ids.items[i] != FILTERED_OUT;
+        recorded |= reader->event_ids.items[i] != FILTERED_OUT ? event->attr.sample_type : 0;
+    }
+    if (!has_wanted_event)
+        return fail(error, "it has no event '%s'; it has %s", filter->events[0], names->str);
+    if (filter->cpus.count && !(recorded & PERF_SAMPLE_CPU))
+        return fail(error, "its samples do not say which CPU they are from; perf needs --sample-cpu for that");
+    if ((filter->from_ns || filter->until_ns) && !(recorded & PERF_SAMPLE_TIME))
+        return fail(error, "its samples have no times");
+    return true;
+}
+
+bool sample_reader_finish(struct sample_reader *reader, GError **error)
+{
+    deferred_finish(&reader->deferred);
+    add_new_events(reader);
+    batch_pipe_send(&reader->pipe, false);
+    activity_finish(&reader->run->activity, &reader->run->timeline);
+    return check_filter(reader, error);
+}
+
+void sample_reader_init(struct sample_reader *reader, struct run *run, const struct read_options *options,
+                        const struct perf_events *events, struct machine *machine)
+{
+    *reader = (struct sample_reader){.run = run,
+                                     .options = options,
+                                     .events = events,
+                                     .machine = machine,
+                                     .stacks = {.profile = &run->profile, .machine = machine},
+                                     .deferred = {events, add_sample, .context = reader}};
+    batch_pipe_init(&reader->pipe, digest_batch, reader);
+}
+
+void sample_reader_clear(struct sample_reader *reader)
+{
+    batch_pipe_clear(&reader->pipe);
+    stack_builder_clear(&reader->stacks);
+    id_map_clear(&reader->count_ids);
+    vec_clear(&reader->last_counts);
+    vec_clear(&reader->event_ids);
+}

@@ -1,0 +1,42 @@
+/* Adds the samples of one file to a run: finds their event, thread and stack, filters them, and batches them. */
+#pragma once
+
+#include "formats/perf/deferred.h"
+#include "formats/perf/file.h"
+#include "formats/perf/stacks.h"
+#include "formats/read.h"
+#include "model/batch_pipe.h"
+
+struct sample_reader {
+    struct run *run;
+    const struct read_options *options;
+    const struct perf_events *events;
+    struct machine *machine;
+    struct stack_builder stacks;
+    struct batch_pipe pipe;
+    bool batch_has_stacks;
+    uint32_t leaf_module; /* of the sample being added */
+    uint64_t leaf_address;
+    struct deferred_samples deferred;
+
+    VEC(uint32_t) event_ids; /* the profile's, for each event of the file */
+    struct id_map count_ids; /* into `last_counts`, by event id and thread */
+    VEC(uint64_t) last_counts;
+    uint64_t last_ns;
+};
+
+void sample_reader_init(struct sample_reader *reader, struct run *run, const struct read_options *options,
+                        const struct perf_events *events, struct machine *machine);
+void sample_reader_clear(struct sample_reader *reader);
+
+/* For a PERF_RECORD_SAMPLE. Returns what is wrong with it, or NULL. */
+const char *sample_reader_take(struct sample_reader *reader, const uint8_t *record);
+
+/* After the last record. Fails if the filter asks for something that the file does not have. */
+bool sample_reader_finish(struct sample_reader *reader, GError **error);
+
+static inline uint64_t sample_reader_elapsed_ns(const struct sample_reader *reader, uint64_t time_ns)
+{
+    uint64_t start_ns = reader->pipe.filling->start_ns;
+    return time_ns > start_ns ? time_ns - start_ns : 0;
+}
