@@ -27,7 +27,6 @@ static void ask_for_stacks(const struct record_plan *plan, struct perf_event_att
         return;
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     attr->exclude_callchain_user = plan->call_graph == CALL_GRAPH_DWARF || plan->call_graph == CALL_GRAPH_LBR;
-    attr->exclude_callchain_kernel = attr->exclude_kernel; /* some kernels deny an ordinary user the chain otherwise */
     if (plan->call_graph == CALL_GRAPH_LBR) {
         attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
         attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
@@ -143,6 +142,7 @@ static bool add_event(const struct record_plan *plan, const char *name, pid_t pi
         return false;
     if (!events->list.count)
         attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task = 1;
+    attr->exclude_callchain_kernel = attr->exclude_kernel; /* some kernels deny an ordinary user the event otherwise */
     bool wanted_kernel = !attr->exclude_kernel;
     if (!settle(attr, pid, cpu))
         return sampling_attr_explain(&event, pid, error);
