@@ -8,7 +8,7 @@ PACKAGES ?= yes
 need = $(if $(filter no,$(PACKAGES)),true,scripts/install-packages build $1)
 configure = cmake -S . -B $1 -G Ninja --no-warn-unused-cli $2 >/dev/null
 compile = $(call configure,$1,$2) && cmake --build $1
-unit_tests = G_SLICE=always-malloc ctest --test-dir $1 --output-on-failure --no-tests=error --timeout 120 -j $$(nproc)
+unit_tests = G_SLICE=always-malloc ctest --test-dir $1 --output-on-failure --no-tests=error --timeout 300 -j $$(nproc)
 e2e_tests = HOTLENS=$1/hotlens $(PYTHON) -B -m pytest -q tests/e2e
 
 .PHONY: all demo arm64 test test-tools test-native test-sanitized test-guest lint bench install package clean

@@ -10,6 +10,6 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# Loaded only when needed, so dpkg-shlibdeps cannot see it.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdebuginfod1)
+# One is loaded only when needed, so dpkg-shlibdeps cannot see it; the other names the functions inside libc.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, libc6-dbg")
 include(CPack)
