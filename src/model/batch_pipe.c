@@ -54,6 +54,10 @@ void batch_pipe_send(struct batch_pipe *pipe, bool in_background)
         pipe->away = full;
         pipe->may_be_busy = true;
         set_flag(pipe, &pipe->is_busy, true);
+        /* Takes the columns back from the other core's cache in one sweep. A line at a time, that costs all the gain.
+         */
+        memset((char *)pipe->filling + offsetof(struct sample_batch, event), 0,
+               offsetof(struct sample_batch, fields) - offsetof(struct sample_batch, event));
     } else {
         pipe->digest(pipe->filling, pipe->context);
     }

@@ -7,22 +7,21 @@ enum {
 };
 
 /* Records with equal times keep the order of the file. */
-static bool runs_before(const struct order_run *a, const struct order_run *b)
+static inline bool runs_before(struct order_run a, struct order_run b)
 {
-    return a->time_ns < b->time_ns || (a->time_ns == b->time_ns && a->next < b->next);
+    return a.time_ns < b.time_ns || (a.time_ns == b.time_ns && a.next < b.next);
 }
 
-static void sift_down(struct order_run *heap, size_t count, size_t index)
+/* Puts `run` into the heap, starting from the hole at `index`. */
+static inline void sift_down(struct order_run *heap, size_t count, size_t index, struct order_run run)
 {
-    struct order_run moved = heap[index];
     for (size_t child; (child = 2 * index + 1) < count; index = child) {
-        if (child + 1 < count && runs_before(&heap[child + 1], &heap[child]))
-            child++;
-        if (!runs_before(&heap[child], &moved))
+        child += child + 1 < count && runs_before(heap[child + 1], heap[child]);
+        if (!runs_before(heap[child], run))
             break;
         heap[index] = heap[child];
     }
-    heap[index] = moved;
+    heap[index] = run;
 }
 
 /* Each CPU's records are in order already, so this merges the ascending runs of the queue instead of sorting it. */
@@ -39,14 +38,15 @@ static void merge_runs(struct order *order, uint64_t limit_ns)
     struct order_run *heap = order->runs.items;
     size_t count = order->runs.count;
     for (size_t i = count / 2; i-- > 0;)
-        sift_down(heap, count, i);
+        sift_down(heap, count, i, heap[i]);
     while (count && heap->time_ns <= limit_ns) {
-        order->deliver(queue[heap->next].record, order->context);
-        if (++heap->next < heap->end)
-            heap->time_ns = queue[heap->next].time_ns;
+        struct order_run run = *heap;
+        order->deliver(queue[run.next].record, order->context);
+        if (++run.next < run.end)
+            run.time_ns = queue[run.next].time_ns;
         else
-            *heap = heap[--count];
-        sift_down(heap, count, 0);
+            run = heap[--count];
+        sift_down(heap, count, 0, run);
     }
 }
 

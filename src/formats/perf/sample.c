@@ -64,10 +64,13 @@ static void parse_arrays(const struct perf_event_attr *attr, struct cursor *body
 
 bool perf_sample_parse(const struct perf_event_attr *attr, const uint8_t *record, struct perf_sample *sample)
 {
-    static const struct perf_sample absent = {.pid = -1, .tid = -1, .cpu = UINT32_MAX};
     const uint64_t type = attr->sample_type;
     struct cursor body = record_body(record);
-    *sample = absent;
+    /* In two halves: GCC clears the whole with `rep stos`, which takes longer than the rest of this function. */
+    memset(sample, 0, sizeof *sample / 2);
+    memset((char *)sample + sizeof *sample / 2, 0, sizeof *sample / 2);
+    sample->pid = sample->tid = -1;
+    sample->cpu = UINT32_MAX;
     sample->cpu_mode = record_misc(record) & PERF_RECORD_MISC_CPUMODE_MASK;
     if (type & PERF_SAMPLE_IDENTIFIER)
         cursor_u64(&body);
