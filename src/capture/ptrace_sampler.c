@@ -20,6 +20,7 @@ struct session {
     struct tracer tracer;
     struct run_watch *watch;
     struct placement placement;
+    pid_t tid_to_join;
     sigset_t stop_signals;
     uint64_t next_tick_ns;
     uint64_t next_round_ns;
@@ -30,7 +31,7 @@ struct session {
 /* Threads are stopped one at a time, so that none waits while another is copied. False if the stop is yet to come. */
 static bool await_stop(struct tracer *tracer, const struct thread *thread)
 {
-    if ((int)thread->watch.state.cpu == sched_getcpu())
+    if (thread->watch.is_sighted_nearby)
         return false;
     pid_t tid = thread->id.tid;
     uint64_t until_ns = clock_now_ns() + SPIN_NS;
@@ -47,18 +48,45 @@ static void end_overdue_calls(struct tracer *tracer, uint64_t now_ns)
             thread_interrupt(*thread);
 }
 
-static void tick(struct tracer *tracer, struct placement *placement)
+/* Moves to a thread's CPU, so that our timer interrupts it at the next tick. */
+static void join_when_resumed(struct session *session)
 {
+    struct thread *thread = tracer_find(&session->tracer, session->tid_to_join);
+    if (!thread || thread->is_interrupted)
+        return;
+    session->tid_to_join = 0;
+    struct task_state state; /* resuming it may have moved it */
+    if (task_read_state(&thread->files, &state) && !placement_join(&session->placement, state.cpu))
+        thread->watch.blind_until_ns = UINT64_MAX;
+}
+
+static void tick(struct session *session, uint64_t now_ns)
+{
+    struct tracer *tracer = &session->tracer;
+    struct placement *placement = &session->placement;
     tracer->ticks++;
+    tracer->tick_began_ns = now_ns;
+    pid_t neediest_tid = 0; /* of the threads that take turns to be sampled from their own CPUs */
+    uint64_t longest_wait_ns = 0;
+
     /* By index, since threads come and go meanwhile. */
     for (size_t i = 0; i < tracer->threads.count; i++) {
         struct thread *thread = tracer->threads.items[i];
-        if (!sampling_visit(tracer, thread, clock_now_ns()))
+        enum visit visit = sampling_visit(tracer, thread, clock_now_ns());
+        if (visit == VISIT_NOTHING)
             continue;
         CPU_SET(thread->watch.state.cpu, &placement->busy);
-        placement->samples++;
-        placement->stops += await_stop(tracer, thread);
+        uint64_t wait_ns = visit == VISIT_TOO_FAR ? thread->watch.sighted_gap_ns : 0;
+        if (sampling_needs_own_cpu(tracer, thread) && wait_ns >= longest_wait_ns) {
+            neediest_tid = thread->id.tid;
+            longest_wait_ns = wait_ns;
+        }
+        if (visit == VISIT_INTERRUPTED) {
+            placement->samples++;
+            placement->stops += await_stop(tracer, thread);
+        }
     }
+    session->tid_to_join = neediest_tid;
 }
 
 /* A traced program acts on Ctrl-Z only while its tracer runs, so hotlens keeps its own stop signal blocked until the
@@ -84,7 +112,7 @@ static void do_timed_work(struct session *session)
         end_overdue_calls(tracer, now_ns);
     if (now_ns >= session->next_tick_ns) {
         if (tracer->is_sampling && tracer->has_execd)
-            tick(tracer, &session->placement);
+            tick(session, now_ns);
         /* Missed ticks are not made up for, and a long tick leaves time for other events. */
         uint64_t period_ns = tracer->plan.period_ns;
         session->next_tick_ns = MAX(session->next_tick_ns + period_ns, clock_now_ns() + period_ns / 4);
@@ -100,6 +128,7 @@ static void do_timed_work(struct session *session)
 /* Sleeps until a thread or the clock needs attention, and gives it. */
 static void serve(struct session *session)
 {
+    join_when_resumed(session);
     uint64_t due_ns = MIN(session->next_tick_ns, session->next_round_ns);
     uint64_t now_ns = clock_now_ns();
     struct pollfd signals = {.fd = run_watch_fd(session->watch), .events = POLLIN};

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import HOTLENS, hotlens, run
-from unprivileged import AS_USER, programs_fixture, user_folder  # noqa: F401
+from unprivileged import AS_USER, WITHOUT_LEAK_CHECK, programs_fixture, user_folder  # noqa: F401
 
 programs = programs_fixture("deny")
 
@@ -48,7 +48,7 @@ def test_seccomp_filter(programs):
         ["limited", "missing", "ok"]
     assert "seccomp" in rows["own programs"]["cause"] and "PERFMON" in rows["own programs"]["cure"]
 
-    rows = checks(programs / "deny", "both", HOTLENS)
+    rows = checks(*WITHOUT_LEAK_CHECK, programs / "deny", "both", HOTLENS)
     assert rows["own programs"]["status"] == rows["ptrace"]["status"] == "missing"
     assert "seccomp" in rows["ptrace"]["cause"]
 

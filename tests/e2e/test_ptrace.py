@@ -10,7 +10,8 @@ import pytest
 
 from guest import Guest
 from harness import HOTLENS, build, findings, hotlens, record, report, run, share, stacks
-from unprivileged import AS_USER, NOBODY, programs_fixture, status_of, user_folder, wait_until  # noqa: F401
+from unprivileged import AS_USER, NOBODY, WITHOUT_LEAK_CHECK, programs_fixture, status_of, wait_until
+from unprivileged import user_folder  # noqa: F401
 
 programs = programs_fixture("deny", "loads", "calls", "signals", "identity")
 
@@ -47,7 +48,7 @@ def test_fallback_as_an_ordinary_user(programs):
 
 
 def test_both_refused(programs):
-    result = run(programs / "deny", "both", HOTLENS, "record", "--", "touch", "ran", status=125)
+    result = run(*WITHOUT_LEAK_CHECK, programs / "deny", "both", HOTLENS, "record", "--", "touch", "ran", status=125)
     assert "denies perf_event_open" in result.stderr and "denies ptrace" in result.stderr
     assert not Path("ran").exists()
 
@@ -63,6 +64,14 @@ def test_starved_threads_are_charged_their_cpu_time(programs):
     pairs = sample(programs / "loads", "crowd")
     assert cost_of(pairs, "three_parts") == pytest.approx(300 * MS, rel=0.1)
     assert cost_of(pairs, "starved") == pytest.approx(100 * MS, rel=0.2)
+
+
+def test_frequent_calls_do_not_attract_samples(programs):
+    """Interrupted from another CPU alone, the program is found in its call nearly every time."""
+    cpus = sorted(os.sched_getaffinity(0))
+    pairs = sample("taskset", "-c", cpus[0], programs / "loads", "chatty",
+                   preexec_fn=lambda: os.sched_setaffinity(0, cpus[-1:]))
+    assert share(pairs, lambda frames: "getppid" in frames[-1]) < 0.3
 
 
 def test_more_threads_than_descriptors(programs):

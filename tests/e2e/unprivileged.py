@@ -12,6 +12,8 @@ import harness
 
 NOBODY = 65534
 AS_USER = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+# For `deny both`: a sanitized hotlens needs ptrace for its own leak check.
+WITHOUT_LEAK_CHECK = ("env", "LSAN_OPTIONS=detect_leaks=0")
 
 
 def programs_fixture(*names):

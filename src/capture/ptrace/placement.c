@@ -45,7 +45,7 @@ static bool pays_to_stay_apart(struct placement *placement)
 {
     struct task_times times = {0};
     task_read_times(&placement->own, &times);
-    bool is_apart = !CPU_EQUAL(&placement->current, &placement->allowed);
+    bool is_apart = !placement->has_joined && !CPU_EQUAL(&placement->current, &placement->allowed);
     if (is_apart && times.queued_ns - placement->queued_ns > TOLERATED_QUEUEING_NS)
         placement->rounds_to_wait = ROUNDS_AFTER_QUEUEING;
     else if (placement->rounds_to_wait)
@@ -54,16 +54,32 @@ static bool pays_to_stay_apart(struct placement *placement)
     return !placement->rounds_to_wait && placement->stops < 2 * placement->samples;
 }
 
-void placement_end_round(struct placement *placement)
+static bool move(struct placement *placement, const cpu_set_t *wanted)
+{
+    if (!CPU_EQUAL(wanted, &placement->current) && sched_setaffinity(0, sizeof *wanted, wanted) != 0)
+        return false;
+    placement->current = *wanted;
+    return true;
+}
+
+bool placement_join(struct placement *placement, unsigned cpu)
 {
     cpu_set_t wanted;
-    CPU_AND(&wanted, &placement->allowed, &placement->busy);
-    CPU_XOR(&wanted, &placement->allowed, &wanted);
-    if (!pays_to_stay_apart(placement) || !CPU_COUNT(&wanted))
-        wanted = placement->allowed;
-    if (!CPU_EQUAL(&wanted, &placement->current))
-        sched_setaffinity(0, sizeof wanted, &wanted);
-    placement->current = wanted;
+    CPU_ZERO(&wanted);
+    CPU_SET(cpu, &wanted);
+    placement->has_joined = true;
+    return move(placement, &wanted);
+}
+
+void placement_end_round(struct placement *placement)
+{
+    cpu_set_t idle;
+    CPU_AND(&idle, &placement->allowed, &placement->busy);
+    CPU_XOR(&idle, &placement->allowed, &idle);
+    bool stays_apart = pays_to_stay_apart(placement) && CPU_COUNT(&idle);
+    if (!placement->has_joined)
+        move(placement, stays_apart ? &idle : &placement->allowed);
     CPU_ZERO(&placement->busy);
     placement->samples = placement->stops = 0;
+    placement->has_joined = false;
 }

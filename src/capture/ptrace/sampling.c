@@ -3,15 +3,27 @@
 #include "base/clock.h"
 #include "capture/ptrace/weight.h"
 
+#include <errno.h>
 #include <sched.h>
 
 #define LONGEST_ACTIVITY_NS (200 * NS_PER_MS)
+#define LONGEST_SKID_NS 50000
+#define OUR_WAKING_NS 10000 /* from taking a CPU to the start of the tick */
 
 enum {
     ACTIVE_DUTY = 50,          /* a thread that runs for one part in so many is polled at every tick */
     QUIET_POLLS_PER_TICK = 32, /* the others take turns */
     ABOVE_STACK_TOP = 256,     /* a start routine may pop what it was given */
     UNSEEN_PERIODS = 8,        /* more unseen time than this is reported as such, and not passed on */
+    LONG_LIFE_SAMPLES = 2,
+    PERIODS_PER_SKID = 50, /* one sample in so many may be a call that was seen from another CPU */
+    BLIND_PERIODS = 16,
+    PERIODS_AFTER_BLINDNESS = 200,
+};
+
+struct leftovers {
+    int64_t balance_ns;
+    uint64_t exiting_ns; /* used after exit stops */
 };
 
 struct capture {
@@ -24,13 +36,13 @@ struct capture {
 void sampling_begin(struct tracer *tracer)
 {
     tracer->capture = g_malloc(sizeof *tracer->capture + tracer->plan.stack_bytes);
-    tracer->balances_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    tracer->leftovers_by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
 }
 
 void sampling_end(struct tracer *tracer)
 {
     g_free(tracer->capture);
-    g_hash_table_unref(tracer->balances_by_name);
+    g_hash_table_unref(tracer->leftovers_by_name);
 }
 
 bool sampling_poll(struct thread *thread, uint64_t now_ns)
@@ -63,28 +75,51 @@ static bool is_due_for_poll(const struct tracer *tracer, const struct thread *th
            (thread->index + tracer->ticks) % turns == 0;
 }
 
-bool sampling_visit(struct tracer *tracer, struct thread *thread, uint64_t now_ns)
+bool sampling_needs_own_cpu(const struct tracer *tracer, const struct thread *thread)
+{
+    uint64_t cpu_ns = thread->watch.polled.cpu_ns;
+    return thread->watch.skid_until_ns > cpu_ns + PERIODS_PER_SKID * tracer->plan.period_ns &&
+           cpu_ns >= thread->watch.blind_until_ns;
+}
+
+/* Some schedulers let a short burst finish before they run us, and then it can be seen only from another CPU. */
+static void notice_blindness(const struct tracer *tracer, struct thread *thread)
+{
+    struct thread_watch *watch = &thread->watch;
+    uint64_t period_ns = tracer->plan.period_ns;
+    if (sampling_needs_own_cpu(tracer, thread) &&
+        watch->polled.cpu_ns > watch->stopped.cpu_ns + 2 * watch->sighted_gap_ns + BLIND_PERIODS * period_ns)
+        watch->blind_until_ns = watch->polled.cpu_ns + PERIODS_AFTER_BLINDNESS * period_ns;
+}
+
+enum visit sampling_visit(struct tracer *tracer, struct thread *thread, uint64_t now_ns)
 {
     struct thread_watch *watch = &thread->watch;
     if (thread->is_new || thread->is_listening || thread->is_exiting || !is_due_for_poll(tracer, thread, now_ns))
-        return false;
+        return VISIT_NOTHING;
     uint64_t gap_ns = watch->polled_ns ? now_ns - watch->polled_ns : tracer->plan.period_ns;
     bool is_in_repair = thread->repair.phase != REPAIR_IDLE;
     if (thread->is_interrupted || (is_in_repair && watch->sighted_ns)) {
         watch->polled_ns = now_ns;
-        return false;
+        return VISIT_NOTHING;
     }
     /* One that has not had a CPU since its last sample is where it was, and stopping it again would starve it. */
-    if (!sampling_poll(thread, now_ns) || watch->polled.slices == watch->stopped.slices)
-        return false;
-
-    if (is_in_repair && thread->repair.remedy.kind == REMEDY_RESTART)
-        return false;
+    bool is_running = sampling_poll(thread, now_ns) && watch->polled.slices != watch->stopped.slices;
+    watch->sighted_gap_ns += is_running ? gap_ns : 0;
+    notice_blindness(tracer, thread);
+    if (!is_running)
+        return VISIT_NOTHING;
+    if (is_in_repair) { /* it stops when the call returns */
+        watch->sighted_ns = thread->repair.remedy.kind == REMEDY_CONTINUE ? now_ns : 0;
+        return VISIT_NOTHING;
+    }
+    watch->is_sighted_nearby = (int)watch->state.cpu == sched_getcpu();
+    if (!watch->is_sighted_nearby && sampling_needs_own_cpu(tracer, thread))
+        return VISIT_TOO_FAR;
     watch->sighted_ns = now_ns;
-    watch->sighted_gap_ns = gap_ns;
-    if (!is_in_repair) /* else it stops when the call returns */
-        thread_interrupt(thread);
-    return thread->is_interrupted;
+    watch->sighted_lag_ns = now_ns - tracer->tick_began_ns;
+    thread_interrupt(thread);
+    return VISIT_INTERRUPTED;
 }
 
 uint64_t sampling_asleep_since(struct thread *thread)
@@ -95,52 +130,68 @@ uint64_t sampling_asleep_since(struct thread *thread)
     return was_woken_once ? thread->watch.asleep_since_ns : clock_now_ns();
 }
 
-/* Decides what a stop says about where the thread's CPU time goes. `covered_ns` is 0 if it says nothing. */
-static struct sighting judge(const struct tracer *tracer, const struct thread *thread,
-                             const struct registers *registers, const struct task_times *times, uint64_t now_ns)
+/* A sleep that times out is often woken by the same timer interrupt as we are. */
+static bool may_have_timed_out(const struct system_call *call)
 {
-    const struct thread_watch *watch = &thread->watch;
+    return call->result == 0 || call->result == -ETIMEDOUT || call->result == -EAGAIN;
+}
+
+/* Decides what a stop says about where the thread's CPU time goes. `covered_ns` is 0 if it says nothing. */
+static struct sighting judge(const struct tracer *tracer, struct thread *thread, const struct registers *registers,
+                             const struct task_times *times, uint64_t now_ns)
+{
+    struct thread_watch *watch = &thread->watch;
+    uint64_t period_ns = tracer->plan.period_ns;
     uint64_t used_ns = times->cpu_ns - watch->stopped.cpu_ns;
     if (thread->repair.phase != REPAIR_IDLE)
         return (struct sighting){.covered_ns = (int64_t)used_ns, .is_at_sleep = true};
 
     /* A long call stops only when it returns, and may lose the CPU meanwhile. */
     uint64_t delay_ns = now_ns - watch->sighted_ns;
-    uint64_t ran_on_ns =
-        MIN(delay_ns - MIN(delay_ns, times->queued_ns - watch->polled.queued_ns), times->cpu_ns - watch->polled.cpu_ns);
-    struct sighting sighting = {.was_on_cpu =
-                                    times->slices == watch->polled.slices || ran_on_ns > tracer->plan.period_ns / 2};
-    uint64_t elapsed_ns = now_ns - watch->stopped_ns;
-    bool has_slept = used_ns + (times->queued_ns - watch->stopped.queued_ns) < elapsed_ns - elapsed_ns / 8;
-    if (has_slept && tracee_is_at_call(thread->id.tid, registers)) {
-        sighting.is_at_sleep = call_is_a_wait(tracee_presume_call(registers).number);
-        /* It was queueing for a CPU, after a sleep or after waking another thread, unless we took the CPU from it. */
-        if (!sighting.was_on_cpu && (sighting.is_at_sleep || (int)watch->state.cpu != sched_getcpu()))
+    uint64_t queued_ns = times->queued_ns - watch->polled.queued_ns;
+    uint64_t ran_on_ns = MIN(delay_ns - MIN(delay_ns, queued_ns), times->cpu_ns - watch->polled.cpu_ns);
+    bool kept_cpu = times->slices == watch->polled.slices || ran_on_ns > period_ns / 2;
+    bool lost_cpu_to_us = watch->is_sighted_nearby && queued_ns < delay_ns + watch->sighted_lag_ns + OUR_WAKING_NS;
+    struct sighting sighting = {.was_on_cpu = kept_cpu || lost_cpu_to_us};
+    /* Being preempted from another CPU has the same skid as being interrupted from there. */
+    if (!sighting.was_on_cpu && sampling_needs_own_cpu(tracer, thread))
+        return sighting;
+
+    if (tracee_is_at_call(thread->id.tid, registers)) {
+        uint64_t elapsed_ns = now_ns - watch->stopped_ns;
+        bool has_slept = used_ns + (times->queued_ns - watch->stopped.queued_ns) < elapsed_ns - elapsed_ns / 8;
+        struct system_call call = tracee_presume_call(registers);
+        sighting.is_at_sleep = has_slept && call_is_a_wait(call.number);
+        /* It was queueing for a CPU, after a sleep or after waking another thread. */
+        if (has_slept && !kept_cpu && (!lost_cpu_to_us || (sighting.is_at_sleep && may_have_timed_out(&call))))
             return sighting;
+        if (!lost_cpu_to_us && ran_on_ns < LONGEST_SKID_NS && times->cpu_ns >= watch->blind_until_ns)
+            watch->skid_until_ns = MAX(watch->skid_until_ns, times->cpu_ns) + PERIODS_PER_SKID * period_ns;
     }
-    sighting.covered_ns = (int64_t)MIN(watch->sighted_gap_ns + ran_on_ns, MAX(used_ns, tracer->plan.period_ns));
+    sighting.covered_ns = (int64_t)MIN(watch->sighted_gap_ns + ran_on_ns, MAX(used_ns, period_ns));
     return sighting;
 }
 
-static int64_t *balance_of_name(struct tracer *tracer, const char *name)
+static struct leftovers *leftovers_of(struct tracer *tracer, const struct thread *thread)
 {
-    int64_t *balance_ns = g_hash_table_lookup(tracer->balances_by_name, name);
-    if (!balance_ns) {
-        balance_ns = g_new0(int64_t, 1);
-        g_hash_table_insert(tracer->balances_by_name, g_strdup(name), balance_ns);
+    struct leftovers *leftovers = g_hash_table_lookup(tracer->leftovers_by_name, thread->name);
+    if (!leftovers) {
+        leftovers = g_new0(struct leftovers, 1);
+        g_hash_table_insert(tracer->leftovers_by_name, g_strdup(thread->name), leftovers);
     }
-    return balance_ns;
+    return leftovers;
 }
 
 /* Among threads too short to be sampled every time, those that are stand for the others. */
-static void inherit_balance(struct tracer *tracer, struct thread *thread)
+static int64_t inherit_balance(struct tracer *tracer, struct thread *thread)
 {
-    int64_t *balance_ns = balance_of_name(tracer, thread->name);
+    struct leftovers *leftovers = leftovers_of(tracer, thread);
     int64_t limit_ns = WEIGHT_SLACK_PERIODS * (int64_t)tracer->plan.period_ns;
-    int64_t share_ns = CLAMP(*balance_ns, -limit_ns, limit_ns);
-    *balance_ns -= share_ns;
+    int64_t share_ns = CLAMP(leftovers->balance_ns, -limit_ns, limit_ns);
+    leftovers->balance_ns -= share_ns;
     thread->watch.charged_ns -= share_ns;
     thread->watch.has_samples = true;
+    return share_ns;
 }
 
 static void copy_state(struct tracer *tracer, const struct thread *thread, const struct registers *registers)
@@ -179,16 +230,18 @@ bool sampling_capture(struct tracer *tracer, struct thread *thread, const struct
         return false;
     uint64_t now_ns = clock_now_ns();
     struct sighting sighting = judge(tracer, thread, registers, &times, now_ns);
-    if (!sighting.was_on_cpu) /* it may have run on for long since the poll */
-        task_read_state(&thread->files, &watch->state);
-    watch->sighted_ns = 0;
+    if (times.cpu_ns - watch->polled.cpu_ns > LONGEST_SKID_NS && times.slices != watch->polled.slices)
+        task_read_state(&thread->files, &watch->state); /* it has run on since the poll */
+    watch->sighted_ns = watch->sighted_gap_ns = 0;
     watch->stopped = times;
     watch->stopped_ns = now_ns;
     if (!sighting.covered_ns)
         return false;
 
-    if (!watch->has_samples)
-        inherit_balance(tracer, thread);
+    if (!watch->has_samples && !sighting.is_at_sleep) {
+        int64_t inherited_ns = inherit_balance(tracer, thread);
+        sighting.covered_ns += MAX(inherited_ns, 0);
+    }
     int64_t weight_ns =
         sample_weight((int64_t)times.cpu_ns - watch->charged_ns, sighting, (int64_t)tracer->plan.period_ns);
     if (!weight_ns)
@@ -224,7 +277,10 @@ void sampling_deliver(struct tracer *tracer, struct thread *thread)
 void sampling_capture_exit(struct tracer *tracer, struct thread *thread, const struct registers *registers)
 {
     struct thread_watch *watch = &thread->watch;
-    if (!thread->process->code.checks || watch->at_exit || !task_read_times(&thread->files, &watch->stopped))
+    task_read_times(&thread->files, &watch->stopped);
+    bool is_worth_it = thread->process->code.checks >= LONG_LIFE_SAMPLES ||
+                       leftovers_of(tracer, thread)->exiting_ns >= tracer->plan.period_ns;
+    if (!is_worth_it || watch->at_exit)
         return;
     copy_state(tracer, thread, registers);
     code_map_check(&thread->process->code, &tracer->capture->sample, false, tracer->feed);
@@ -240,19 +296,23 @@ void sampling_settle(struct tracer *tracer, struct thread *thread)
     struct task_times times;
     if (!tracer->has_execd || !task_read_times(&thread->files, &times))
         return;
-    if (at_exit && times.cpu_ns - watch->stopped.cpu_ns >= tracer->plan.period_ns / 4) {
-        at_exit->sample.time_ns = clock_now_ns();
-        at_exit->sample.period = times.cpu_ns - watch->stopped.cpu_ns;
-        feed_sample(tracer, thread, &at_exit->sample);
-    }
+    struct leftovers *leftovers = leftovers_of(tracer, thread);
+    uint64_t exiting_ns = thread->is_exiting ? times.cpu_ns - watch->stopped.cpu_ns : 0;
+    leftovers->exiting_ns += exiting_ns;
+    leftovers->balance_ns += (int64_t)(times.cpu_ns - exiting_ns) - watch->charged_ns;
 
-    int64_t *balance_ns = balance_of_name(tracer, thread->name);
-    *balance_ns += (int64_t)times.cpu_ns - watch->charged_ns;
-    if (*balance_ns <= UNSEEN_PERIODS * (int64_t)tracer->plan.period_ns)
-        return;
+    if (at_exit && leftovers->exiting_ns >= tracer->plan.period_ns / 2) {
+        at_exit->sample.time_ns = clock_now_ns();
+        at_exit->sample.period = leftovers->exiting_ns;
+        feed_sample(tracer, thread, &at_exit->sample);
+        leftovers->exiting_ns = 0;
+    }
     /* A sample with no place keeps the total right, and the gap in sight. */
-    copy_state(tracer, thread, &(struct registers){0});
-    tracer->capture->sample.period = (uint64_t)*balance_ns;
-    feed_sample(tracer, thread, &tracer->capture->sample);
-    *balance_ns = 0;
+    int64_t unseen_ns = leftovers->balance_ns + (int64_t)leftovers->exiting_ns;
+    if (unseen_ns > UNSEEN_PERIODS * (int64_t)tracer->plan.period_ns) {
+        copy_state(tracer, thread, &(struct registers){0});
+        tracer->capture->sample.period = (uint64_t)unseen_ns;
+        feed_sample(tracer, thread, &tracer->capture->sample);
+        *leftovers = (struct leftovers){0};
+    }
 }

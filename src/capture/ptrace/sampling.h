@@ -9,8 +9,19 @@ void sampling_end(struct tracer *tracer);
 /* Brings `thread->watch` up to date. True if it is running or waiting for a CPU. */
 bool sampling_poll(struct thread *thread, uint64_t now_ns);
 
-/* A thread's turn in a tick. True if it was interrupted for a sample. */
-bool sampling_visit(struct tracer *tracer, struct thread *thread, uint64_t now_ns);
+enum visit {
+    VISIT_NOTHING,
+    VISIT_INTERRUPTED,
+    VISIT_TOO_FAR, /* it is running, but must be sampled from its own CPU */
+};
+
+/* A thread's turn in a tick. */
+enum visit sampling_visit(struct tracer *tracer, struct thread *thread, uint64_t now_ns);
+
+/* From another CPU, the kernel flags a thread some microseconds before the interrupt reaches it, and a system call that
+ * returns meanwhile sees the flag. A thread that makes calls often would always be found in one. A timer on its own CPU
+ * has no such skid, but costs more. */
+bool sampling_needs_own_cpu(const struct tracer *tracer, const struct thread *thread);
 
 /* The two halves of a sample. The first does what needs the thread stopped, and returns false if there is none. */
 bool sampling_capture(struct tracer *tracer, struct thread *thread, const struct registers *registers);

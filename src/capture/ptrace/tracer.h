@@ -32,8 +32,12 @@ struct thread_watch {
     uint64_t stopped_ns;
     uint64_t checked_faults; /* when its process's code was last checked */
 
-    uint64_t sighted_ns; /* when it was found running, if a sample is due; else 0 */
-    uint64_t sighted_gap_ns;
+    uint64_t sighted_ns;     /* when it was found running, if a sample is due; else 0 */
+    uint64_t sighted_gap_ns; /* what the ticks that found it running since its last sample cover */
+    uint64_t sighted_lag_ns; /* from the start of the tick */
+    bool is_sighted_nearby;  /* on our CPU */
+    uint64_t skid_until_ns;  /* these two are in its CPU time */
+    uint64_t blind_until_ns;
     int64_t charged_ns;
     bool has_samples;
     struct capture *at_exit;
@@ -61,9 +65,10 @@ struct tracer {
     VEC(struct thread *) threads;
     GHashTable *threads_by_id;
     GHashTable *program_cache;
-    GHashTable *balances_by_name; /* what ended threads left over, for their successors */
+    GHashTable *leftovers_by_name; /* of ended threads, for their successors */
     struct capture *capture;
     uint64_t ticks;
+    uint64_t tick_began_ns;
     bool has_execd;
     bool is_sampling;
     bool is_leaving; /* no new repair may need us */

@@ -89,6 +89,17 @@ static void crowd_case(void)
         pthread_join(threads[i], NULL);
 }
 
+/* A call of well under a microsecond after every five or more. */
+static void chatty_case(void)
+{
+    for (long until = read_clock(CLOCK_THREAD_CPUTIME_ID) + 400 * MS; read_clock(CLOCK_THREAD_CPUTIME_ID) < until;)
+        for (int i = 0; i < 1000; i++) {
+            for (volatile int j = 0; j < 20000; j++)
+                continue;
+            getppid();
+        }
+}
+
 static void brief_case(void)
 {
     one_part(MS / 2);
@@ -148,17 +159,9 @@ static void plugins_case(void)
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        {"split", split_case},
-        {"threads", threads_case},
-        {"idle", idle_case},
-        {"crowd", crowd_case},
-        {"brief", brief_case},
-        {"processes", processes_case},
-        {"long", long_case},
-        {"exec", exec_case},
-        {"orphan", orphan_case},
-        {"plugins", plugins_case},
-        {0},
+        {"split", split_case},   {"threads", threads_case},     {"idle", idle_case},     {"crowd", crowd_case},
+        {"brief", brief_case},   {"processes", processes_case}, {"long", long_case},     {"exec", exec_case},
+        {"orphan", orphan_case}, {"plugins", plugins_case},     {"chatty", chatty_case}, {0},
     };
     CHECK(argc > 1);
     return run_cases(cases, argv + 1);
