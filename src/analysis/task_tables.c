@@ -74,7 +74,7 @@ static void fill_cpus(struct view *view, struct table *table)
     VEC_EACH(row, &rows) {
         struct cost busy = row->self;
         busy.total -= row->id < event->idle_totals.count ? event->idle_totals.items[row->id] : 0;
-        bool has_usage = event->counts_time && !view->options->is_filtered;
+        bool has_usage = event->counts_time && !event->counts_waiting && !view->options->is_filtered;
         table_add_row(table, view_event(view), COST_CELLS(view, row), INTEGER_VALUE(row->id), view_time(view, busy),
                       has_usage ? share_value(MIN(busy.total, view->run->duration_ns), view->run->duration_ns)
                                 : NULL_VALUE,

@@ -4,13 +4,14 @@
 
 static bool take_fields(void *field, const char *text, GError **error)
 {
-    return script_parse_fields(text, field, error);
+    return field_choice_parse(field, text, error);
 }
 
 #define FIELD(name) offsetof(struct script_options, name)
 
 static const struct option_spec script_options[] = {
-    {"fields", 'F', "LIST", take_fields, 0, "perf's fields, such as comm,pid,ip,sym or +pid,-dso"},
+    {"fields", 'F', "LIST", take_fields, FIELD(fields),
+     "perf's fields, such as comm,pid,ip,sym or +pid,-dso or sw:tid,ip"},
     {"ns", 0, NULL, take_flag, FIELD(in_nanoseconds), "show times to the nanosecond"},
     {"hide-call-graph", 'G', NULL, take_flag, FIELD(hides_stacks), "one line for each sample, without its stack"},
     {"max-stack", 0, "N", take_count, FIELD(max_stack), "at most N frames of each stack"},

@@ -21,11 +21,13 @@ static inline void cost_add(struct cost *sum, struct cost cost)
 struct profile_event {
     const char *name;
     bool counts_time;     /* its unit is nanoseconds */
+    bool counts_waiting;  /* that time is spent off the CPU */
     uint64_t interval_ns; /* for cycles at a set frequency: the CPU time that a sample stands for */
     bool has_stacks;
     bool has_cpu;
     bool has_time;
-    bool is_tracepoint;
+    bool has_stack_copies;
+    uint32_t perf_type; /* the kernel's PERF_TYPE_ */
     bool excludes_kernel;
     struct cost cost;
     VEC(struct cost) thread_costs;

@@ -5,6 +5,9 @@
 #include <linux/perf_event.h>
 #include <stdbool.h>
 
+/* perf's name for samples whose period is the time that a thread spent waiting. */
+#define OFF_CPU_EVENT_NAME "offcpu-time"
+
 /* Sets the type, config and modifier bits of `attr`. Takes generic and cache names and rNNN, then :ukhpPGH. */
 bool event_parse(const char *text, struct perf_event_attr *attr, GError **error);
 

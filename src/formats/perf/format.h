@@ -63,6 +63,7 @@ enum feature {
     FEATURE_CPU_MODEL = 8,
     FEATURE_COMMAND_LINE = 11,
     FEATURE_EVENT_DESC = 12,
+    FEATURE_PMU_MAPPINGS = 16,
     FEATURE_COMPRESSED = 27,
     FEATURE_CLOCK_DATA = 29,
     /* Far above perf's, and clear of simpleperf's (from 128) and hiperf's (from 192). */

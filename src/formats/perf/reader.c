@@ -1,6 +1,7 @@
 #include "formats/perf/reader.h"
 
 #include "base/error.h"
+#include "formats/perf/dialect.h"
 #include "formats/perf/names.h"
 #include "formats/perf/origin.h"
 #include "formats/perf/sample_reader.h"
@@ -28,6 +29,7 @@ struct reader {
     unsigned modules_with_names;
     struct machine *machine;
     struct sample_reader samples;
+    struct dialect *dialect;
     uint64_t lost_records, lost_samples;
 };
 
@@ -55,6 +57,7 @@ static void begin(struct reader *reader)
     reader->has_begun = true;
     if (!recording_facts_read(file, &reader->facts, reader->modules->strings, &reader->is_ours, &reader->error))
         return;
+    dialect_describe(reader->dialect, &reader->facts.run);
     origin_describe(reader->modules, file, &reader->facts, reader->input);
     reader->samples.stacks.arch = origin_arch(file, &reader->facts);
     reader->samples.stacks.chains_are_checked = reader->is_ours;
@@ -188,7 +191,11 @@ static void add_totals(struct reader *reader)
 static bool read_records(struct reader *reader, GError **error)
 {
     struct perf_file *file = &reader->file;
-    perf_stream_read(file, &(struct record_consumer){take_record, show_progress, reader});
+    struct record_consumer consumer = {take_record, show_progress, .context = reader};
+    reader->dialect = dialect_open(file, &reader->samples, &consumer);
+    if (reader->dialect)
+        begin(reader);
+    perf_stream_read(file, &consumer);
     if (!file->events.list.count)
         return fail(error, "offset %zu: the file ends before it describes any event", file->size);
     if (!reader->has_begun)
@@ -213,12 +220,13 @@ bool perf_read(struct run *run, const struct input *input, const struct read_opt
     reader.machine = machine_new(reader.modules);
     reader.machine->process_ended = add_process_life;
     reader.machine->context = &reader;
-    sample_reader_init(&reader.samples, run, options, &reader.file.events, reader.machine);
+    sample_reader_init(&reader.samples, run, options, &reader.file, reader.machine);
 
     bool is_read = perf_file_open(&reader.file, input->bytes, input->is_mapped, error) && read_records(&reader, error);
 
     machine_free(reader.machine);
     sample_reader_clear(&reader.samples);
+    dialect_free(reader.dialect);
     names_section_free(reader.names);
     recording_facts_clear(&reader.facts);
     perf_file_clear(&reader.file);

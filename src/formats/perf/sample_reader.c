@@ -9,23 +9,26 @@
 static uint32_t add_event(struct sample_reader *reader, const struct perf_event *event)
 {
     const struct perf_event_attr *attr = &event->attr;
-    g_autofree char *name = event->name ? g_strdup(event->name) : event_name(attr);
+    g_autofree char *name = perf_event_name(reader->file, reader->tracepoints, event);
     bool is_dummy = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
     if (is_dummy || !filter_takes_event(&reader->options->filter, name))
         return FILTERED_OUT;
     bool is_timed = attr->freq && attr->sample_freq && event_counts_cycles(attr);
     /* A clock event that is sampled by frequency, without periods, counts only samples. */
     bool has_period = attr->sample_type & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ);
-    return profile_event_id(
-        &reader->run->profile,
-        &(struct profile_event){.name = name,
-                                .counts_time = event_counts_time(attr) && (has_period || !attr->freq),
-                                .interval_ns = is_timed ? NS_PER_SECOND / attr->sample_freq : 0,
-                                .has_stacks = attr_has_stacks(attr),
-                                .has_cpu = attr->sample_type & PERF_SAMPLE_CPU,
-                                .has_time = attr->sample_type & PERF_SAMPLE_TIME,
-                                .is_tracepoint = attr->type == PERF_TYPE_TRACEPOINT,
-                                .excludes_kernel = attr->exclude_kernel});
+    bool counts_waiting = g_str_has_prefix(name, OFF_CPU_EVENT_NAME);
+    return profile_event_id(&reader->run->profile,
+                            &(struct profile_event){.name = name,
+                                                    .counts_time = (event_counts_time(attr) || counts_waiting) &&
+                                                                   (has_period || !attr->freq),
+                                                    .counts_waiting = counts_waiting,
+                                                    .interval_ns = is_timed ? NS_PER_SECOND / attr->sample_freq : 0,
+                                                    .has_stacks = attr_has_stacks(attr),
+                                                    .has_cpu = attr->sample_type & PERF_SAMPLE_CPU,
+                                                    .has_time = attr->sample_type & PERF_SAMPLE_TIME,
+                                                    .has_stack_copies = attr_copies_stack(attr),
+                                                    .perf_type = attr->type,
+                                                    .excludes_kernel = attr->exclude_kernel});
 }
 
 static void add_new_events(struct sample_reader *reader)
@@ -74,6 +77,19 @@ static void digest_batch(struct sample_batch *batch, void *context)
     }
 }
 
+static void add_details(struct sample_reader *reader, const struct perf_sample *sample, size_t i)
+{
+    struct sample_batch *batch = reader->pipe.filling;
+    VEC_EACH(frame, &reader->stacks.frames)
+        vec_push(&batch->frame_addresses, frame->address);
+    batch->fields[i] = NULL;
+    if (sample->raw_size) {
+        batch_pipe_wait(&reader->pipe);
+        if (reader->run->profile.events.items[batch->event[i]].perf_type == PERF_TYPE_TRACEPOINT)
+            batch->fields[i] = tracepoints_text(reader->tracepoints, sample->raw, sample->raw_size);
+    }
+}
+
 static void add_to_batch(struct sample_reader *reader, const struct perf_sample *sample, uint32_t event,
                          uint32_t thread, uint32_t stack, uint64_t period)
 {
@@ -89,8 +105,7 @@ static void add_to_batch(struct sample_reader *reader, const struct perf_sample 
     batch->period[i] = period;
     batch->first_address[i] = (uint32_t)batch->frame_addresses.count;
     if (reader->options->take_samples)
-        VEC_EACH(frame, &reader->stacks.frames)
-            vec_push(&batch->frame_addresses, frame->address);
+        add_details(reader, sample, i);
     reader->batch_has_stacks |= stack != NO_ID;
     if (batch->count == SAMPLE_BATCH_SIZE) {
         batch_pipe_send(&reader->pipe, !reader->batch_has_stacks);
@@ -183,7 +198,7 @@ static bool check_filter(const struct sample_reader *reader, GError **error)
     bool has_wanted_event = !filter->events;
     for (size_t i = 0; i < reader->event_ids.count; i++) {
         const struct perf_event *event = &reader->events->list.items[i];
-        g_autofree char *name = event->name ? g_strdup(event->name) : event_name(&event->attr);
+        g_autofree char *name = perf_event_name(reader->file, reader->tracepoints, event);
         g_string_append_printf(names, "%s%s", i ? ", " : "", name);
         has_wanted_event |= reader->event_ids.items[i] != FILTERED_OUT;
         recorded |= reader->event_ids.items[i] != FILTERED_OUT ? event->attr.sample_type : 0;
@@ -207,20 +222,23 @@ bool sample_reader_finish(struct sample_reader *reader, GError **error)
 }
 
 void sample_reader_init(struct sample_reader *reader, struct run *run, const struct read_options *options,
-                        const struct perf_events *events, struct machine *machine)
+                        struct perf_file *file, struct machine *machine)
 {
     *reader = (struct sample_reader){.run = run,
                                      .options = options,
-                                     .events = events,
+                                     .file = file,
+                                     .events = &file->events,
+                                     .tracepoints = tracepoints_new(file, machine->modules),
                                      .machine = machine,
                                      .stacks = {.profile = &run->profile, .machine = machine},
-                                     .deferred = {events, add_sample, .context = reader}};
+                                     .deferred = {&file->events, add_sample, .context = reader}};
     batch_pipe_init(&reader->pipe, digest_batch, reader);
 }
 
 void sample_reader_clear(struct sample_reader *reader)
 {
     batch_pipe_clear(&reader->pipe);
+    tracepoints_free(reader->tracepoints);
     stack_builder_clear(&reader->stacks);
     id_map_clear(&reader->count_ids);
     vec_clear(&reader->last_counts);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "formats/perf/deferred.h"
-#include "formats/perf/file.h"
+#include "formats/perf/event_names.h"
 #include "formats/perf/stacks.h"
 #include "formats/read.h"
 #include "model/batch_pipe.h"
@@ -10,7 +10,9 @@
 struct sample_reader {
     struct run *run;
     const struct read_options *options;
+    const struct perf_file *file;
     const struct perf_events *events;
+    struct tracepoints *tracepoints;
     struct machine *machine;
     struct stack_builder stacks;
     struct batch_pipe pipe;
@@ -26,7 +28,7 @@ struct sample_reader {
 };
 
 void sample_reader_init(struct sample_reader *reader, struct run *run, const struct read_options *options,
-                        const struct perf_events *events, struct machine *machine);
+                        struct perf_file *file, struct machine *machine);
 void sample_reader_clear(struct sample_reader *reader);
 
 /* For a PERF_RECORD_SAMPLE. Returns what is wrong with it, or NULL. */

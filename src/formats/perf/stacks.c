@@ -42,7 +42,7 @@ static uint32_t gather_chain(struct stack_builder *builder, const struct perf_sa
             return (uint32_t)(entry - CUT_MARKER);
         } else if (entry) {
             add_frame(builder, entry, flags);
-            flags |= FRAME_IS_CALLER;
+            flags |= builder->callers_are_exact ? 0 : FRAME_IS_CALLER;
         }
     }
     return builder->chains_are_checked ? STACK_COMPLETE : ROOT_AS_RECORDED;

@@ -81,7 +81,8 @@ static uint64_t full_size(const uint8_t *record, size_t available)
         return 0;
     if (type == RECORD_AUXTRACE && size >= 16 && size <= available)
         size += MIN(load_u64(record + RECORD_HEADER_SIZE), UINT64_MAX / 2);
-    if (type == RECORD_TRACING_DATA && size >= 12 && size <= available)
+    /* Old simpleperf has the data inside the record. */
+    if (type == RECORD_TRACING_DATA && size >= 12 && size <= MIN(available, 16))
         size += (load_u32(record + RECORD_HEADER_SIZE) + UINT64_C(7)) & ~UINT64_C(7);
     return size;
 }
@@ -101,6 +102,8 @@ static inline void queue_record(struct stream *stream, const uint8_t *record)
 static void take_user_record(struct stream *stream, const uint8_t *record, size_t size)
 {
     struct perf_file *file = stream->file;
+    if (stream->consumer->take_tool_record)
+        stream->consumer->take_tool_record(record, size, stream->consumer->context);
     switch (record_type(record)) {
     case RECORD_FINISHED_ROUND:
         order_end_round(&stream->order);
@@ -110,7 +113,7 @@ static void take_user_record(struct stream *stream, const uint8_t *record, size_
             stream->consumer->take(record, stream->consumer->context);
         break;
     case RECORD_TRACING_DATA:
-        if (record == file->base + file->position)
+        if (record == file->base + file->position && size > record_size(record))
             file->features[FEATURE_TRACING_DATA] =
                 cursor_over(record + record_size(record), size - record_size(record));
         break;

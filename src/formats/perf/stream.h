@@ -10,6 +10,8 @@ struct record_consumer {
     /* Called now and then with the part that has been read. */
     void (*progress)(double fraction, void *context);
     void *context;
+    /* Optional: sees the records that the tool wrote, not the kernel, in the order of the file. */
+    void (*take_tool_record)(const uint8_t *record, size_t size, void *context);
 };
 
 void perf_stream_read(struct perf_file *file, const struct record_consumer *consumer);

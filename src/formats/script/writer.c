@@ -2,48 +2,27 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
-#include "base/error.h"
 #include "base/text.h"
 #include "model/call_tree.h"
 #include "model/naming.h"
 
 #include <inttypes.h>
 
-static const char *const field_names[] = {"comm",  "pid", "tid", "cpu",    "time", "period",  "event",
-                                          "trace", "ip",  "sym", "symoff", "dso",  "srcline", NULL};
-
 enum {
-    DEFAULT_FIELDS = FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME | FIELD_PERIOD | FIELD_EVENT | FIELD_TRACE |
-                     FIELD_IP | FIELD_SYM | FIELD_SYMOFF | FIELD_DSO,
-    WRITE_BYTES = 1 << 17,
+    WRITE_BYTES = 1 << 17
 };
-
-bool script_parse_fields(const char *text, struct script_options *options, GError **error)
-{
-    g_auto(GStrv) words = g_strsplit(text, ",", -1);
-    for (char **word = words; *word; word++) {
-        const char *name = *word + (**word == '+' || **word == '-');
-        unsigned index = 0;
-        while (field_names[index] && strcmp(field_names[index], name) != 0)
-            index++;
-        if (!field_names[index]) {
-            g_autofree char *known = g_strjoinv(", ", (char **)field_names);
-            return fail_as(error, ERROR_USAGE, "unknown field '%s'; the fields are %s", name, known);
-        }
-        if (name == *word)
-            options->removed_fields = ~0U;
-        if (**word == '-')
-            options->removed_fields |= 1U << index;
-        else
-            options->added_fields |= 1U << index;
-    }
-    return true;
-}
 
 /* A piece of `texts`. Each thread, event and frame is formatted once, so a sample costs a few copies. */
 struct span {
     size_t start;
     size_t size; /* plus one; 0 until it is formatted */
+};
+
+struct style {
+    unsigned fields;
+    bool has_stack;
+    bool is_unwound;
+    VEC(struct span) threads, frames;
 };
 
 struct script_writer {
@@ -52,7 +31,9 @@ struct script_writer {
     struct profile *profile;
     byte_buffer pending;
     GString *texts;
-    VEC(struct span) threads, events, frames;
+    VEC(struct style) styles;
+    VEC(uint32_t) event_styles;
+    VEC(struct span) events;
 };
 
 struct script_writer *script_writer_new(const struct script_options *options, FILE *out)
@@ -66,9 +47,13 @@ void script_writer_free(struct script_writer *writer)
 {
     g_string_free(writer->texts, TRUE);
     vec_clear(&writer->pending);
-    vec_clear(&writer->threads);
+    VEC_EACH(style, &writer->styles) {
+        vec_clear(&style->threads);
+        vec_clear(&style->frames);
+    }
+    vec_clear(&writer->styles);
     vec_clear(&writer->events);
-    vec_clear(&writer->frames);
+    vec_clear(&writer->event_styles);
     g_free(writer);
 }
 
@@ -77,13 +62,18 @@ static bool shows_stack(const struct script_writer *writer, const struct profile
     return event->has_stacks && !writer->options.hides_stacks;
 }
 
-static unsigned fields_of(const struct script_writer *writer, const struct profile_event *event)
+/* Events that are printed alike share a style, and so their formatted pieces. */
+static uint32_t style_of(struct script_writer *writer, const struct profile_event *event)
 {
-    unsigned fields = DEFAULT_FIELDS;
-    if (event->is_tracepoint)
-        fields &= ~(FIELD_PERIOD | (shows_stack(writer, event) ? 0U : FIELD_IP));
-    fields = (fields & ~writer->options.removed_fields) | writer->options.added_fields;
-    return fields & ~((event->has_cpu ? 0U : FIELD_CPU) | (event->has_time ? 0U : FIELD_TIME));
+    bool has_stack = shows_stack(writer, event);
+    struct style style = {.fields = field_choice_for(&writer->options.fields, event, has_stack),
+                          .has_stack = has_stack,
+                          .is_unwound = has_stack && event->has_stack_copies};
+    VEC_EACH(known, &writer->styles)
+        if (known->fields == style.fields && known->has_stack == has_stack && known->is_unwound == style.is_unwound)
+            return (uint32_t)(known - writer->styles.items);
+    vec_push(&writer->styles, style);
+    return (uint32_t)writer->styles.count - 1;
 }
 
 static void put_span(struct script_writer *writer, struct span span)
@@ -152,9 +142,19 @@ static struct span format_event(struct script_writer *writer, const struct profi
     return span_from(writer, start);
 }
 
-static struct span format_frame(struct script_writer *writer, const struct location *location,
-                                const struct frame *frame, unsigned fields)
+/* perf prints a caller's return address, but the byte before it where it has unwound the stack itself. */
+static bool is_shown_in_call(const struct script_writer *writer, const struct style *style,
+                             const struct location *location)
 {
+    return style->is_unwound && location->is_caller &&
+           profile_module(writer->profile, location->module)->kind != MODULE_KERNEL;
+}
+
+static struct span format_frame(struct script_writer *writer, const struct location *location,
+                                const struct frame *frame, const struct style *style)
+{
+    unsigned fields = style->fields;
+    uint64_t address = location->address + location->is_caller - is_shown_in_call(writer, style, location);
     struct profile *profile = writer->profile;
     const struct function *function = &profile->functions.items[frame->function];
     GString *texts = writer->texts;
@@ -163,13 +163,14 @@ static struct span format_frame(struct script_writer *writer, const struct locat
         text_append_printable(g_string_append_c(texts, ' '),
                               function->is_named ? profile_function_name(profile, frame->function) : "[unknown]");
         if (function->is_named && (fields & FIELD_SYMOFF))
-            g_string_append_printf(texts, "+0x%" PRIx64,
-                                   location->address + location->is_caller - location->function_start);
+            g_string_append_printf(texts, "+0x%" PRIx64, address - location->function_start);
     }
     if (function->is_inlined) {
         g_string_append(texts, " (inlined)");
     } else if (fields & FIELD_DSO) {
         text_append_printable(g_string_append(texts, " ("), profile_module(profile, location->module)->identity.path);
+        if ((fields & FIELD_DSOFF) && profile_module(profile, location->module)->kind != MODULE_UNKNOWN)
+            g_string_append_printf(texts, "+0x%" PRIx64, address);
         g_string_append_c(texts, ')');
     }
     if ((fields & FIELD_SRCLINE) && frame->file != NO_ID) {
@@ -181,24 +182,25 @@ static struct span format_frame(struct script_writer *writer, const struct locat
 }
 
 static void put_frame(struct script_writer *writer, const struct location *location, uint32_t index, uint64_t address,
-                      unsigned fields)
+                      struct style *style)
 {
     uint32_t id = location->first_frame + index;
-    if (!writer->frames.items[id].size)
-        writer->frames.items[id] = format_frame(writer, location, &writer->profile->frames.items[id], fields);
-    put_number(&writer->pending, address, 16, 16, ' ');
-    put_span(writer, writer->frames.items[id]);
+    if (!style->frames.items[id].size)
+        style->frames.items[id] = format_frame(writer, location, &writer->profile->frames.items[id], style);
+    put_number(&writer->pending, address - is_shown_in_call(writer, style, location), 16, 16, ' ');
+    put_span(writer, style->frames.items[id]);
 }
 
-static void put_stack(struct script_writer *writer, uint32_t node, const uint64_t *addresses, unsigned fields)
+static void put_stack(struct script_writer *writer, uint32_t node, const uint64_t *addresses, struct style *style)
 {
+    unsigned fields = style->fields;
     const struct profile *profile = writer->profile;
     uint64_t left = writer->options.max_stack ? writer->options.max_stack : UINT64_MAX;
     for (; node >= ROOT_COUNT && left; node = profile->stacks.nodes.items[node].parent, addresses++, left--) {
         const struct location *location = stack_leaf(profile, node);
         for (uint32_t i = 0; i < location->frame_count; i++) {
             put_text(&writer->pending, "\n\t");
-            put_frame(writer, location, i, *addresses, fields);
+            put_frame(writer, location, i, *addresses, style);
         }
     }
     if (node < STACK_END_COUNT && node != STACK_COMPLETE && left) {
@@ -213,14 +215,14 @@ static void put_stack(struct script_writer *writer, uint32_t node, const uint64_
     vec_push(&writer->pending, '\n');
 }
 
-static void put_heading(struct script_writer *writer, const struct sample_batch *batch, size_t i, unsigned fields)
+static void put_heading(struct script_writer *writer, const struct sample_batch *batch, size_t i, struct style *style)
 {
+    unsigned fields = style->fields;
     const struct profile_event *event = &writer->profile->events.items[batch->event[i]];
     byte_buffer *out = &writer->pending;
-    bool has_stack = shows_stack(writer, event);
-    struct span *thread = &writer->threads.items[2 * (size_t)batch->thread[i] + has_stack];
+    struct span *thread = &style->threads.items[batch->thread[i]];
     if (!thread->size)
-        *thread = format_thread(writer, batch->thread[i], fields, has_stack);
+        *thread = format_thread(writer, batch->thread[i], fields, style->has_stack);
     put_span(writer, *thread);
     if (fields & FIELD_CPU) {
         put_text(out, "[");
@@ -261,9 +263,8 @@ static void write_pending(struct script_writer *writer)
 /* Inlined functions are shown only in stacks, so a flat recording needs no debug information. */
 static enum symbol_detail detail_needed(const struct script_writer *writer)
 {
-    VEC_EACH(event, &writer->profile->events)
-        if ((shows_stack(writer, event) && !writer->profile->hides_inlined) ||
-            (fields_of(writer, event) & FIELD_SRCLINE))
+    VEC_EACH(style, &writer->styles)
+        if ((style->has_stack && !writer->profile->hides_inlined) || (style->fields & FIELD_SRCLINE))
             return DETAIL_SOURCE;
     return DETAIL_FUNCTIONS;
 }
@@ -295,24 +296,31 @@ static void put_header(struct script_writer *writer, const struct run *run)
 void script_write(struct script_writer *writer, struct run *run, const struct sample_batch *batch)
 {
     struct profile *profile = writer->profile = &run->profile;
+    writer->event_styles.count = 0;
+    VEC_EACH(event, &profile->events)
+        vec_push(&writer->event_styles, style_of(writer, event));
     profile_name_locations(profile, detail_needed(writer));
     if (writer->options.has_header)
         put_header(writer, run);
-    vec_extend_to(&writer->threads, 2 * profile->threads.count);
     vec_extend_to(&writer->events, profile->events.count);
-    vec_extend_to(&writer->frames, profile->frames.count);
+    VEC_EACH(style, &writer->styles) {
+        vec_extend_to(&style->threads, profile->threads.count);
+        vec_extend_to(&style->frames, profile->frames.count);
+    }
 
     for (size_t i = 0; i < batch->count; i++) {
-        const struct profile_event *event = &profile->events.items[batch->event[i]];
+        struct style *style = &writer->styles.items[writer->event_styles.items[batch->event[i]]];
         const uint64_t *addresses = batch->frame_addresses.items + batch->first_address[i];
-        unsigned fields = fields_of(writer, event);
-        put_heading(writer, batch, i, fields);
-        if ((fields & FIELD_IP) && shows_stack(writer, event)) {
-            put_stack(writer, batch->stack[i], addresses, fields);
+        unsigned fields = style->fields;
+        if (!fields)
+            continue;
+        put_heading(writer, batch, i, style);
+        if ((fields & FIELD_IP) && style->has_stack) {
+            put_stack(writer, batch->stack[i], addresses, style);
         } else if (fields & FIELD_IP) {
             const struct location *leaf = stack_leaf(profile, batch->stack[i]);
             vec_push(&writer->pending, ' ');
-            put_frame(writer, leaf, leaf->frame_count - 1, *addresses, fields);
+            put_frame(writer, leaf, leaf->frame_count - 1, *addresses, style);
         }
         vec_push(&writer->pending, '\n');
         if (writer->pending.count >= WRITE_BYTES)
