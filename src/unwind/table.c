@@ -217,17 +217,19 @@ uint32_t unwind_table_add_rule(struct unwind_table *table, uint64_t file_offset,
     return id_map_intern(&table->rule_ids, file_offset, query, GPOINTER_TO_SIZE(id));
 }
 
-bool unwind_table_sets_frame_pointer(struct unwind_table *table, uint64_t file_offset)
+bool unwind_table_sets_frame_pointer(struct unwind_table *table, uint64_t file_offset, bool is_exact)
 {
     if (!table->architecture->sets_frame_pointer)
         return false;
-    uint32_t known = id_map_get(&table->frame_pointer_users, file_offset, 0);
+    uint32_t known = id_map_get(&table->frame_pointer_users, file_offset, is_exact);
     if (known != NO_ID)
         return known;
+    /* A call comes after the prologue, wherever that lies; a sampled instruction may be part of it. */
     uint64_t elf_vaddr;
     struct function_extent function;
-    bool sets = elf_image_offset_to_vaddr(table->image, file_offset - 1, &elf_vaddr) &&
-                find_function(table, elf_vaddr, &function) &&
-                table->architecture->sets_frame_pointer(table->image, function.start, function.end);
-    return id_map_intern(&table->frame_pointer_users, file_offset, 0, sets);
+    bool sets =
+        elf_image_offset_to_vaddr(table->image, file_offset - !is_exact, &elf_vaddr) &&
+        find_function(table, elf_vaddr, &function) &&
+        table->architecture->sets_frame_pointer(table->image, function.start, is_exact ? elf_vaddr : function.end);
+    return id_map_intern(&table->frame_pointer_users, file_offset, is_exact, sets);
 }

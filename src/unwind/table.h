@@ -40,4 +40,4 @@ static inline const struct frame_rule *unwind_table_rule(struct unwind_table *ta
 
 /* Whether the function at an address sets up a frame pointer that its rule does not use, as GCC's do on AArch64.
  */
-bool unwind_table_sets_frame_pointer(struct unwind_table *table, uint64_t file_offset);
+bool unwind_table_sets_frame_pointer(struct unwind_table *table, uint64_t file_offset, bool is_exact);

@@ -285,9 +285,7 @@ static bool keeps_frame_pointer(const struct walk *walk)
                return_address->kind == LOCATION_MEMORY && return_address->base == REGISTER_CFA &&
                return_address->offset == (int64_t)saved->offset + 8;
     }
-    /* A prologue may have saved the frame pointer and not yet set it; the caller's never equals this stack pointer. */
-    bool is_set = !frame->is_exact || (snapshot_knows(snapshot, fp) && snapshot->registers[fp] == walk->frame_bottom);
-    return is_set && unwind_table_sets_frame_pointer(frame->table, frame->file_offset);
+    return unwind_table_sets_frame_pointer(frame->table, frame->file_offset, frame->is_exact);
 }
 
 /* Generated code cannot be read here, so the frame pointer may be that of an outer frame: in a prologue, in a stub, or
