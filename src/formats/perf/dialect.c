@@ -133,7 +133,8 @@ struct dialect *dialect_open(struct perf_file *file, struct sample_reader *sampl
                                 .first_records = simpleperf_first_records(file)};
     *consumer = (struct record_consumer){.take = take_record, .progress = show_progress, .context = dialect};
     symbol_files_init(&dialect->symbols, samples->machine->modules);
-    samples->stacks.callers_are_exact = is_simpleperf;
+    /* The tables hold only the functions at the very addresses in the chains. */
+    samples->stacks.callers_are_exact = true;
 
     bool needs_survey = false;
     if (is_simpleperf)

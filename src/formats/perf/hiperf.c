@@ -52,14 +52,23 @@ static void add_build_id(struct module_set *modules, const char *path, const cha
     }
 }
 
-static void read_symbol_file(struct cursor *feature, struct symbol_files *files)
+/* A kernel module is listed by its path, but mapped by its name. */
+static struct symbol_file *kernel_module_file(struct symbol_files *files, const char *path)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    name[strcspn(name, ".")] = '\0';
+    return symbol_files_add(files, g_strdelimit(name, "-", '_'));
+}
+
+static void read_symbol_file(struct cursor *feature, struct symbol_files *files, bool is_arm)
 {
     enum {
         FILE_KERNEL_MODULE = 1 /* its addresses count from the start of its memory */
     };
     const char *path = feature_string(feature);
-    struct symbol_file *file = symbol_files_add(files, path);
     uint32_t type = cursor_u32(feature);
+    struct symbol_file *file =
+        type == FILE_KERNEL_MODULE ? kernel_module_file(files, path) : symbol_files_add(files, path);
     file->code_address = cursor_u64(feature);
     file->code_offset = cursor_u64(feature);
     file->has_code_offset = true;
@@ -67,7 +76,7 @@ static void read_symbol_file(struct cursor *feature, struct symbol_files *files)
         file->code_address = file->code_offset = 0;
     add_build_id(files->modules, path, feature_string(feature));
     for (uint32_t count = cursor_u32(feature); count && !feature->overrun; count--) {
-        uint64_t address = cursor_u64(feature);
+        uint64_t address = cursor_u64(feature) & ~(uint64_t)is_arm; /* the lowest bit marks Thumb code */
         uint32_t size = cursor_u32(feature);
         symbol_file_add(files, file, address, size, cursor_split(feature, cursor_u32(feature)));
     }
@@ -86,12 +95,15 @@ static void read_process_stacks(struct cursor *feature, struct hiperf_stacks *st
 
 void hiperf_read_features(struct perf_file *file, struct symbol_files *files, struct hiperf_stacks *stacks)
 {
+    struct cursor arch = file->features[FEATURE_ARCH];
+    const char *arch_name = feature_string(&arch);
+    bool is_arm = g_str_has_prefix(arch_name, "arm") || g_str_has_prefix(arch_name, "aarch");
     static const unsigned ids[] = {FEATURE_SYMBOL_FILES, FEATURE_STACK_TABLE};
     for (size_t i = 0; i < G_N_ELEMENTS(ids); i++) {
         struct cursor feature = file->features[ids[i]];
         for (uint32_t count = feature.remaining ? cursor_u32(&feature) : 0; count && !feature.overrun; count--) {
             if (ids[i] == FEATURE_SYMBOL_FILES)
-                read_symbol_file(&feature, files);
+                read_symbol_file(&feature, files, is_arm);
             else
                 read_process_stacks(&feature, stacks);
         }
@@ -99,6 +111,7 @@ void hiperf_read_features(struct perf_file *file, struct symbol_files *files, st
             perf_file_note_damage(file, perf_file_offset_of(file, feature.next), "hiperf's %s are damaged",
                                   ids[i] == FEATURE_SYMBOL_FILES ? "symbol tables" : "stacks");
     }
+    symbol_file_fill_sizes(symbol_files_add(files, KERNEL_MODULE_NAME));
     /* The list would be taken for the size of the copy, and hiperf has unwound the copy already. */
     VEC_EACH(event, &file->events.list)
         if (event->attr.sample_type & SAMPLE_SERVER_PIDS)

@@ -236,12 +236,7 @@ bool simpleperf_read_features(struct perf_file *file, struct symbol_files *files
     return file->features[id].remaining > 0;
 }
 
-static int compare_symbols(const void *left, const void *right)
-{
-    return COMPARE(((const struct listed_symbol *)left)->address, ((const struct listed_symbol *)right)->address);
-}
-
-/* The text of /proc/kallsyms, where a symbol ends at the next. A newer file's own table says all that is needed. */
+/* The text of /proc/kallsyms. A newer file's own table says all that is needed. */
 static void take_kernel_symbols(struct symbol_files *files, struct cursor text)
 {
     struct symbol_file *kernel = symbol_files_add(files, KERNEL_MODULE_NAME);
@@ -251,11 +246,9 @@ static void take_kernel_symbols(struct symbol_files *files, struct cursor text)
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
         uint64_t address = g_ascii_strtoull(line, &line, 16);
         if (address && strlen(line) > 3 && strchr("TtWw", line[1]))
-            symbol_file_add(files, kernel, address, 1, cursor_over(line + 3, strcspn(line + 3, " \t")));
+            symbol_file_add(files, kernel, address, 0, cursor_over(line + 3, strcspn(line + 3, " \t")));
     }
-    vec_sort(&kernel->symbols, compare_symbols);
-    for (size_t i = 1; i < kernel->symbols.count; i++)
-        kernel->symbols.items[i - 1].size = kernel->symbols.items[i].address - kernel->symbols.items[i - 1].address;
+    symbol_file_fill_sizes(kernel);
 }
 
 static void take_dso(struct simpleperf_records *records, struct cursor body)

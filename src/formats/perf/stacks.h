@@ -21,7 +21,7 @@ struct stack_builder {
     struct machine *machine;
     enum unwind_arch arch;
     bool chains_are_checked;      /* hotlens made them, so one without a cut marker is complete */
-    bool callers_are_exact;       /* the recorder has moved them back into the call already */
+    bool callers_are_exact;       /* they are named as recorded, not by the byte before */
     VEC(struct raw_frame) frames; /* of the latest sample, leaf first */
     struct unwound_stack *unwound;
 };

@@ -38,14 +38,35 @@ void symbol_file_add(struct symbol_files *files, struct symbol_file *file, uint6
         return;
     const char *kept =
         g_string_chunk_insert_len(files->modules->strings, (const char *)name.next, (gssize)name.remaining);
-    vec_push(&file->symbols, (struct listed_symbol){address, MAX(size, 1), kept});
+    vec_push(&file->symbols, (struct listed_symbol){address, size, kept});
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+    return COMPARE(((const struct listed_symbol *)left)->address, ((const struct listed_symbol *)right)->address);
+}
+
+void symbol_file_fill_sizes(struct symbol_file *file)
+{
+    enum {
+        LONGEST_FUNCTION = 1 << 18
+    };
+    vec_sort(&file->symbols, compare_symbols);
+    uint64_t end = UINT64_MAX;
+    for (size_t i = file->symbols.count; i-- > 0;) {
+        struct listed_symbol *symbol = &file->symbols.items[i];
+        if (i + 1 < file->symbols.count && symbol[1].address != symbol->address)
+            end = symbol[1].address;
+        if (!symbol->size)
+            symbol->size = MIN(end - symbol->address, LONGEST_FUNCTION);
+    }
 }
 
 static void give_symbol(struct module *module, const struct listed_symbol *symbol, uint64_t shift)
 {
     struct source_frame frame = {.function = symbol->name};
     uint64_t start = symbol->address + shift;
-    name_table_add(&module->carried_names, start, symbol->size, 0, &(struct symbol_answer){&frame, 1, start});
+    name_table_add(&module->carried_names, start, MAX(symbol->size, 1), 0, &(struct symbol_answer){&frame, 1, start});
 }
 
 static void give_all(struct module *module, const struct symbol_file *file, uint64_t shift)

@@ -34,6 +34,9 @@ struct symbol_file *symbol_files_find(const struct symbol_files *files, const ch
 void symbol_file_add(struct symbol_files *files, struct symbol_file *file, uint64_t address, uint64_t size,
                      struct cursor name);
 
+/* For symbols from kallsyms, which has no sizes: each ends at the next. */
+void symbol_file_fill_sizes(struct symbol_file *file);
+
 /* Fills the carried names of the kernel, once all files are added. */
 void symbol_files_give_kernel(struct symbol_files *files);
 

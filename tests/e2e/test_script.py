@@ -1,0 +1,136 @@
+"""`script` against perf's own, line by line, apart from what each knows of symbols."""
+
+import re
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness import CORPUS, PERF_NEW, hotlens, run
+from perfdata import BASE, CPU_CLOCK, CYCLES, START, USER, Recording, record
+
+FOLDER = CORPUS / "perf"
+FRAME = re.compile(r"((?:^\t|(?<!\.\d{6})(?<!\.\d{9}): |^) *[0-9a-f]{4,}) (?:\[unknown\]|[^ (]\S*)(?=$| \()( \(.*\))?$")
+PROGRAM = """#include <unistd.h>
+volatile long sum;
+__attribute__((noinline)) void work(void) { for (int i = 0; i < 3000000; i++) sum++; }
+int main(void) { for (int i = 0; i < 3; i++) { work(); usleep(100); } }
+"""
+RECORDINGS = {
+    "flat": ["-e", "cpu-clock:u"],
+    "chains": ["-e", "cpu-clock:u", "-g", "--sample-cpu"],
+    "dwarf": ["-e", "cpu-clock:u", "--call-graph", "dwarf"],
+    "deferred": ["-e", "cpu-clock", "--call-graph", "fp,defer"],
+    "events": ["-e", "cpu-clock:u,page-faults:u"],
+    "group": ["-e", "{cpu-clock,task-clock,page-faults}:Su"],
+    "tracepoints": ["-e", "raw_syscalls:sys_enter,sched:sched_process_exec,cpu-clock:u"],
+}
+needs_perf_7 = pytest.mark.skipif(not PERF_NEW, reason="needs perf 7")
+
+
+def comparable(text):
+    """Keeps the name and offset of frames in the test's program, and only the address of other frames."""
+    lines = []
+    for line in text.splitlines():
+        if line.startswith("\t") and not re.search(r" (work|main)\b", line):
+            continue
+        lines.append(line if re.search(r" (work|main)\b", line) else FRAME.sub(r"\1", line))
+    return lines
+
+
+def recorded(perf, kind, folder):
+    if not (folder / "program").exists():
+        run("gcc", "-O1", "-fno-omit-frame-pointer", "-x", "c", "-", "-o", folder / "program", input=PROGRAM)
+    path = folder / f"{Path(perf).name}-{kind}.data"
+    if not path.exists():
+        options = ["-N", "--no-bpf-event", "-o", path, *RECORDINGS[kind]]
+        if run(perf, "record", *options, folder / "program", status=None).returncode:
+            path.unlink(missing_ok=True)
+            pytest.skip(f"perf may not record {kind} here")
+    return path
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("recordings")
+
+
+@needs_perf_7
+@pytest.mark.parametrize("kind, options", [(kind, "") for kind in RECORDINGS] + [
+    ("flat", "--ns"), ("flat", "-F +pid"), ("flat", "-F -period,-dso"), ("flat", "-F +dsoff"), ("flat", "-F tid,time"),
+    ("chains", "-F comm,pid,tid,cpu,time,event,ip,sym,dso,trace"), ("chains", "-F +pid"), ("chains", "-G"),
+    ("chains", "--max-stack 1"), ("tracepoints", "-F trace:time,event,trace -F sw:tid,period"),
+    ("tracepoints", "-F sw:"), ("tracepoints", "-F +pid")])
+def test_agrees_with_perf_7(folder, kind, options):
+    arguments = ["script", "-i", recorded(PERF_NEW, kind, folder), *options.split()]
+    expected = comparable(run(PERF_NEW, *arguments).stdout)
+    assert expected and comparable(hotlens(*arguments).stdout) == expected
+
+
+@pytest.mark.skipif(not shutil.which("perf"), reason="needs perf")
+@pytest.mark.parametrize("kind", ["flat", "events", "group", "tracepoints"])
+def test_agrees_with_the_installed_perf_but_for_column_widths(folder, kind):
+    arguments = ["script", "-i", recorded("perf", kind, folder)]
+    expected = [line.split() for line in comparable(run("perf", *arguments).stdout)]
+    assert expected and [line.split() for line in comparable(hotlens(*arguments).stdout)] == expected
+
+
+@needs_perf_7
+@pytest.mark.skipif(not FOLDER.is_dir(), reason="there is no corpus beside the checkout")
+@pytest.mark.parametrize("name", ["pipe-uprobe-tracing-data", "x86-uprobe-tracepoint-perf4.9",
+                                  "x86-user-events-tracepoints-perf6.6",
+                                  "amd-zstd-dwarf-threads-sched-switch-perf5.18"])
+def test_real_tracepoints(name):
+    arguments = ["script", "-f", "-G", "-F", "tid,time,event,trace", "-i", FOLDER / f"{name}.data"]
+    expected = run(PERF_NEW, *arguments).stdout.splitlines()
+    assert expected and hotlens(*arguments).stdout.splitlines() == expected
+
+
+class TracepointRecording(Recording):
+    """In the pipe form, with one tracepoint that has a number and a text."""
+
+    def __init__(self, print_format):
+        super().__init__((2, 5), stacks=False)
+        self.type |= 1 << 10
+        text = ("name: tick\nID: 5\nformat:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+                "\tfield:int n;\toffset:4;\tsize:4;\tsigned:1;\n\tfield:char s[12];\toffset:8;\tsize:12;\tsigned:0;\n\n"
+                f"print fmt: {print_format}\n").encode()
+        data = b"\x17\x08\x44tracing0.6\0\0\x08" + bytes(4) + b"header_page" + bytes(9) + b"header_event" + bytes(13)
+        data += struct.pack("<I6sIQ", 1, b"clock", 1, len(text)) + text + bytes(16)
+        data += bytes(-len(data) % 8)
+        self.records.append(record(66, struct.pack("<I", len(data))) + data)
+
+    def tick(self, number, text):
+        body = struct.pack("<QQiiQQQIH2xi12s", 1, BASE, 7, 7, self.when(None), 0, 1, 20, 5, number, text)
+        self.records.append(record(9, body, USER))
+
+
+def test_tracepoints_are_named_and_their_text_is_tamed():
+    recording = TracepointRecording('"n=%d s=%s", REC->n, REC->s')
+    recording.tick(-3, b"a\x1b[2J\nb")
+    result = hotlens("script", recording.save(pipe=True), "-F", "event,trace")
+    assert (result.stdout, result.stderr) == ("clock:tick: n=-3 s=a\\x1b[2J\\x0ab\n", "")
+
+
+def test_a_format_that_divides_by_zero_is_survived():
+    recording = TracepointRecording('"%d", 10 / REC->n')
+    recording.tick(2, b"")
+    recording.tick(0, b"")
+    assert hotlens("script", recording.save(pipe=True), "-F", "event,trace").stdout.count("clock:tick: ") == 2
+
+
+def test_fields_by_type_of_event():
+    recording = Recording(CYCLES, CPU_CLOCK, stacks=False)
+    recording.sample(7, [BASE], period=3, time=START)
+    recording.sample(7, [BASE], period=4, event=1)
+    recording.save()
+    assert hotlens("script", "-F", "hw:period", "-F", "sw:tid").stdout.split() == ["3", "7"]
+    assert hotlens("script", "-F", "period", "-F", "hw:", "-F", "-addr").stdout.split() == ["4"]
+
+
+@pytest.mark.parametrize("fields, cause", [("+addr", "only perf prints the field 'addr'"),
+                                           ("pdi", "unknown field 'pdi'"),
+                                           ("soft:ip", "unknown type of event 'soft'")])
+def test_wrong_fields(fields, cause):
+    assert cause in hotlens("script", "-F", fields, status=2).stderr
