@@ -125,6 +125,9 @@ static const char *stack_cure(const struct view *view, enum stack_end end)
         return "have the runtime keep frame pointers, as with java -XX:+PreserveFramePointer";
     case STACK_CUT_NO_FRAME_POINTER:
         return "record with hotlens's default --call-graph auto, or build with -fno-omit-frame-pointer";
+    case STACK_CUT_OTHER_STACK:
+        return "build with frame pointers, which lead from a signal or system stack back to the first; for Go, use "
+               "1.21 or later";
     case STACK_CUT_ARCHITECTURE:
         return "only x86-64 and AArch64 stacks are unwound; for others, use perf record -g";
     default:

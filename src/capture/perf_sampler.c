@@ -315,6 +315,12 @@ static void ask_for_prompt_wakeups(void)
 static void feed_what_is_running(struct perf_sampler *sampler)
 {
     const struct record_plan *plan = sampler->plan;
+    /* Sampling starts inside execve, a moment before the kernel names the task. */
+    if (plan_measures_command(plan)) {
+        g_autofree char *name = g_path_get_basename(plan->command[0]);
+        name[MIN(strlen(name), KERNEL_NAME_LENGTH)] = '\0';
+        feed_comm(sampler->feed, 0, (struct task_id){sampler->child->pid, sampler->child->pid}, name, false);
+    }
     if (plan_takes_whole_cpus(plan))
         feed_all_running_processes(sampler->feed, drain, sampler);
     VEC_EACH(pid, &plan->processes)

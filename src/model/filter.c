@@ -1,8 +1,6 @@
 #include "model/filter.h"
 
-enum {
-    KERNEL_NAME_LENGTH = 15
-};
+#include "model/machine.h"
 
 void filter_clear(struct sample_filter *filter)
 {

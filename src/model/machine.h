@@ -5,7 +5,8 @@
 #include "model/address_space.h"
 
 enum {
-    TASK_NAME_SIZE = 64
+    KERNEL_NAME_LENGTH = 15,
+    TASK_NAME_SIZE = 64, /* other tools write longer names */
 };
 
 /* One program in one process: an exec starts another. */

@@ -125,4 +125,11 @@ void perf_sample_unwind(const struct perf_event_attr *attr, const struct perf_sa
         .fp_chain_length = sample->chain_length - user_start,
     };
     unwind_stack(&input, finder, stack);
+
+    /* While execve loads a program, the registers are still the old one's, and the new one has no frames yet. */
+    if (sample->cpu_mode == PERF_RECORD_MISC_KERNEL && !sample->stack_size && stack->depth == 1 &&
+        !finder->find(finder->context, stack->addresses[0], &(struct code_region){0})) {
+        stack->depth = 0;
+        stack->end = STACK_COMPLETE;
+    }
 }

@@ -42,6 +42,7 @@ static inline bool attr_copies_stack(const struct perf_event_attr *attr)
     return (attr->sample_type & PERF_SAMPLE_REGS_USER) && (attr->sample_type & PERF_SAMPLE_STACK_USER);
 }
 
-/* For an event that copies the stack. A kernel thread gives a complete stack with no frames. */
+/* For an event that copies the stack. A kernel thread, or a program that is being loaded, gives a complete stack with
+ * no frames. */
 void perf_sample_unwind(const struct perf_event_attr *attr, const struct perf_sample *sample, enum unwind_arch arch,
                         const struct code_finder *finder, struct unwound_stack *stack);
