@@ -242,6 +242,7 @@ bool sampling_capture(struct tracer *tracer, struct thread *thread, const struct
         int64_t inherited_ns = inherit_balance(tracer, thread);
         sighting.covered_ns += MAX(inherited_ns, 0);
     }
+    sighting.was_on_cpu &= times.cpu_ns >= tracer->plan.period_ns; /* a young thread may never repay an advance */
     int64_t weight_ns =
         sample_weight((int64_t)times.cpu_ns - watch->charged_ns, sighting, (int64_t)tracer->plan.period_ns);
     if (!weight_ns)
