@@ -213,7 +213,10 @@ def test_real_events_and_recorders():
 @pytest.mark.parametrize("name, bit", [("simpleperf-arm64-two-functions", 128), ("simpleperf-arm64-offcpu", 132),
                                        ("hiperf-armv7", 192), ("x86-uprobe-tracepoint-perf4.9", 1),
                                        ("x86-user-events-tracepoints-perf6.6", 1)])
-def test_damaged_sections_lose_no_sample(name, bit):
+def test_damaged_sections_lose_no_sample(name, bit, monkeypatch):
+    # libtraceevent drops a few bytes when it gives up on a format.
+    Path("leaks").write_text("leak:libtraceevent\n")
+    monkeypatch.setenv("LSAN_OPTIONS", "suppressions=leaks:print_suppressions=0")
     data = (FOLDER / f"{name}.data").read_bytes()
     start, size = features_of(data)[bit]
     arguments = ["script", "damaged.data", "-G", "-F", "tid,trace,ip,sym"]

@@ -88,8 +88,8 @@ static void index_system(struct tracepoints *tracepoints, struct cursor *data, c
 static void index_formats(struct tracepoints *tracepoints, struct cursor data)
 {
     static const char magic[] = "\x17\x08\x44tracing";
-    const uint8_t *start = cursor_take(&data, strlen(magic));
-    data.overrun |= start && memcmp(start, magic, strlen(magic)) != 0;
+    data.overrun = data.remaining < strlen(magic) || memcmp(data.next, magic, strlen(magic)) != 0;
+    cursor_take(&data, strlen(magic));
     cursor_string(&data); /* the version */
     cursor_u8(&data);     /* the byte order */
     tracepoints->long_size = cursor_u8(&data) == 4 ? 4 : 8;
@@ -153,15 +153,23 @@ static bool fields_fit(const struct tep_format_field *field)
     return true;
 }
 
+/* Lines of `0xADDRESS : "text"`. The library's own reader of them goes out of bounds on a short one. */
+static void add_constant_strings(struct tep_handle *parser, struct cursor strings)
+{
+    g_autofree char *copy = g_strndup((const char *)strings.next, strings.remaining);
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+        const char *quoted = strchr(line, '"');
+        if (quoted && strlen(quoted) >= 4)
+            tep_register_print_string(parser, quoted, g_ascii_strtoull(line, NULL, 16));
+    }
+}
+
 static bool parse(const struct tracepoints *tracepoints, struct tracepoint *tracepoint)
 {
     struct tep_handle *parser = tracepoint->parser = tep_alloc();
     tep_set_long_size(parser, tracepoints->long_size);
     tep_set_flag(parser, TEP_NSEC_OUTPUT);
-    struct cursor strings = tracepoints->constant_strings;
-    g_autofree char *text = g_strndup((const char *)strings.next, strings.remaining);
-    if (text)
-        tep_parse_printk_formats(parser, text);
+    add_constant_strings(parser, tracepoints->constant_strings);
     tep_parse_event(parser, (const char *)tracepoint->format.next, tracepoint->format.remaining, tracepoint->system);
     const struct tep_event *event = tracepoint->event = tep_get_first_event(parser);
     return event && fields_fit(event->format.common_fields) && fields_fit(event->format.fields);
