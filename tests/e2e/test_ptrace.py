@@ -23,10 +23,10 @@ MS = 1e6
 
 
 def sample(*command, **options):
-    """Returns the stacks, having checked their total against the kernel's."""
+    """Returns the stacks, having checked their total. Up to 8 periods for each thread name go unreported."""
     record(*command, options=PTRACE, **options)
     pairs = stacks()
-    assert sum(cost for _, cost in pairs) == pytest.approx(report()["meta"]["cpu_ns"], rel=0.05, abs=10 * MS)
+    assert sum(cost for _, cost in pairs) == pytest.approx(report()["meta"]["cpu_ns"], rel=0.05, abs=20 * MS)
     return pairs
 
 
