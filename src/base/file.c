@@ -63,6 +63,13 @@ GBytes *file_map_read_only(int fd, GError **error)
     return map_guarded(fd, false, error);
 }
 
+void file_give_back_pages(const void *start, const void *end)
+{
+    uintptr_t low = (uintptr_t)start - (uintptr_t)start % (uintptr_t)getpagesize();
+    if (low < (uintptr_t)end)
+        madvise((void *)low, (uintptr_t)end - low, MADV_DONTNEED);
+}
+
 bool file_write_at(int fd, const void *bytes, size_t size, off_t offset)
 {
     for (size_t done = 0; done < size;) {

@@ -13,6 +13,9 @@ int file_open_regular(const char *path, GError **error);
 GBytes *file_map(int fd, GError **error);
 GBytes *file_map_read_only(int fd, GError **error); /* reserves no memory, whatever the size */
 
+/* Keeps memory flat while a read-only mapping is read. Pages that are needed again are simply faulted in. */
+void file_give_back_pages(const void *start, const void *end);
+
 /* Writes all of `bytes` at `offset`. On failure errno is set. */
 bool file_write_at(int fd, const void *bytes, size_t size, off_t offset);
 

@@ -18,6 +18,13 @@ void id_map_grow(struct id_map *map)
     *map = grown;
 }
 
+void id_map_empty(struct id_map *map)
+{
+    if (map->count)
+        memset(map->slots, 0, map->capacity * sizeof *map->slots);
+    map->count = 0;
+}
+
 void id_map_clear(struct id_map *map)
 {
     g_free(map->slots);

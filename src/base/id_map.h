@@ -20,6 +20,7 @@ struct id_map {
 };
 
 void id_map_grow(struct id_map *map);
+void id_map_empty(struct id_map *map); /* keeps its room */
 void id_map_clear(struct id_map *map);
 
 static inline uint64_t id_pair(uint32_t high, uint32_t low)

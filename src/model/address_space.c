@@ -1,6 +1,6 @@
 #include "model/address_space.h"
 
-static size_t first_ending_after(const struct address_space *space, uint64_t address)
+size_t address_space_rank(const struct address_space *space, uint64_t address)
 {
     size_t low = 0;
     for (size_t high = space->mappings.count; low < high;) {
@@ -15,7 +15,7 @@ static size_t first_ending_after(const struct address_space *space, uint64_t add
 
 const struct mapping *address_space_search(struct address_space *space, uint64_t address)
 {
-    size_t index = first_ending_after(space, address);
+    size_t index = address_space_rank(space, address);
     if (index == space->mappings.count || space->mappings.items[index].start > address)
         return NULL;
     space->last_hit = index;
@@ -29,7 +29,7 @@ void address_space_map(struct address_space *space, const struct mapping *mappin
     size_t count = space->mappings.count;
     vec_reserve(&space->mappings, count + 2);
     struct mapping *items = space->mappings.items;
-    size_t first = first_ending_after(space, mapping->start);
+    size_t first = address_space_rank(space, mapping->start);
     size_t after = first;
     while (after < count && items[after].start < mapping->end)
         after++;

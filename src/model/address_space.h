@@ -19,6 +19,7 @@ struct address_space {
 void address_space_map(struct address_space *space, const struct mapping *mapping);
 
 void address_space_copy(struct address_space *to, const struct address_space *from);
+size_t address_space_rank(const struct address_space *space, uint64_t address); /* how many end by there */
 const struct mapping *address_space_search(struct address_space *space, uint64_t address);
 
 /* NULL if unmapped. Valid until the space changes. */

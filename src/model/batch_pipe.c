@@ -63,11 +63,13 @@ void batch_pipe_send(struct batch_pipe *pipe, bool in_background)
     }
     pipe->filling->count = 0;
     pipe->filling->frame_addresses.count = 0;
+    pipe->filling->accesses.count = 0;
 }
 
 static void free_batch(struct sample_batch *batch)
 {
     vec_clear(&batch->frame_addresses);
+    vec_clear(&batch->accesses);
     g_free(batch);
 }
 

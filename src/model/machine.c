@@ -14,6 +14,7 @@ static void release_process(struct machine *machine, struct machine_process *pro
     if (machine->process_ended)
         machine->process_ended(process, machine->context);
     vec_clear(&process->space.mappings);
+    vec_clear(&process->data_space.mappings);
     g_free(process);
 }
 
@@ -112,8 +113,10 @@ void machine_fork(struct machine *machine, uint64_t time_ns, pid_t parent_pid, p
     g_strlcpy(name, parent ? parent->name : "", sizeof name);
 
     struct machine_process *process = pid == tid ? start_process(machine, pid, time_ns) : process_for(machine, pid);
-    if (pid == tid && parent && copies_mappings)
+    if (pid == tid && parent && copies_mappings) {
         address_space_copy(&process->space, &parent->process->space);
+        address_space_copy(&process->data_space, &parent->process->data_space);
+    }
     start_task(machine, process, tid);
     if (*name)
         machine_rename(machine, pid, tid, name);
@@ -168,6 +171,12 @@ static bool is_jitdump(const char *path)
     return name && g_str_has_prefix(name, "/jit-") && g_str_has_suffix(name, ".dump");
 }
 
+static struct machine_process *mapping_process(struct machine *machine, pid_t pid)
+{
+    struct machine_process *process = g_hash_table_lookup(machine->processes, GINT_TO_POINTER(pid));
+    return process ? process : machine_task(machine, pid, pid)->process;
+}
+
 struct module *machine_map(struct machine *machine, uint64_t time_ns, pid_t pid, const struct file_mapping *mapping)
 {
     struct module *module;
@@ -179,9 +188,7 @@ struct module *machine_map(struct machine *machine, uint64_t time_ns, pid_t pid,
     } else {
         module = module_for_mapping(machine->modules, &mapping->identity, pid);
     }
-    struct machine_process *process = g_hash_table_lookup(machine->processes, GINT_TO_POINTER(pid));
-    if (!process)
-        process = machine_task(machine, pid, pid)->process;
+    struct machine_process *process = mapping_process(machine, pid);
     if (!module->mapped_real_ns) {
         module->mapped_real_ns = module_set_real_ns(machine->modules, time_ns);
         module->jit_source.started_real_ns = module_set_real_ns(machine->modules, process->started_ns);
@@ -190,9 +197,20 @@ struct module *machine_map(struct machine *machine, uint64_t time_ns, pid_t pid,
     /* Old kernels give the vDSO's address as its offset. */
     if (strcmp(module->name, "[vdso]") == 0)
         module_address = 0;
-    address_space_map(&process->space, &(struct mapping){mapping->start, mapping_end(mapping), module_address, module});
+    struct mapping code = {mapping->start, mapping_end(mapping), module_address, module};
+    address_space_map(&process->space, &code);
+    if (process->data_space.mappings.count)
+        address_space_map(&process->data_space, &code);
     machine->map_version++;
     return module;
+}
+
+void machine_map_data(struct machine *machine, pid_t pid, const struct file_mapping *mapping)
+{
+    struct module *module = module_for_data(machine->modules, mapping->identity.path);
+    address_space_map(&mapping_process(machine, pid)->data_space,
+                      &(struct mapping){mapping->start, mapping_end(mapping), mapping->file_offset, module});
+    machine->map_version++;
 }
 
 void machine_map_kernel(struct machine *machine, const struct file_mapping *mapping)

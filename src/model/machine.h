@@ -14,8 +14,9 @@ struct machine_process {
     pid_t pid;
     char name[TASK_NAME_SIZE];
     struct address_space space;
-    uint64_t started_ns; /* 0 if it was running already */
-    uint64_t ended_ns;   /* 0 while it runs */
+    struct address_space data_space; /* empty unless data is mapped; from then on it gets the code too */
+    uint64_t started_ns;             /* 0 if it was running already */
+    uint64_t ended_ns;               /* 0 while it runs */
     unsigned live_tasks;
     unsigned references;
     uint32_t profile_id; /* NO_ID until a profile refers to it */
@@ -77,4 +78,5 @@ struct file_mapping {
 };
 
 struct module *machine_map(struct machine *machine, uint64_t time_ns, pid_t pid, const struct file_mapping *mapping);
+void machine_map_data(struct machine *machine, pid_t pid, const struct file_mapping *mapping);
 void machine_map_kernel(struct machine *machine, const struct file_mapping *mapping);

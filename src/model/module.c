@@ -155,6 +155,15 @@ struct module *module_for_kernel_part(struct module_set *set, const char *path)
     return module ? module : add_module(set, MODULE_KERNEL, name, name, &(struct binary_identity){.path = path});
 }
 
+struct module *module_for_data(struct module_set *set, const char *path)
+{
+    bool is_nameless = !*path || g_str_has_prefix(path, "//anon");
+    g_autofree char *name = is_nameless ? g_strdup(ANONYMOUS_DATA_NAME) : g_path_get_basename(path);
+    g_autofree char *key = g_strconcat("data ", name, NULL);
+    struct module *module = g_hash_table_lookup(set->by_key, key);
+    return module ? module : add_module(set, MODULE_UNKNOWN, key, name, &(struct binary_identity){.path = name});
+}
+
 struct elf_image *module_image(struct module *module)
 {
     if (module->was_looked_for || !module_is_file(module))

@@ -55,6 +55,7 @@ struct module_set {
 };
 
 #define KERNEL_MODULE_NAME "[kernel.kallsyms]"
+#define ANONYMOUS_DATA_NAME "[anon]"
 
 struct module_set *module_set_new(const struct symbol_search *search);
 void module_set_free(struct module_set *set); /* accepts NULL */
@@ -67,6 +68,7 @@ void module_set_add_build_id(struct module_set *set, const char *path, const str
 struct module *module_for_mapping(struct module_set *set, const struct binary_identity *identity, pid_t pid);
 struct module *module_for_generated_code(struct module_set *set, pid_t pid);
 struct module *module_for_kernel_part(struct module_set *set, const char *path);
+struct module *module_for_data(struct module_set *set, const char *path); /* it has only a name */
 
 /* 0 if either the time or the recording's clock is unknown. */
 static inline uint64_t module_set_real_ns(const struct module_set *set, uint64_t time_ns)

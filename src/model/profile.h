@@ -5,6 +5,7 @@
 #include "base/path_tree.h"
 #include "base/stack_end.h"
 #include "base/string_pool.h"
+#include "model/access.h"
 #include "model/module.h"
 
 struct cost {
@@ -29,6 +30,7 @@ struct profile_event {
     bool has_stack_copies;
     uint32_t perf_type; /* the kernel's PERF_TYPE_ */
     bool excludes_kernel;
+    bool has_accesses;
     struct cost cost;
     VEC(struct cost) thread_costs;
     VEC(struct cost) cpu_costs; /* by CPU number */
@@ -116,6 +118,8 @@ struct sample_batch {
     const char *fields[SAMPLE_BATCH_SIZE]; /* a tracepoint's, as text; else NULL */
     uint32_t first_address[SAMPLE_BATCH_SIZE];
     VEC(uint64_t) frame_addresses; /* as the process saw them: each sample's in turn, leaf first */
+
+    VEC(struct access) accesses; /* of the samples that have one, in their order */
 };
 
 struct profile {

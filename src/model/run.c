@@ -13,6 +13,7 @@ void run_free(struct run *run)
     if (!run)
         return;
     profile_clear(&run->profile);
+    memory_profile_clear(&run->memory);
     timeline_clear(&run->timeline);
     counters_clear(&run->counters);
     vec_clear(&run->activity.thread_seen_ns);

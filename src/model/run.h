@@ -3,6 +3,7 @@
 
 #include "model/activity.h"
 #include "model/counters.h"
+#include "model/memory_profile.h"
 #include "model/profile.h"
 #include "model/timeline.h"
 
@@ -41,6 +42,7 @@ struct run_facts {
 
 struct run {
     struct profile profile;
+    struct memory_profile memory;
     struct timeline timeline;
     struct counters counters;
     struct activity activity;

@@ -1,0 +1,57 @@
+/* The most often touched pages or cache lines. A program can touch billions, so past a limit the colder half is
+ * forgotten, and a spot that comes back starts again from nothing. A zeroed set is empty. */
+#pragma once
+
+#include "base/id_map.h"
+#include "base/vec.h"
+#include "model/access.h"
+
+#include <sys/types.h>
+
+enum {
+    MAX_HOT_SPOTS = 1 << 17,
+    PAGE_BYTES = 4096,
+    LINE_BYTES = 64,
+    MAX_SHARERS = 255, /* further threads count as the last of them */
+};
+
+/* How threads use a line, from when a second one came to it. */
+struct sharing {
+    VEC(pid_t) threads;
+    uint64_t offsets, written_offsets; /* a bit for each byte at which an access starts */
+    uint8_t last_user[LINE_BYTES];     /* of each offset: an index into `threads`, plus one */
+    uint64_t handovers;                /* samples by another thread than the line's previous one */
+    uint64_t meetings;                 /* samples by another thread than their offset's previous one */
+    uint64_t written_meetings;         /* those at an offset that is written */
+};
+
+struct hot_spot {
+    uint64_t address;
+    uint32_t process; /* NO_ID for the kernel's memory */
+    uint32_t object;
+    uint64_t samples, timed_samples, latency;
+    uint32_t stores, llc_misses, tlb_misses, snoops, modified, remote;
+    uint16_t traits; /* of any sample */
+
+    /* Only for lines. */
+    uint8_t last_offset;
+    pid_t last_thread;
+    uint32_t location; /* the commonest, if one has most of the samples */
+    uint32_t location_lead;
+    struct sharing *sharing; /* NULL while one thread has it to itself */
+};
+
+struct hot_spots {
+    VEC(struct hot_spot) list;
+    struct id_map ids;
+    uint64_t most_forgotten; /* no spot has lost more samples than this */
+};
+
+/* Counts an access, and returns its spot, which is valid until the next one. */
+struct hot_spot *hot_spots_add(struct hot_spots *spots, uint64_t address, uint32_t process,
+                               const struct access *access);
+
+/* For the line that has just counted `access`. */
+void hot_line_note_user(struct hot_spot *line, const struct access *access, pid_t thread, uint32_t location);
+
+void hot_spots_clear(struct hot_spots *spots);
