@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "formats/perf/file.h"
 #include "formats/perf/reader.h"
+#include "formats/spe/decoder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -18,6 +19,7 @@ static const struct format {
     bool (*read)(struct run *run, const struct input *input, const struct read_options *options, GError **error);
 } formats[] = {
     {"perf.data", perf_file_is, perf_read},
+    {"raw Arm SPE", spe_buffer_is, perf_read_raw_spe}, /* last, since it has no magic number */
 };
 
 static bool read_by_content(struct run *run, const struct input *input, const struct read_options *options,

@@ -90,6 +90,11 @@ static inline bool operation_touches_memory(enum operation operation)
     return operation == OPERATION_LOAD || operation == OPERATION_STORE;
 }
 
+static inline bool level_is_miss(enum level level)
+{
+    return level == LEVEL_L1_MISS || level == LEVEL_L2_MISS || level == LEVEL_L3_MISS;
+}
+
 static inline bool access_has_data_address(const struct access *access)
 {
     return access->address && operation_touches_memory(access->kind.operation);

@@ -64,6 +64,13 @@ static inline struct task *machine_task(struct machine *machine, pid_t pid, pid_
     return task && task->tid == tid && task->process->pid == pid ? task : machine_find_task(machine, pid, tid);
 }
 
+/* NULL if no record has told of it. */
+static inline const struct task *machine_known_task(const struct machine *machine, pid_t tid)
+{
+    const struct task *task = machine->recent_tasks[(uint8_t)tid];
+    return task && task->tid == tid ? task : g_hash_table_lookup(machine->tasks, GINT_TO_POINTER(tid));
+}
+
 void machine_fork(struct machine *machine, uint64_t time_ns, pid_t parent_pid, pid_t parent_tid, pid_t pid, pid_t tid,
                   bool copies_mappings);
 void machine_rename(struct machine *machine, pid_t pid, pid_t tid, const char *name);

@@ -30,7 +30,8 @@ struct profile_event {
     bool has_stack_copies;
     uint32_t perf_type; /* the kernel's PERF_TYPE_ */
     bool excludes_kernel;
-    bool has_accesses;
+    bool has_accesses;    /* a data address at least */
+    bool tells_operation; /* and what was done with it: it is SPE, PEBS or IBS */
     struct cost cost;
     VEC(struct cost) thread_costs;
     VEC(struct cost) cpu_costs; /* by CPU number */

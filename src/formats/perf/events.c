@@ -45,6 +45,16 @@ struct perf_event *perf_events_with_id(const struct perf_events *events, uint64_
     return index == NO_ID ? NULL : &events->list.items[index];
 }
 
+struct record_sender record_sender(const struct perf_event *event, const uint8_t *record)
+{
+    const uint64_t type = event->attr.sample_id_all ? event->attr.sample_type : 0;
+    size_t cpu_at = words(type, PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
+    size_t task_at = cpu_at + words(type, PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID);
+    uint64_t task = type & PERF_SAMPLE_TID ? record_field(record, 0, task_at) : UINT64_MAX;
+    return (struct record_sender){(int32_t)task, (int32_t)(task >> 32),
+                                  type & PERF_SAMPLE_CPU ? (uint32_t)record_field(record, 0, cpu_at) : UINT32_MAX};
+}
+
 void perf_event_set_name(struct perf_event *event, struct cursor name)
 {
     if (!name.remaining || !*name.next)

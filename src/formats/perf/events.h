@@ -10,6 +10,7 @@ struct perf_event {
     char *name; /* NULL if the file has not named it */
     /* Offsets from the start of a sample and from the end of any other record; 0 where there is no such field. */
     uint16_t sample_time_at, sample_id_at, trailer_time_at, trailer_id_at;
+    bool is_spe; /* its samples are in the AUX trace */
 };
 
 struct perf_events {
@@ -53,6 +54,14 @@ static inline const struct perf_event *perf_event_of(const struct perf_events *e
     const struct perf_event *event = id ? perf_events_with_id(events, id) : first;
     return event || record_type(record) == PERF_RECORD_SAMPLE ? event : first;
 }
+
+/* Who was running where, by the trailer of a record other than a sample. All ones where it does not say. */
+struct record_sender {
+    int32_t pid, tid;
+    uint32_t cpu;
+};
+
+struct record_sender record_sender(const struct perf_event *event, const uint8_t *record);
 
 /* 0 if it has none. */
 static inline uint64_t record_time(const struct perf_event *event, const uint8_t *record)

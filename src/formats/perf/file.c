@@ -149,11 +149,15 @@ static bool read_file_form(struct perf_file *file, uint64_t header_size, GError 
     return true;
 }
 
-bool perf_file_open(struct perf_file *file, GBytes *bytes, bool is_mapped, GError **error)
+void perf_file_init(struct perf_file *file, GBytes *bytes, bool is_mapped)
 {
     *file = (struct perf_file){
         .bytes = g_bytes_ref(bytes), .is_mapped = is_mapped, .damage = g_ptr_array_new_with_free_func(g_free)};
     file->base = g_bytes_get_data(bytes, &file->size);
+}
+
+bool perf_file_open(struct perf_file *file, GError **error)
+{
     if (file->size < PIPE_HEADER_SIZE)
         return fail(error, "offset %zu: the file ends inside its header", file->size);
     if (memcmp(file->base, "2ELIFREP", 8) == 0)

@@ -21,8 +21,10 @@ struct perf_file {
 
 bool perf_file_is(GBytes *bytes);
 
-/* Fails only if there is nothing to read; lesser faults go to `damage`. Clear it in either case. */
-bool perf_file_open(struct perf_file *file, GBytes *bytes, bool is_mapped, GError **error);
+void perf_file_init(struct perf_file *file, GBytes *bytes, bool is_mapped); /* with no events or records yet */
+
+/* Reads the header. Fails only if there is nothing to read; lesser faults go to `damage`. */
+bool perf_file_open(struct perf_file *file, GError **error);
 void perf_file_clear(struct perf_file *file);
 
 void perf_file_note_damage(struct perf_file *file, uint64_t offset, const char *format, ...) G_GNUC_PRINTF(3, 4);

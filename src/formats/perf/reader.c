@@ -5,6 +5,7 @@
 #include "formats/perf/names.h"
 #include "formats/perf/origin.h"
 #include "formats/perf/sample_reader.h"
+#include "formats/perf/spe_reader.h"
 #include "formats/perf/stream.h"
 #include "formats/perf/task_record.h"
 
@@ -30,6 +31,9 @@ struct reader {
     struct machine *machine;
     struct sample_reader samples;
     struct dialect *dialect;
+    struct spe_reader *spe;
+    bool has_met_trace;
+    bool wants_data_mappings;
     uint64_t lost_records, lost_samples;
 };
 
@@ -63,6 +67,8 @@ static void begin(struct reader *reader)
     reader->samples.stacks.chains_are_checked = reader->is_ours;
     reader->samples.pipe.filling->start_ns = reader->facts.start_ns;
 
+    VEC_EACH(event, &file->events.list)
+        reader->wants_data_mappings |= (event->attr.sample_type & PERF_SAMPLE_DATA_SRC) != 0;
     const struct perf_event_attr *attr = &file->events.list.items[0].attr;
     reader->facts.run.frequency = attr->freq ? attr->sample_freq : 0;
     reader->facts.run.file = reader->input->name;
@@ -88,6 +94,8 @@ static void take_task_record(struct reader *reader, const uint8_t *record)
     enum task_record_status status = task_record_decode(perf_event_of(&reader->file.events, record), record, &task);
     if (status == TASK_RECORD_DAMAGED)
         note_bad_record(reader, record, "is too short for its fields");
+    if (status == TASK_RECORD_MAPS_DATA && (reader->wants_data_mappings || reader->spe))
+        machine_map_data(reader->machine, task.pid, &task.mapping);
     if (status != TASK_RECORD_READ)
         return;
     task_record_apply(&task, reader->machine);
@@ -128,7 +136,7 @@ static void take_record(const uint8_t *record, void *context)
     struct reader *reader = context;
     if (G_UNLIKELY(!reader->has_begun))
         begin(reader);
-    if (G_UNLIKELY(reader->error))
+    if (G_UNLIKELY(reader->error || (reader->spe && spe_reader_take(reader->spe, record))))
         return;
     if (G_UNLIKELY(record_type(record) != PERF_RECORD_SAMPLE)) {
         batch_pipe_wait(&reader->samples.pipe);
@@ -140,11 +148,20 @@ static void take_record(const uint8_t *record, void *context)
         note_bad_record(reader, record, fault);
 }
 
+static void take_tool_record(const uint8_t *record, G_GNUC_UNUSED size_t size, void *context)
+{
+    struct reader *reader = context;
+    if (record_type(record) == RECORD_AUXTRACE_INFO && !reader->has_met_trace) {
+        reader->has_met_trace = true;
+        reader->spe = spe_reader_open(&reader->file, &reader->samples, record);
+    }
+}
+
 static void show_progress(double fraction, void *context)
 {
-    const struct read_options *options = ((struct reader *)context)->options;
-    if (options->progress)
-        options->progress(fraction, options->context);
+    const struct reader *reader = context;
+    if (reader->options->progress && !reader->spe) /* a trace tells its own */
+        reader->options->progress(fraction, reader->options->context);
 }
 
 static void add_caveats(struct reader *reader)
@@ -169,7 +186,7 @@ static void add_caveats(struct reader *reader)
                                             "hotlens was killed, ran out of disk space or is still recording",
                                             "all that was written is reported"});
     }
-    if (file->has_hardware_trace)
+    if (file->has_hardware_trace && !reader->spe)
         run_add_caveat(run, (struct caveat){"hardware_trace", "The file's hardware trace was not decoded",
                                             "only ordinary samples are reported",
                                             "perf inject --itrace turns a trace into samples"});
@@ -191,7 +208,7 @@ static void add_totals(struct reader *reader)
 static bool read_records(struct reader *reader, GError **error)
 {
     struct perf_file *file = &reader->file;
-    struct record_consumer consumer = {take_record, show_progress, .context = reader};
+    struct record_consumer consumer = {take_record, show_progress, reader, take_tool_record};
     reader->dialect = dialect_open(file, &reader->samples, &consumer);
     if (reader->dialect)
         begin(reader);
@@ -204,6 +221,8 @@ static bool read_records(struct reader *reader, GError **error)
         g_propagate_error(error, g_steal_pointer(&reader->error));
         return false;
     }
+    if (reader->spe)
+        spe_reader_finish(reader->spe, reader->input->name);
     if (!sample_reader_finish(&reader->samples, error))
         return false;
     add_totals(reader);
@@ -211,7 +230,8 @@ static bool read_records(struct reader *reader, GError **error)
     return true;
 }
 
-bool perf_read(struct run *run, const struct input *input, const struct read_options *options, GError **error)
+static bool read_file(struct run *run, const struct input *input, const struct read_options *options, bool is_raw_spe,
+                      GError **error)
 {
     struct reader reader = {.run = run, .input = input, .options = options};
     reader.modules = module_set_new(&options->search);
@@ -222,8 +242,12 @@ bool perf_read(struct run *run, const struct input *input, const struct read_opt
     reader.machine->context = &reader;
     sample_reader_init(&reader.samples, run, options, &reader.file, reader.machine);
 
-    bool is_read = perf_file_open(&reader.file, input->bytes, input->is_mapped, error) && read_records(&reader, error);
+    perf_file_init(&reader.file, input->bytes, input->is_mapped);
+    if (is_raw_spe)
+        reader.spe = spe_reader_open_raw(&reader.file, &reader.samples);
+    bool is_read = (is_raw_spe || perf_file_open(&reader.file, error)) && read_records(&reader, error);
 
+    spe_reader_free(reader.spe);
     machine_free(reader.machine);
     sample_reader_clear(&reader.samples);
     dialect_free(reader.dialect);
@@ -231,4 +255,14 @@ bool perf_read(struct run *run, const struct input *input, const struct read_opt
     recording_facts_clear(&reader.facts);
     perf_file_clear(&reader.file);
     return is_read;
+}
+
+bool perf_read(struct run *run, const struct input *input, const struct read_options *options, GError **error)
+{
+    return read_file(run, input, options, false, error);
+}
+
+bool perf_read_raw_spe(struct run *run, const struct input *input, const struct read_options *options, GError **error)
+{
+    return read_file(run, input, options, true, error);
 }

@@ -32,6 +32,22 @@ static void parse_branches(uint64_t branch_type, struct cursor *body, struct per
         cursor_take_array(body, count, 8);
 }
 
+/* On a copy of the cursor: other tools' records may end early, and they are of use without these. */
+static void parse_access(const struct perf_event_attr *attr, struct cursor rest, struct perf_sample *sample)
+{
+    const uint64_t type = attr->sample_type;
+    sample->has_access = true;
+    if (!(type & PERF_SAMPLE_ADDR))
+        sample->data_address = 0;
+    sample->weight = type & PERF_SAMPLE_WEIGHT_TYPE ? cursor_u64(&rest) : 0;
+    sample->data_source = type & PERF_SAMPLE_DATA_SRC ? cursor_u64(&rest) : 0;
+    if (type & PERF_SAMPLE_TRANSACTION)
+        cursor_u64(&rest);
+    if (type & PERF_SAMPLE_REGS_INTR && cursor_u64(&rest) != PERF_SAMPLE_REGS_ABI_NONE)
+        cursor_take_array(&rest, (uint64_t)__builtin_popcountll(attr->sample_regs_intr), 8);
+    sample->physical_address = type & PERF_SAMPLE_PHYS_ADDR ? cursor_u64(&rest) : 0;
+}
+
 static void parse_arrays(const struct perf_event_attr *attr, struct cursor *body, struct perf_sample *sample)
 {
     const uint64_t type = attr->sample_type;
@@ -60,6 +76,8 @@ static void parse_arrays(const struct perf_event_attr *attr, struct cursor *body
         sample->stack_capacity = (uint32_t)capacity;
         sample->stack_size = (uint32_t)MIN(size, capacity);
     }
+    if (type & ACCESS_SAMPLE_TYPE)
+        parse_access(attr, *body, sample);
 }
 
 bool perf_sample_parse(const struct perf_event_attr *attr, const uint8_t *record, struct perf_sample *sample)
@@ -67,8 +85,9 @@ bool perf_sample_parse(const struct perf_event_attr *attr, const uint8_t *record
     const uint64_t type = attr->sample_type;
     struct cursor body = record_body(record);
     /* In two halves: GCC clears the whole with `rep stos`, which takes longer than the rest of this function. */
-    memset(sample, 0, sizeof *sample / 2);
-    memset((char *)sample + sizeof *sample / 2, 0, sizeof *sample / 2);
+    const size_t half = offsetof(struct perf_sample, data_address) / 2;
+    memset(sample, 0, half);
+    memset((char *)sample + half, 0, half);
     sample->pid = sample->tid = -1;
     sample->cpu = UINT32_MAX;
     sample->cpu_mode = record_misc(record) & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -83,7 +102,7 @@ bool perf_sample_parse(const struct perf_event_attr *attr, const uint8_t *record
     if (type & PERF_SAMPLE_TIME)
         sample->time_ns = cursor_u64(&body);
     if (type & PERF_SAMPLE_ADDR)
-        cursor_u64(&body);
+        sample->data_address = cursor_u64(&body);
     if (type & PERF_SAMPLE_ID)
         cursor_u64(&body);
     if (type & PERF_SAMPLE_STREAM_ID)
@@ -92,7 +111,7 @@ bool perf_sample_parse(const struct perf_event_attr *attr, const uint8_t *record
         sample->cpu = (uint32_t)cursor_u64(&body);
     sample->period = type & PERF_SAMPLE_PERIOD ? cursor_u64(&body) : attr->freq ? 1 : attr->sample_period;
     if (type & (PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK |
-                PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER))
+                PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | ACCESS_SAMPLE_TYPE))
         parse_arrays(attr, &body, sample);
     return !body.overrun;
 }

@@ -7,6 +7,7 @@
 /* The arrays point into the record and may be unaligned. Absent fields are zero. */
 struct perf_sample {
     uint16_t cpu_mode;
+    bool has_access;
     int32_t pid, tid; /* -1 if absent */
     uint32_t cpu;     /* UINT32_MAX if absent */
     uint64_t ip, time_ns, period;
@@ -24,7 +25,12 @@ struct perf_sample {
     const uint8_t *stack;
     uint32_t stack_capacity; /* what the record has room for */
     uint32_t stack_size;     /* what the kernel could copy */
+
+    /* Set only with `has_access`. */
+    uint64_t data_address, weight, data_source, physical_address;
 };
+
+#define ACCESS_SAMPLE_TYPE (PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_PHYS_ADDR)
 
 /* False if the record is too short for its fields. */
 bool perf_sample_parse(const struct perf_event_attr *attr, const uint8_t *record, struct perf_sample *sample);

@@ -4,31 +4,53 @@
 #include "base/error.h"
 #include "pmu/event.h"
 
+#include <inttypes.h>
+
 #define FILTERED_OUT (NO_ID - 1)
+
+void sample_reader_note_scope(struct sample_reader *reader, const struct access_scope *scope)
+{
+    struct run *run = reader->run;
+    batch_pipe_wait(&reader->pipe);
+    run->memory.watches_loads |= scope->takes_loads && !scope->least_latency && !scope->has_event_filter;
+    g_autofree char *message =
+        scope->least_latency
+            ? g_strdup_printf("Only operations that took %" PRIu64 " cycles or more were sampled", scope->least_latency)
+            : g_strdup("Only operations with chosen events were sampled");
+    if (scope->least_latency || scope->has_event_filter)
+        run_add_caveat(run, (struct caveat){"selective_sampling", message, "hit rates and latencies are of those alone",
+                                            "hotlens mem without a filter samples them all"});
+}
 
 static uint32_t add_event(struct sample_reader *reader, const struct perf_event *event)
 {
     const struct perf_event_attr *attr = &event->attr;
     g_autofree char *name = perf_event_name(reader->file, reader->tracepoints, event);
     bool is_dummy = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+    struct access_scope scope = perf_access_scope(attr, name);
+    vec_push(&reader->scopes, scope);
     if (is_dummy || !filter_takes_event(&reader->options->filter, name))
         return FILTERED_OUT;
+    sample_reader_note_scope(reader, &scope);
     bool is_timed = attr->freq && attr->sample_freq && event_counts_cycles(attr);
     /* A clock event that is sampled by frequency, without periods, counts only samples. */
     bool has_period = attr->sample_type & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ);
     bool counts_waiting = g_str_has_prefix(name, OFF_CPU_EVENT_NAME);
-    return profile_event_id(&reader->run->profile,
-                            &(struct profile_event){.name = name,
-                                                    .counts_time = (event_counts_time(attr) || counts_waiting) &&
-                                                                   (has_period || !attr->freq),
-                                                    .counts_waiting = counts_waiting,
-                                                    .interval_ns = is_timed ? NS_PER_SECOND / attr->sample_freq : 0,
-                                                    .has_stacks = attr_has_stacks(attr),
-                                                    .has_cpu = attr->sample_type & PERF_SAMPLE_CPU,
-                                                    .has_time = attr->sample_type & PERF_SAMPLE_TIME,
-                                                    .has_stack_copies = attr_copies_stack(attr),
-                                                    .perf_type = attr->type,
-                                                    .excludes_kernel = attr->exclude_kernel});
+    return profile_event_id(
+        &reader->run->profile,
+        &(struct profile_event){.name = name,
+                                .counts_time =
+                                    (event_counts_time(attr) || counts_waiting) && (has_period || !attr->freq),
+                                .counts_waiting = counts_waiting,
+                                .interval_ns = is_timed ? NS_PER_SECOND / attr->sample_freq : 0,
+                                .has_stacks = attr_has_stacks(attr),
+                                .has_cpu = attr->sample_type & PERF_SAMPLE_CPU,
+                                .has_time = attr->sample_type & PERF_SAMPLE_TIME,
+                                .has_stack_copies = attr_copies_stack(attr),
+                                .perf_type = attr->type,
+                                .has_accesses = event->is_spe || attr->sample_type & ACCESS_SAMPLE_TYPE,
+                                .tells_operation = event->is_spe || scope.tells_operation,
+                                .excludes_kernel = attr->exclude_kernel});
 }
 
 static void add_new_events(struct sample_reader *reader)
@@ -73,6 +95,7 @@ static void digest_batch(struct sample_batch *batch, void *context)
         reader->options->take_samples(run, batch, reader->options->context);
     } else if (!reader->options->drops_callers) {
         profile_add_samples(&run->profile, batch);
+        memory_profile_add_samples(&run->memory, &run->profile, batch);
         activity_add_samples(&run->activity, &run->profile, batch);
     }
 }
@@ -113,6 +136,34 @@ static void add_to_batch(struct sample_reader *reader, const struct perf_sample 
     }
 }
 
+/* For the sample that is added next. */
+static inline void add_access(struct sample_reader *reader, const struct access *access, struct task *task, uint64_t ip)
+{
+    struct sample_batch *batch = reader->pipe.filling;
+    vec_push(&batch->accesses, *access);
+    struct access *added = &batch->accesses.items[batch->accesses.count - 1];
+    added->sample = (uint16_t)batch->count;
+    if (!access_has_data_address(access))
+        return;
+    if (!reader->data_finder)
+        reader->data_finder = data_finder_new(&reader->run->memory, reader->machine);
+    struct data_range *range = data_finder_recent(reader->data_finder, ip);
+    if (!data_range_holds(range, reader->data_finder, task->process, access->address)) {
+        if (reader->options->take_samples) /* which reads the binaries and the objects */
+            batch_pipe_wait(&reader->pipe);
+        *range = data_finder_search(reader->data_finder, task->process, access->address);
+    }
+    added->object = range->object;
+}
+
+static __attribute__((noinline)) void add_access_of(struct sample_reader *reader, const struct perf_event *event,
+                                                    const struct perf_sample *sample)
+{
+    struct access access =
+        perf_sample_access(&event->attr, sample, &reader->scopes.items[perf_event_index(reader->events, event)]);
+    add_access(reader, &access, machine_task(reader->machine, sample->pid, sample->tid), sample->ip);
+}
+
 /* A sampling leader brings its whole group's running counts. Each member gets a sample for what it has gained. */
 static void add_group(struct sample_reader *reader, const struct perf_event *leader, const struct perf_sample *sample,
                       uint32_t thread, uint32_t stack)
@@ -128,14 +179,18 @@ static void add_group(struct sample_reader *reader, const struct perf_event *lea
         uint64_t count = load_u64(entry);
         uint64_t gain = count >= *last ? count - *last : count;
         *last = count;
-        if (member && gain && stack != FILTERED_OUT && event_id(reader, member) != FILTERED_OUT)
-            add_to_batch(reader, sample, event_id(reader, member), thread, stack, gain);
+        if (!member || !gain || stack == FILTERED_OUT || event_id(reader, member) == FILTERED_OUT)
+            continue;
+        if (member == leader && sample->has_access)
+            add_access_of(reader, leader, sample);
+        add_to_batch(reader, sample, event_id(reader, member), thread, stack, gain);
     }
 }
 
 /* FILTERED_OUT if the filter leaves the sample out. */
-static inline uint32_t stack_of(struct sample_reader *reader, const struct perf_event *event,
-                                const struct perf_sample *sample, struct task *task)
+static inline __attribute__((always_inline)) uint32_t stack_of(struct sample_reader *reader,
+                                                               const struct perf_event *event,
+                                                               const struct perf_sample *sample, struct task *task)
 {
     const struct sample_filter *filter = &reader->options->filter;
     if (task->profile_id == NO_ID)
@@ -158,10 +213,12 @@ static inline uint32_t stack_of(struct sample_reader *reader, const struct perf_
                : stack_builder_intern(&reader->stacks, root, task, sample->time_ns, !reader->options->drops_callers);
 }
 
-static inline __attribute__((always_inline)) void add_sample(const struct perf_event *event,
-                                                             const struct perf_sample *sample, void *context)
+/* `access` is NULL unless the sample is from a trace. */
+static inline __attribute__((always_inline)) void add_sample_with(struct sample_reader *reader,
+                                                                  const struct perf_event *event,
+                                                                  const struct perf_sample *sample,
+                                                                  const struct access *access)
 {
-    struct sample_reader *reader = context;
     if (!reader->pipe.filling->start_ns)
         reader->pipe.filling->start_ns = sample->time_ns;
     reader->last_ns = MAX(reader->last_ns, sample->time_ns);
@@ -170,10 +227,28 @@ static inline __attribute__((always_inline)) void add_sample(const struct perf_e
         return;
     struct task *task = machine_task(reader->machine, sample->pid, sample->tid);
     uint32_t stack = stack_of(reader, event, sample, task);
-    if (sample->count_length)
+    if (sample->count_length) {
         add_group(reader, event, sample, task->profile_id, stack);
-    else if (stack != FILTERED_OUT)
+    } else if (stack != FILTERED_OUT) {
+        if (access)
+            add_access(reader, access, task, sample->ip);
+        else if (G_UNLIKELY(sample->has_access))
+            add_access_of(reader, event, sample);
         add_to_batch(reader, sample, id, task->profile_id, stack, sample->period);
+    }
+}
+
+static inline __attribute__((always_inline)) void add_sample(const struct perf_event *event,
+                                                             const struct perf_sample *sample, void *context)
+{
+    add_sample_with(context, event, sample, NULL);
+}
+
+void sample_reader_add_access(struct sample_reader *reader, const struct perf_event *event,
+                              const struct perf_sample *sample, const struct access *access)
+{
+    reader->run->sample_records++;
+    add_sample_with(reader, event, sample, access);
 }
 
 const char *sample_reader_take(struct sample_reader *reader, const uint8_t *record)
@@ -243,4 +318,6 @@ void sample_reader_clear(struct sample_reader *reader)
     id_map_clear(&reader->count_ids);
     vec_clear(&reader->last_counts);
     vec_clear(&reader->event_ids);
+    vec_clear(&reader->scopes);
+    data_finder_free(reader->data_finder);
 }

@@ -1,11 +1,13 @@
 /* Adds the samples of one file to a run: finds their event, thread and stack, filters them, and batches them. */
 #pragma once
 
+#include "formats/perf/data_source.h"
 #include "formats/perf/deferred.h"
 #include "formats/perf/event_names.h"
 #include "formats/perf/stacks.h"
 #include "formats/read.h"
 #include "model/batch_pipe.h"
+#include "model/data_finder.h"
 
 struct sample_reader {
     struct run *run;
@@ -21,7 +23,9 @@ struct sample_reader {
     uint64_t leaf_address;
     struct deferred_samples deferred;
 
-    VEC(uint32_t) event_ids; /* the profile's, for each event of the file */
+    VEC(uint32_t) event_ids;         /* the profile's, for each event of the file */
+    VEC(struct access_scope) scopes; /* likewise */
+    struct data_finder *data_finder;
     struct id_map count_ids; /* into `last_counts`, by event id and thread */
     VEC(uint64_t) last_counts;
     uint64_t last_ns;
@@ -33,6 +37,13 @@ void sample_reader_clear(struct sample_reader *reader);
 
 /* For a PERF_RECORD_SAMPLE. Returns what is wrong with it, or NULL. */
 const char *sample_reader_take(struct sample_reader *reader, const uint8_t *record);
+
+/* For a sample from a trace. */
+void sample_reader_add_access(struct sample_reader *reader, const struct perf_event *event,
+                              const struct perf_sample *sample, const struct access *access);
+
+/* Tells the run what an event of the file leaves out. */
+void sample_reader_note_scope(struct sample_reader *reader, const struct access_scope *scope);
 
 /* After the last record. Fails if the filter asks for something that the file does not have. */
 bool sample_reader_finish(struct sample_reader *reader, GError **error);

@@ -1,11 +1,10 @@
 #include "formats/perf/stream.h"
 
 #include "base/buffer.h"
+#include "base/file.h"
 #include "formats/perf/order.h"
 
 #include <inttypes.h>
-#include <sys/mman.h>
-#include <unistd.h>
 #include <zstd.h>
 
 enum {
@@ -33,14 +32,12 @@ uint64_t perf_file_offset_of(const struct perf_file *file, const uint8_t *record
     return offset < file->size ? offset : file->position;
 }
 
-/* Keeps memory flat however large the file is. Queued records are simply faulted in again. */
 static void give_back_pages(struct stream *stream)
 {
     const struct perf_file *file = stream->file;
-    const uint8_t *low = stream->lowest_touched - (uintptr_t)stream->lowest_touched % (uintptr_t)getpagesize();
     const uint8_t *high = file->base + file->position;
-    if (file->is_mapped && low < high)
-        madvise((void *)low, (size_t)(high - low), MADV_DONTNEED);
+    if (file->is_mapped)
+        file_give_back_pages(stream->lowest_touched, high);
     stream->touched_bytes = 0;
     stream->lowest_touched = high;
     if (stream->consumer->progress)
@@ -119,6 +116,7 @@ static void take_user_record(struct stream *stream, const uint8_t *record, size_
         break;
     case RECORD_AUXTRACE:
         file->has_hardware_trace = true;
+        touch(stream, record, size); /* the kernel has mapped more than its start */
         break;
     default:
         perf_file_read_description(file, record, size);
@@ -234,17 +232,42 @@ static void skip_damage(struct stream *stream, uint64_t size)
     }
 }
 
+/* The full size of the record at the file's position, once any damage has been skipped; 0 at the end. */
+static inline uint64_t find_record(struct stream *stream)
+{
+    struct perf_file *file = stream->file;
+    while (file->position < file->data_end) {
+        size_t available = file->data_end - file->position;
+        uint64_t size = available < RECORD_HEADER_SIZE ? UINT64_MAX : full_size(file->base + file->position, available);
+        if (G_LIKELY(size && size <= available))
+            return size;
+        skip_damage(stream, size);
+    }
+    return 0;
+}
+
+void perf_stream_survey(const struct perf_file *file, void (*take)(const uint8_t *record, size_t size, void *context),
+                        void *context)
+{
+    struct perf_file copy = *file;
+    g_autoptr(GPtrArray) damage = copy.damage = g_ptr_array_new_with_free_func(g_free);
+    struct stream stream = {.file = &copy, .consumer = &(struct record_consumer){0}, .lowest_touched = file->base};
+    copy.position = file->data_start;
+    for (uint64_t size; (size = find_record(&stream)); copy.position += size) {
+        const uint8_t *record = file->base + copy.position;
+        if (record_type(record) >= RECORD_FIRST_USER_TYPE)
+            take(record, size, context);
+        touch(&stream, record, size);
+    }
+    give_back_pages(&stream);
+}
+
 static void walk(struct stream *stream)
 {
     struct perf_file *file = stream->file;
-    for (file->position = file->data_start; file->position < file->data_end;) {
+    file->position = file->data_start;
+    for (uint64_t size; (size = find_record(stream));) {
         const uint8_t *record = file->base + file->position;
-        size_t available = file->data_end - file->position;
-        uint64_t size = available < RECORD_HEADER_SIZE ? UINT64_MAX : full_size(record, available);
-        if (G_UNLIKELY(!size || size > available)) {
-            skip_damage(stream, size);
-            continue;
-        }
         uint32_t type = record_type(record);
         if (type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2) {
             unpack(stream, record);

@@ -16,5 +16,9 @@ struct record_consumer {
 
 void perf_stream_read(struct perf_file *file, const struct record_consumer *consumer);
 
+/* Shows `take` the tool's own records that are not compressed, and changes nothing. A consumer may call it. */
+void perf_stream_survey(const struct perf_file *file, void (*take)(const uint8_t *record, size_t size, void *context),
+                        void *context);
+
 /* For messages: where a record lies or, for one that was compressed, roughly where. */
 uint64_t perf_file_offset_of(const struct perf_file *file, const uint8_t *record);

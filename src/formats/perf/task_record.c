@@ -38,7 +38,9 @@ static bool decode_mapping(const uint8_t *record, struct cursor *body, struct ta
     if (record_type(record) == PERF_RECORD_MMAP2)
         is_code &= decode_file_identity(body, misc, task);
     task->mapping.identity.path = cursor_string(body);
-    return is_code && mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER;
+    task->is_data = !is_code;
+    return (is_code || task->change == TASK_MAP) && mode != PERF_RECORD_MISC_GUEST_KERNEL &&
+           mode != PERF_RECORD_MISC_GUEST_USER;
 }
 
 enum task_record_status task_record_decode(const struct perf_event *event, const uint8_t *record,
@@ -70,7 +72,9 @@ enum task_record_status task_record_decode(const struct perf_event *event, const
     default:
         is_relevant = false;
     }
-    return body.overrun ? TASK_RECORD_DAMAGED : is_relevant ? TASK_RECORD_READ : TASK_RECORD_IRRELEVANT;
+    if (body.overrun)
+        return TASK_RECORD_DAMAGED;
+    return !is_relevant ? TASK_RECORD_IRRELEVANT : task->is_data ? TASK_RECORD_MAPS_DATA : TASK_RECORD_READ;
 }
 
 static void put_padded_string(byte_buffer *out, const char *text)
@@ -85,7 +89,8 @@ static size_t encode_mapping(const struct task_record *task, byte_buffer *out)
     const struct binary_identity *identity = &task->mapping.identity;
     size_t start = record_begin(out, PERF_RECORD_MMAP2,
                                 (task->change == TASK_MAP_KERNEL ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER) |
-                                    (identity->build_id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0));
+                                    (identity->build_id.size ? PERF_RECORD_MISC_MMAP_BUILD_ID : 0) |
+                                    (task->is_data ? PERF_RECORD_MISC_MMAP_DATA : 0));
     buffer_put_u32(out, (uint32_t)task->pid);
     buffer_put_u32(out, (uint32_t)task->tid);
     buffer_put_u64(out, task->mapping.start);
@@ -100,7 +105,7 @@ static size_t encode_mapping(const struct task_record *task, byte_buffer *out)
         buffer_put_u64(out, identity->inode);
         buffer_put_u64(out, identity->inode_generation);
     }
-    buffer_put_u32(out, PROT_READ | PROT_EXEC);
+    buffer_put_u32(out, PROT_READ | (task->is_data ? PROT_WRITE : PROT_EXEC));
     buffer_put_u32(out, MAP_PRIVATE);
     put_padded_string(out, identity->path);
     return start;

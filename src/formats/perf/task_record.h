@@ -21,6 +21,7 @@ struct task_record {
     pid_t pid, tid;
     pid_t parent_pid, parent_tid;
     bool was_running; /* a fork that was made up for a task that already had its own mappings */
+    bool is_data;     /* a mapping that holds no code */
     const char *name;
     struct file_mapping mapping;
     uint32_t device_major, device_minor;
@@ -28,7 +29,8 @@ struct task_record {
 
 enum task_record_status {
     TASK_RECORD_READ,
-    TASK_RECORD_IRRELEVANT, /* another type, or a mapping that holds no code of the host */
+    TASK_RECORD_MAPS_DATA,  /* a TASK_MAP that only memory samples have a use for */
+    TASK_RECORD_IRRELEVANT, /* another type, or a mapping of a guest */
     TASK_RECORD_DAMAGED,
 };
 

@@ -4,17 +4,18 @@
 
 #include <linux/perf_event.h>
 
-static const char *const field_names[] = {"comm", "pid", "tid",    "cpu", "time",    "period", "event", "trace",
-                                          "ip",   "sym", "symoff", "dso", "srcline", "dsoff",  NULL};
+static const char *const field_names[] = {"comm",  "pid",      "tid",    "cpu",     "time",      "period",  "event",
+                                          "trace", "ip",       "sym",    "symoff",  "dso",       "srcline", "dsoff",
+                                          "addr",  "data_src", "weight", "ins_lat", "phys_addr", "access",  NULL};
 
 /* perf's other fields. Taking one away is no error. */
-static const char *const absent_names[] = {
-    "addr",           "iregs",          "uregs",      "brstack",     "brstacksym", "brstackinsn",
-    "brstackinsnlen", "brstackdisasm",  "brstackoff", "brcntr",      "data_src",   "weight",
-    "bpf-output",     "callindent",     "insn",       "insnlen",     "disasm",     "synth",
-    "phys_addr",      "metric",         "misc",       "srccode",     "ipc",        "tod",
-    "data_page_size", "code_page_size", "ins_lat",    "machine_pid", "vcpu",       "cgroup",
-    "retire_lat",     "flags",          NULL};
+static const char *const absent_names[] = {"iregs",          "uregs",          "brstack",       "brstacksym",
+                                           "brstackinsn",    "brstackinsnlen", "brstackdisasm", "brstackoff",
+                                           "brcntr",         "bpf-output",     "callindent",    "insn",
+                                           "insnlen",        "disasm",         "synth",         "metric",
+                                           "misc",           "srccode",        "ipc",           "tod",
+                                           "data_page_size", "code_page_size", "machine_pid",   "vcpu",
+                                           "cgroup",         "retire_lat",     "flags",         NULL};
 
 /* In the order of the kernel's PERF_TYPE_ numbers. */
 static const char *const type_names[] = {"hw", "sw", "trace", "hw-cache", "raw", "break", NULL};
@@ -80,10 +81,12 @@ bool field_choice_parse(struct field_choice *choice, const char *text, GError **
 unsigned field_choice_for(const struct field_choice *choice, const struct profile_event *event, bool shows_stack)
 {
     unsigned type = MIN(event->perf_type, FIELD_EVENT_TYPES - 1);
-    unsigned fields = DEFAULT_FIELDS;
+    unsigned fields = DEFAULT_FIELDS | (event->tells_operation ? FIELD_ACCESS : 0U);
     if (type == PERF_TYPE_TRACEPOINT)
         fields &= ~(FIELD_PERIOD | (shows_stack ? 0U : FIELD_IP | FIELD_SYM | FIELD_SYMOFF | FIELD_DSO));
     fields = (fields & ~choice->removed[type]) | choice->added[type];
+    if (!event->has_accesses)
+        fields &= ~(unsigned)ACCESS_FIELDS;
     if (fields & FIELD_DSOFF)
         fields |= FIELD_DSO;
     return fields & ~((event->has_cpu ? 0U : FIELD_CPU) | (event->has_time ? 0U : FIELD_TIME));

@@ -18,6 +18,13 @@ enum script_field {
     FIELD_DSO = 1 << 11,
     FIELD_SRCLINE = 1 << 12,
     FIELD_DSOFF = 1 << 13,
+    FIELD_ADDR = 1 << 14,
+    FIELD_DATA_SRC = 1 << 15,
+    FIELD_WEIGHT = 1 << 16,
+    FIELD_INS_LAT = 1 << 17,
+    FIELD_PHYS_ADDR = 1 << 18,
+    FIELD_ACCESS = 1 << 19, /* not one of perf's: the whole decoded record of a memory sample */
+    ACCESS_FIELDS = FIELD_ADDR | FIELD_DATA_SRC | FIELD_WEIGHT | FIELD_INS_LAT | FIELD_PHYS_ADDR | FIELD_ACCESS,
 };
 
 enum {

@@ -2,8 +2,6 @@
 
 #include "base/cursor.h"
 
-#include <glib.h>
-
 enum header {
     PADDING = 0x00,
     END = 0x01,
@@ -148,4 +146,21 @@ bool spe_decode(struct spe_decoder *decoder, struct spe_record *record)
         decoder->damage.dropped_records += spe_record_has(record, SPE_PC);
     }
     return false;
+}
+
+bool spe_buffer_is(GBytes *bytes)
+{
+    enum {
+        JUDGED_BYTES = 64 << 10,
+        INVALID_PER_RECORD = 32,
+    };
+    size_t size;
+    const uint8_t *start = g_bytes_get_data(bytes, &size);
+    size = MIN(size, JUDGED_BYTES);
+    struct spe_decoder decoder = {0};
+    spe_decoder_feed(&decoder, start, size, 0);
+    size_t records = 0;
+    for (struct spe_record record; spe_decode(&decoder, &record);)
+        records += spe_record_has(&record, SPE_OPERATION) && spe_record_has(&record, SPE_EVENTS);
+    return records && decoder.damage.invalid_packets <= records * INVALID_PER_RECORD;
 }

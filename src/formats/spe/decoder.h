@@ -1,6 +1,7 @@
 /* The packets of Arm's Statistical Profiling Extension, gathered into records. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -53,3 +54,6 @@ static inline void spe_decoder_feed(struct spe_decoder *decoder, const uint8_t *
 
 /* The next whole record, or false at the end. An invalid packet drops all up to the next terminator. */
 bool spe_decode(struct spe_decoder *decoder, struct spe_record *record);
+
+/* A raw buffer has no magic number, so this goes by whether its start is mostly whole records. */
+bool spe_buffer_is(GBytes *bytes);
