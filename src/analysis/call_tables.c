@@ -2,6 +2,7 @@
 
 #include "analysis/code_tables.h"
 #include "base/error.h"
+#include "model/exact_counts.h"
 
 enum match {
     NO_MATCH,
@@ -40,7 +41,7 @@ bool view_choose_function(struct view *view, GError **error)
             g_ptr_array_add(names, (char *)name);
     }
     if (!names->len)
-        return fail(error, "no sampled function is called '%s'", wanted);
+        return fail(error, "no %s function is called '%s'", profile_is_exact(profile) ? "counted" : "sampled", wanted);
     view->chosen_name = names->pdata[0];
     if (names->len == 1)
         return true;
@@ -51,6 +52,39 @@ bool view_choose_function(struct view *view, GError **error)
 
 /* A neighbour's cost is that of the stacks in which it calls, or is called by, the function at least once. Inlined and
  * ordinary copies of the function count alike. */
+static struct cost *neighbours_on_stacks(const struct view *view, const bool *is_chosen, bool wants_callers)
+{
+    const struct path_tree *tree = view->calls.tree;
+    g_autofree uint32_t *neighbours = g_new(uint32_t, tree->nodes.count);
+    for (size_t node = 1; node < tree->nodes.count; node++) {
+        uint32_t callee = tree->nodes.items[node].label;
+        uint32_t caller = tree->nodes.items[tree->nodes.items[node].parent].label;
+        bool is_edge = caller != NO_ID && is_chosen[wants_callers ? callee : caller];
+        neighbours[node] = !is_edge ? NO_ID : wants_callers ? caller : callee;
+    }
+    return weighed_tree_inclusive_by(&view->calls, neighbours, view->profile->functions.count);
+}
+
+struct neighbour_calls {
+    uint64_t calls;
+    bool has_cost; /* a recursive call's is in the outer one */
+};
+
+static struct cost *neighbours_on_arcs(const struct view *view, const bool *is_chosen, bool wants_callers,
+                                       struct neighbour_calls *calls)
+{
+    struct cost *costs = g_new0(struct cost, view->profile->functions.count);
+    VEC_EACH(edge, &view->graph.edges) {
+        if (!is_chosen[wants_callers ? edge->callee : edge->caller])
+            continue;
+        uint32_t neighbour = wants_callers ? edge->caller : edge->callee;
+        cost_add(&costs[neighbour], (struct cost){1, edge->cost});
+        calls[neighbour].calls += edge->calls;
+        calls[neighbour].has_cost |= !arc_graph_hides_cost(&view->graph, edge, edge->cost);
+    }
+    return costs;
+}
+
 static void fill_neighbours(struct view *view, struct table *table, bool wants_callers)
 {
     struct profile *profile = view->profile;
@@ -60,21 +94,18 @@ static void fill_neighbours(struct view *view, struct table *table, bool wants_c
     for (uint32_t function = 0; function < profile->functions.count; function++)
         is_chosen[function] = profile_function_name(profile, function) == view->chosen_name;
 
-    const struct path_tree *tree = view->calls.tree;
-    g_autofree uint32_t *neighbours = g_new(uint32_t, tree->nodes.count);
-    for (size_t node = 1; node < tree->nodes.count; node++) {
-        uint32_t callee = tree->nodes.items[node].label;
-        uint32_t caller = tree->nodes.items[tree->nodes.items[node].parent].label;
-        bool is_edge = caller != NO_ID && is_chosen[wants_callers ? callee : caller];
-        neighbours[node] = !is_edge ? NO_ID : wants_callers ? caller : callee;
-    }
-    g_autofree struct cost *costs = weighed_tree_inclusive_by(&view->calls, neighbours, profile->functions.count);
+    g_autofree struct neighbour_calls *calls = g_new0(struct neighbour_calls, profile->functions.count);
+    g_autofree struct cost *costs = view->event->is_exact ? neighbours_on_arcs(view, is_chosen, wants_callers, calls)
+                                                          : neighbours_on_stacks(view, is_chosen, wants_callers);
     ranking rows = view_rank(view, table, costs, NULL, profile->functions.count);
-    VEC_EACH(row, &rows)
-        table_add_row(table, view_event(view), text_value(view->chosen_name), view_share(view, row->inclusive),
-                      view_cost(view, row->inclusive), COUNT_VALUE(row->inclusive.samples),
+    VEC_EACH(row, &rows) {
+        bool has_cost = !view->event->is_exact || calls[row->id].has_cost;
+        table_add_row(table, view_event(view), text_value(view->chosen_name),
+                      has_cost ? view_share(view, row->inclusive) : NULL_VALUE,
+                      has_cost ? view_cost(view, row->inclusive) : NULL_VALUE, view_samples(view, row->inclusive),
                       view_function(view, row->id), FLAG_VALUE(profile->functions.items[row->id].is_inlined),
-                      view_module_of(view, row->id));
+                      view_module_of(view, row->id), view_calls(view, calls[row->id].calls));
+    }
     vec_clear(&rows);
     table->title = document_text(view->document, "%s of %s", wants_callers ? "Callers" : "Callees", view->chosen_name);
 }
@@ -98,6 +129,7 @@ static const struct column neighbour_columns[] = {
     {"function", "Function", COLUMN_NAME},
     {"inlined", NULL, COLUMN_INLINED},
     {"module", "Module", COLUMN_PATH},
+    {"calls", "Calls", COLUMN_PLAIN},
     {0},
 };
 
@@ -129,6 +161,9 @@ static void fill_call_depth(struct view *view, struct table *table)
 }
 
 const struct table_kind call_depth_table = {
-    "call_depth", "Call depth",
-    (const struct column[]){EVENT_COLUMN, COST_COLUMNS, {"depth", "Frames", COLUMN_PLAIN}, {0}}, fill_call_depth,
-    .needs_stacks = true};
+    "call_depth",
+    "Call depth",
+    (const struct column[]){EVENT_COLUMN, COST_COLUMNS, {"depth", "Frames", COLUMN_PLAIN}, {0}},
+    fill_call_depth,
+    .needs_stacks = true,
+    .needs_samples = true};

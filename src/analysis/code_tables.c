@@ -1,5 +1,7 @@
 #include "analysis/code_tables.h"
 
+#include "model/exact_counts.h"
+
 const char *const layer_names[MODULE_KIND_COUNT] = {"application", "library", "kernel", "generated", "unknown"};
 
 typedef uint32_t key_of_function(const struct profile *profile, uint32_t function);
@@ -46,6 +48,14 @@ struct cost *self_by_layer(const struct view *view)
     return self_by(view, layer_key, MODULE_KIND_COUNT);
 }
 
+static struct cost *inclusive_of_exact_functions(const struct view *view)
+{
+    struct cost *inclusive = g_new0(struct cost, MAX(view->profile->functions.count, 1));
+    for (size_t function = 0; function < view->graph.function_count; function++)
+        inclusive[function] = exact_cost(view->graph.inclusive[function]);
+    return inclusive;
+}
+
 static ranking rank_by(const struct view *view, struct table *table, key_of_function *key_of, size_t key_count)
 {
     const struct path_tree *tree = view->calls.tree;
@@ -53,7 +63,9 @@ static ranking rank_by(const struct view *view, struct table *table, key_of_func
     for (size_t node = 1; node < tree->nodes.count; node++)
         keys[node] = key_of(view->profile, tree->nodes.items[node].label);
     g_autofree struct cost *self = self_by(view, key_of, key_count);
-    g_autofree struct cost *inclusive = weighed_tree_inclusive_by(&view->calls, keys, key_count);
+    g_autofree struct cost *inclusive = view->event->is_exact && key_of == function_key
+                                            ? inclusive_of_exact_functions(view)
+                                            : weighed_tree_inclusive_by(&view->calls, keys, key_count);
     return view_rank(view, table, self, inclusive, key_count);
 }
 
@@ -63,6 +75,16 @@ static ranking rank_by(const struct view *view, struct table *table, key_of_func
 #define INCLUSIVE_CELLS(view, row) \
     view_if_stacks(view, view_share(view, (row)->inclusive)), view_if_stacks(view, view_cost(view, (row)->inclusive))
 
+/* Call arcs do not tell how much of a call into a module lies within another call into it. */
+#define GROUP_INCLUSIVE_CELLS(view, row)                         \
+    if_sampled_stacks(view, view_share(view, (row)->inclusive)), \
+        if_sampled_stacks(view, view_cost(view, (row)->inclusive))
+
+static struct value if_sampled_stacks(const struct view *view, struct value value)
+{
+    return view->event->is_exact ? NULL_VALUE : view_if_stacks(view, value);
+}
+
 static void fill_functions(struct view *view, struct table *table)
 {
     ranking rows = rank_by(view, table, function_key, view->profile->functions.count);
@@ -70,7 +92,8 @@ static void fill_functions(struct view *view, struct table *table)
         const struct function *function = &view->profile->functions.items[row->id];
         table_add_row(table, view_event(view), COST_CELLS(view, row), INCLUSIVE_CELLS(view, row),
                       view_function(view, row->id), FLAG_VALUE(function->is_inlined), view_module_of(view, row->id),
-                      text_value(function->file), NULL_VALUE);
+                      text_value(function->file),
+                      view_calls(view, view->event->is_exact ? view->graph.calls[row->id] : 0));
     }
     vec_clear(&rows);
 }
@@ -94,7 +117,7 @@ static void fill_modules(struct view *view, struct table *table)
         const struct module *module = profile_module(view->profile, row->id);
         const struct build_id *id =
             module == module->set->kernel ? &module->set->kernel_identity.build_id : &module->identity.build_id;
-        table_add_row(table, view_event(view), COST_CELLS(view, row), INCLUSIVE_CELLS(view, row),
+        table_add_row(table, view_event(view), COST_CELLS(view, row), GROUP_INCLUSIVE_CELLS(view, row),
                       text_value(module->name), text_value(layer_names[module->kind]),
                       text_value(module->identity.path),
                       text_value(id->size ? document_text(view->document, "%s", build_id_text(id).hex) : NULL));
@@ -117,7 +140,7 @@ static void fill_layers(struct view *view, struct table *table)
 {
     ranking rows = rank_by(view, table, layer_key, MODULE_KIND_COUNT);
     VEC_EACH(row, &rows)
-        table_add_row(table, view_event(view), COST_CELLS(view, row), INCLUSIVE_CELLS(view, row),
+        table_add_row(table, view_event(view), COST_CELLS(view, row), GROUP_INCLUSIVE_CELLS(view, row),
                       text_value(layer_names[row->id]));
     vec_clear(&rows);
 }

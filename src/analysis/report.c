@@ -2,6 +2,7 @@
 
 #include "analysis/call_tables.h"
 #include "analysis/code_tables.h"
+#include "analysis/exact_summary.h"
 #include "analysis/summary.h"
 #include "analysis/task_tables.h"
 #include "analysis/tree_tables.h"
@@ -40,7 +41,7 @@ static const struct table_entry {
 };
 
 /* Each adds the facts, headlines and findings that the files allow, in this order. */
-static void (*const examiners[])(struct view *view) = {summary_describe_run, trust_examine};
+static void (*const examiners[])(struct view *view) = {summary_describe_run, exact_describe_counts, trust_examine};
 
 enum {
     ENTRY_COUNT = G_N_ELEMENTS(entries)
@@ -106,7 +107,7 @@ static void fill_tables(struct view *view, const struct plan *plans, bool for_wh
         const struct table_kind *kind = entries[i].kind;
         view->top = plans[i].top;
         if (plans[i].table && kind->is_for_whole_run == for_whole_run &&
-            (!kind->needs_stacks || view->event->has_stacks))
+            (!kind->needs_stacks || view->event->has_stacks) && (!kind->needs_samples || !view->event->is_exact))
             kind->fill(view, plans[i].table);
     }
 }
@@ -131,7 +132,7 @@ static uint32_t main_event(const struct profile *profile)
 {
     uint64_t most = 0;
     VEC_EACH(event, &profile->events)
-        most = MAX(most, event->cost.samples);
+        most = MAX(most, event->is_exact ? event->cost.samples > 0 : event->cost.samples);
     uint32_t id = 0;
     while (id < profile->events.count && profile->events.items[id].cost.samples * 4 < most)
         id++;
@@ -156,7 +157,10 @@ struct document *report_build(struct run *run, const struct report_options *opti
     size_t sampled_events = 0;
     uint32_t summarised = main_event(view.profile);
     for (uint32_t event = 0; event < view.profile->events.count; event++) {
-        if (!view.profile->events.items[event].cost.samples)
+        /* Exact counts can have a dozen events, too many to read a table of each. */
+        bool is_left_out =
+            view.profile->events.items[event].is_exact && options->length != REPORT_FULL && event != summarised;
+        if (!view.profile->events.items[event].cost.samples || is_left_out)
             continue;
         sampled_events++;
         view_select_event(&view, event);
@@ -167,7 +171,6 @@ struct document *report_build(struct run *run, const struct report_options *opti
     drop_dull_tables(&view, plans, sampled_events);
     document_sort_findings(view.document);
 
-    weighed_tree_clear(&view.calls);
-    named_stacks_clear(&view.stacks);
+    view_clear(&view);
     return view.document;
 }

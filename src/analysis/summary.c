@@ -1,6 +1,7 @@
 #include "analysis/summary.h"
 
 #include "analysis/code_tables.h"
+#include "analysis/exact_summary.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -150,19 +151,26 @@ void summary_describe_cost(struct view *view)
     if (!view->event->cost.total)
         return;
     add_layers_line(view);
+    if (view->event->is_exact)
+        exact_check_cycles(view);
     struct cost self;
     uint32_t hottest = hottest_function(view, &self);
     const struct function *function = &view->profile->functions.items[hottest];
     double share = view_share(view, self).real;
-    if (share < HOT_FUNCTION_SHARE || !function->has_bounds || self.samples < 10)
+    if (share < HOT_FUNCTION_SHARE || !function->has_bounds || (self.samples < 10 && !view->event->is_exact))
         return;
     struct document *document = view->document;
     g_autofree char *name = text_shorten_name(profile_function_name(view->profile, hottest), 60);
+    const char *evidence = view->event->is_exact
+                               ? document_text(document, "%s of %s", text_with_commas(self.total).text,
+                                               text_with_commas(view->event->cost.total).text)
+                               : document_text(document, "%s of %s samples", text_with_commas(self.samples).text,
+                                               text_with_commas(view->event->cost.samples).text);
     document_add_finding(
         document, "hot_function", SEVERITY_INFO,
-        document_text(document, "%s takes %s of %s", name, text_percent(share).text, view->event->name),
-        document_text(document, "%s of %s samples", text_with_commas(self.samples).text,
-                      text_with_commas(view->event->cost.samples).text),
-        view->event->has_stacks ? "report --table callers shows who calls it" : "record stacks to see who calls it")
+        document_text(document, "%s takes %s of %s", name, text_percent(share).text, view->event->name), evidence,
+        view->event->has_stacks ? "report --table callers shows who calls it"
+        : view->event->is_exact ? NULL
+                                : "record stacks to see who calls it")
         ->location = hottest_line_of(view, hottest);
 }

@@ -96,7 +96,7 @@ const struct table_kind cpus_table = {"cpus", "CPUs",
 static void fill_events(struct view *view, struct table *table)
 {
     VEC_EACH(event, &view->profile->events)
-        table_add_row(table, text_value(event->name), COUNT_VALUE(event->cost.samples),
+        table_add_row(table, text_value(event->name), event->is_exact ? NULL_VALUE : COUNT_VALUE(event->cost.samples),
                       event->counts_time ? NANOSECONDS_VALUE(event->cost.total) : COUNT_VALUE(event->cost.total),
                       text_value(event->counts_time ? "ns" : "count"));
 }

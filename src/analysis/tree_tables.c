@@ -4,6 +4,8 @@ enum {
     CHAIN_ROWS = 4 /* that a brief tree keeps of a run of calls without a branch */
 };
 
+#define ESTIMATE_MARK " (estimate)"
+
 static const double BRIEF_LEAST_SHARE = 0.005;
 static const double HOT_PATH_LEAST_SHARE = 0.02;
 
@@ -83,7 +85,7 @@ static void shorten_chains(const struct view *view, const struct weighed_tree *w
         }
         /* Nobody needs telling that _start calls main. */
         size_t start = first;
-        while (weighed == &view->calls && start + 1 < end &&
+        while ((weighed == &view->calls || weighed == &view->estimated_calls) && start + 1 < end &&
                function_is_startup(&view->profile->functions.items[nodes[rows->items[start].node].label]))
             rows->items[start++].is_dropped = true;
         shorten_chain(view, weighed, rows->items + start, end - start, keep);
@@ -140,9 +142,12 @@ static void add_rows(struct view *view, struct table *table, const struct weighe
         struct cost self = weighed->self[row->node];
         table_add_row(table, view_event(view), INTEGER_VALUE(row->depth), view_share(view, inclusive),
                       view_cost(view, inclusive), view_share(view, self), view_cost(view, self),
-                      COUNT_VALUE(inclusive.samples), name,
-                      FLAG_VALUE(view->profile->functions.items[function].is_inlined), view_module_of(view, function));
+                      view_samples(view, inclusive), name,
+                      FLAG_VALUE(view->profile->functions.items[function].is_inlined), view_module_of(view, function),
+                      FLAG_VALUE(view->event->is_exact));
     }
+    if (view->event->is_exact && !g_str_has_suffix(table->title, ESTIMATE_MARK))
+        table->title = document_text(view->document, "%s" ESTIMATE_MARK, table->title);
     vec_clear(rows);
 }
 
@@ -173,22 +178,23 @@ static void fill_tree(struct view *view, struct table *table, const struct weigh
 
 static void fill_call_tree(struct view *view, struct table *table)
 {
-    fill_tree(view, table, &view->calls);
+    fill_tree(view, table, view_call_tree(view));
 }
 
 static void fill_inverted_tree(struct view *view, struct table *table)
 {
-    const struct path_tree *calls = view->calls.tree;
+    const struct weighed_tree *upright = view_call_tree(view);
+    const struct path_tree *calls = upright->tree;
     struct path_tree inverted = path_tree_rooted();
     g_autofree uint32_t *ends = g_new0(uint32_t, calls->nodes.count);
     for (uint32_t leaf = 1; leaf < calls->nodes.count; leaf++)
-        for (uint32_t node = leaf; node && view->calls.self[leaf].samples; node = calls->nodes.items[node].parent)
+        for (uint32_t node = leaf; node && upright->self[leaf].samples; node = calls->nodes.items[node].parent)
             ends[leaf] = path_tree_child(&inverted, ends[leaf], calls->nodes.items[node].label);
 
     struct weighed_tree weighed;
     weighed_tree_init(&weighed, &inverted);
     for (uint32_t leaf = 1; leaf < calls->nodes.count; leaf++)
-        cost_add(&weighed.self[ends[leaf]], view->calls.self[leaf]);
+        cost_add(&weighed.self[ends[leaf]], upright->self[leaf]);
     weighed_tree_sum(&weighed);
     /* Here a function's own cost belongs to the top row, not to the outermost caller, where the sums started. */
     for (uint32_t node = 1; node < inverted.nodes.count; node++)
@@ -202,7 +208,7 @@ static void fill_inverted_tree(struct view *view, struct table *table)
 static void fill_hot_path(struct view *view, struct table *table)
 {
     tree_rows rows = {0};
-    const struct weighed_tree *calls = &view->calls;
+    const struct weighed_tree *calls = view_call_tree(view);
     uint64_t top_cost = calls->inclusive[calls->first_child[0]].total;
     collect_rows(calls, (uint64_t)(HOT_PATH_LEAST_SHARE * (double)top_cost), true, &rows);
     /* The path ends where a function spends more itself than in any one callee. */
@@ -229,6 +235,7 @@ static const struct column tree_columns[] = {
     {"function", "Function", COLUMN_NAME},
     {"inlined", NULL, COLUMN_INLINED},
     {"module", "Module", COLUMN_PATH},
+    {"estimate", NULL, COLUMN_PLAIN},
     {0},
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "model/exact_counts.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -28,6 +29,8 @@ static struct trust measure(const struct view *view)
     struct trust trust = {0};
     g_autofree uint64_t *through = g_new0(uint64_t, profile->stacks.nodes.count);
     VEC_EACH(cost, &profile->costs) {
+        if (profile->events.items[cost->event].is_exact)
+            continue;
         trust.samples += cost->cost.samples;
         trust.ends[view->stacks.of_node[cost->stack].end] += cost->cost.samples;
         through[cost->stack] += cost->cost.samples;
@@ -213,6 +216,12 @@ void trust_examine(struct view *view)
     trust_add_caveats(view->document, view->run, SEVERITY_INFO);
     if (!run_has_profile(view->run))
         return;
+    if (profile_is_exact(view->profile)) {
+        static const char *const unmeasured[] = {"samples", "lost", "complete_stacks", "named_frames"};
+        for (size_t i = 0; i < G_N_ELEMENTS(unmeasured); i++)
+            document_add_fact(view->document, unmeasured[i], NULL_VALUE);
+        return;
+    }
     struct trust trust = measure(view);
     add_trust_line(view, &trust);
     check_samples(view, &trust);
@@ -235,6 +244,9 @@ static void fill_stack_ends(struct view *view, struct table *table)
 }
 
 const struct table_kind stack_ends_table = {
-    "stack_ends", "How the stacks end",
-    (const struct column[]){EVENT_COLUMN, COST_COLUMNS, {"end", "End", COLUMN_PLAIN}, {0}}, fill_stack_ends,
-    .needs_stacks = true};
+    "stack_ends",
+    "How the stacks end",
+    (const struct column[]){EVENT_COLUMN, COST_COLUMNS, {"end", "End", COLUMN_PLAIN}, {0}},
+    fill_stack_ends,
+    .needs_stacks = true,
+    .needs_samples = true};

@@ -1,5 +1,7 @@
 #include "analysis/view.h"
 
+#include "model/exact_counts.h"
+
 void weighed_tree_init(struct weighed_tree *weighed, const struct path_tree *tree)
 {
     size_t count = tree->nodes.count;
@@ -77,6 +79,44 @@ struct cost *weighed_tree_inclusive_by(const struct weighed_tree *weighed, const
     return sums;
 }
 
+static void forget_estimate(struct view *view)
+{
+    weighed_tree_clear(&view->estimated_calls);
+    estimated_tree_clear(&view->estimate);
+}
+
+void view_clear(struct view *view)
+{
+    forget_estimate(view);
+    arc_graph_clear(&view->graph);
+    weighed_tree_clear(&view->calls);
+    named_stacks_clear(&view->stacks);
+}
+
+static void weigh_graph(struct view *view)
+{
+    forget_estimate(view);
+    if (!view->graph.first_edge)
+        arc_graph_build(&view->graph, view->profile, NO_ID);
+    uint64_t *self = g_new0(uint64_t, view->profile->functions.count);
+    for (size_t node = 1; node < view->stacks.tree.nodes.count; node++)
+        self[view->stacks.tree.nodes.items[node].label] += view->calls.self[node].total;
+    arc_graph_weigh(&view->graph, view->profile, view->event_id, self);
+}
+
+const struct weighed_tree *view_call_tree(struct view *view)
+{
+    struct weighed_tree *estimated = &view->estimated_calls;
+    if (view->event->is_exact && !estimated->tree) {
+        estimated_tree_build(&view->estimate, &view->graph);
+        weighed_tree_init(estimated, &view->estimate.tree);
+        for (size_t node = 0; node < view->estimate.self.count; node++)
+            estimated->self[node] = exact_cost(view->estimate.self.items[node]);
+        weighed_tree_sum(estimated);
+    }
+    return view->event->is_exact ? estimated : &view->calls;
+}
+
 void view_select_event(struct view *view, uint32_t event)
 {
     view->event_id = event;
@@ -86,6 +126,8 @@ void view_select_event(struct view *view, uint32_t event)
     EACH_COST_OF_EVENT(cost, view)
         cost_add(&view->calls.self[view->stacks.of_node[cost->stack].call_node], cost->cost);
     weighed_tree_sum(&view->calls);
+    if (view->event->is_exact)
+        weigh_graph(view);
 }
 
 static int compare_ranked(const void *left, const void *right, void *inclusive_first)
@@ -130,6 +172,16 @@ struct value view_event(const struct view *view)
 struct value view_cost(const struct view *view, struct cost cost)
 {
     return view->event->counts_time ? NANOSECONDS_VALUE(cost.total) : COUNT_VALUE(cost.total);
+}
+
+struct value view_samples(const struct view *view, struct cost cost)
+{
+    return view->event->is_exact ? NULL_VALUE : COUNT_VALUE(cost.samples);
+}
+
+struct value view_calls(const struct view *view, uint64_t calls)
+{
+    return view->event->is_exact && view->profile->arcs.has_calls ? COUNT_VALUE(calls) : NULL_VALUE;
 }
 
 struct value view_share(const struct view *view, struct cost cost)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/report.h"
+#include "model/arc_graph.h"
 #include "model/call_tree.h"
 
 /* A tree with costs, and its children linked from the costliest down. Nodes without samples are not linked. */
@@ -31,10 +32,18 @@ struct view {
 
     uint32_t event_id;
     const struct profile_event *event;
-    struct weighed_tree calls;
+    struct weighed_tree calls; /* of exact counts, only one level deep */
+
+    struct arc_graph graph; /* weighed by the event, if that is exact */
+    struct estimated_tree estimate;
+    struct weighed_tree estimated_calls;
 };
 
 void view_select_event(struct view *view, uint32_t event);
+void view_clear(struct view *view);
+
+/* `calls`, or for exact counts an estimate from their arcs. */
+const struct weighed_tree *view_call_tree(struct view *view);
 
 #define EACH_COST_OF_EVENT(cost, view)      \
     VEC_EACH(cost, &(view)->profile->costs) \
@@ -55,6 +64,8 @@ ranking view_rank(const struct view *view, struct table *table, const struct cos
 /* Cells. */
 struct value view_event(const struct view *view);
 struct value view_cost(const struct view *view, struct cost cost);
+struct value view_samples(const struct view *view, struct cost cost); /* null for exact counts */
+struct value view_calls(const struct view *view, uint64_t calls);     /* null unless they were counted */
 struct value view_share(const struct view *view, struct cost cost);
 struct value view_time(const struct view *view, struct cost cost); /* null unless the event is a clock */
 struct value view_function(const struct view *view, uint32_t function);
@@ -74,6 +85,7 @@ struct table_kind {
     void (*fill)(struct view *view, struct table *table);
     bool (*applies)(const struct run *run); /* whether the files hold what it shows; NULL if that is any profile */
     bool needs_stacks;
+    bool needs_samples;    /* exact counts cannot fill it */
     bool is_for_whole_run; /* filled once, not for each event */
 };
 
@@ -82,4 +94,4 @@ struct table_kind {
 #define COST_COLUMNS {"self_share", "Self", COLUMN_BAR}, {"self", "Cost", COLUMN_PLAIN}, {"samples", "Samples", COLUMN_PLAIN}
 // clang-format on
 #define COST_CELLS(view, row) \
-    view_share(view, (row)->self), view_cost(view, (row)->self), COUNT_VALUE((row)->self.samples)
+    view_share(view, (row)->self), view_cost(view, (row)->self), view_samples(view, (row)->self)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "formats/callgrind/reader.h"
 #include "formats/perf/file.h"
 #include "formats/perf/reader.h"
 #include "formats/spe/decoder.h"
@@ -19,6 +20,7 @@ static const struct format {
     bool (*read)(struct run *run, const struct input *input, const struct read_options *options, GError **error);
 } formats[] = {
     {"perf.data", perf_file_is, perf_read},
+    {"Callgrind", callgrind_file_is, callgrind_read},
     {"raw Arm SPE", spe_buffer_is, perf_read_raw_spe}, /* last, since it has no magic number */
 };
 

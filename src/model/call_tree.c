@@ -24,6 +24,8 @@ bool function_is_startup(const struct function *function)
 {
     static const char *const names[] = {"_start",
                                         "__libc_start_main",
+                                        "__libc_start_main@@GLIBC_2.34",
+                                        "(below main)",
                                         "__libc_start_main_impl",
                                         "__libc_start_call_main",
                                         "libc_start_main_stage2",

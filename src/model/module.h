@@ -27,6 +27,7 @@ struct module {
     struct name_table carried_names;
     uint32_t profile_id;     /* NO_ID until a profile refers to it */
     uint64_t mapped_real_ns; /* when it was first mapped, if that is known */
+    bool has_elf_addresses;  /* from exact counts: they are the file's virtual addresses, and not offsets */
     bool was_sampled;        /* kept by the recorder */
 
     bool was_looked_for;

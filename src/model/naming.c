@@ -183,21 +183,10 @@ static uint32_t add_function(struct profile *profile, struct function function)
     return (uint32_t)profile->functions.count - 1;
 }
 
-static uint32_t function_by_name(struct profile *profile, struct function function, uint32_t name, uint32_t file)
-{
-    uint32_t id = id_map_intern(&profile->function_by_name, id_pair(name, file),
-                                function.module << 1 | function.is_inlined, profile->functions.count);
-    if (id < profile->functions.count)
-        return id;
-    function.linkage_name = string_pool_text(&profile->strings, name);
-    function.file = string_pool_text(&profile->strings, file);
-    return add_function(profile, function);
-}
-
 static uint32_t unknown_function(struct profile *profile, uint32_t module)
 {
-    return function_by_name(profile, (struct function){.module = module},
-                            string_pool_id(&profile->strings, "[unknown]"), NO_ID);
+    return profile_function_by_name(profile, (struct function){.module = module},
+                                    string_pool_id(&profile->strings, UNKNOWN_FUNCTION_NAME), NO_ID);
 }
 
 /* Functions are told apart by name and source file or, where the file is not known, by address: two static functions of
@@ -213,8 +202,9 @@ static uint32_t function_for(struct naming *naming, const struct location *locat
                                 .has_bounds = true};
     uint32_t name = string_id(naming, frame->function);
     if (is_inlined || module->kind == MODULE_GENERATED)
-        return name == NO_ID ? unknown_function(profile, function.module)
-                             : function_by_name(profile, function, name, string_id(naming, frame->function_file));
+        return name == NO_ID
+                   ? unknown_function(profile, function.module)
+                   : profile_function_by_name(profile, function, name, string_id(naming, frame->function_file));
 
     uint64_t start = location->function_start;
     if (module->kind == MODULE_KERNEL)
@@ -223,7 +213,7 @@ static uint32_t function_for(struct naming *naming, const struct location *locat
     if (id != NO_ID)
         return id;
     if (frame->function && frame->function_file) {
-        id = function_by_name(profile, function, name, string_id(naming, frame->function_file));
+        id = profile_function_by_name(profile, function, name, string_id(naming, frame->function_file));
     } else {
         g_autofree char *made_up = frame->function ? NULL : g_strdup_printf("%s+0x%" PRIx64, module->name, start);
         function.linkage_name =
@@ -269,6 +259,8 @@ static void plan_jobs(struct naming *naming)
     struct id_map job_ids = {0};
     for (size_t i = profile->named_locations; i < profile->locations.count; i++) {
         const struct location *location = &profile->locations.items[i];
+        if (location->frame_count)
+            continue; /* its file has named it */
         const struct profile_module *module = &profile->modules.items[location->module];
         struct module *owner = module->module->kind == MODULE_KERNEL ? module->module->set->kernel : module->module;
         uint32_t job = id_map_intern(&job_ids, (uintptr_t)owner, 0, naming->jobs.count);

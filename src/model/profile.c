@@ -20,6 +20,7 @@ void profile_clear(struct profile *profile)
         vec_clear(&event->thread_costs);
         vec_clear(&event->cpu_costs);
         vec_clear(&event->idle_totals);
+        vec_clear(&event->arc_costs);
     }
     vec_clear(&profile->events);
     vec_clear(&profile->modules);
@@ -39,6 +40,10 @@ void profile_clear(struct profile *profile)
     id_map_clear(&profile->cost_ids);
     id_map_clear(&profile->function_by_start);
     id_map_clear(&profile->function_by_name);
+    vec_clear(&profile->arcs.list);
+    id_map_clear(&profile->arcs.ids);
+    id_map_clear(&profile->exact_frame_ids);
+    id_map_clear(&profile->exact_stack_ids);
 }
 
 uint32_t profile_event_id(struct profile *profile, const struct profile_event *event)
@@ -73,6 +78,18 @@ uint32_t profile_add_module(struct profile *profile, struct module *module)
     uint32_t first_alike = id_map_intern(&profile->module_ids, key, 0, module->profile_id);
     vec_push(&profile->modules, (struct profile_module){.module = module, .first_alike = first_alike});
     return module->profile_id;
+}
+
+uint32_t profile_function_by_name(struct profile *profile, struct function function, uint32_t name, uint32_t file)
+{
+    uint32_t id = id_map_intern(&profile->function_by_name, id_pair(name, file),
+                                function.module << 1 | function.is_inlined, profile->functions.count);
+    if (id == profile->functions.count) {
+        function.linkage_name = string_pool_text(&profile->strings, name);
+        function.file = string_pool_text(&profile->strings, file);
+        vec_push(&profile->functions, function);
+    }
+    return id;
 }
 
 void profile_finish_batch(struct profile *profile, struct sample_batch *batch)

@@ -6,6 +6,7 @@
 #include "base/stack_end.h"
 #include "base/string_pool.h"
 #include "model/access.h"
+#include "model/arcs.h"
 #include "model/module.h"
 
 struct cost {
@@ -30,12 +31,14 @@ struct profile_event {
     bool has_stack_copies;
     uint32_t perf_type; /* the kernel's PERF_TYPE_ */
     bool excludes_kernel;
+    bool is_exact;        /* counted, not sampled: see exact_counts.h. Its `has_stacks` means that it has call arcs. */
     bool has_accesses;    /* a data address at least */
     bool tells_operation; /* and what was done with it: it is SPE, PEBS or IBS */
     struct cost cost;
     VEC(struct cost) thread_costs;
     VEC(struct cost) cpu_costs; /* by CPU number */
     VEC(uint64_t) idle_totals;  /* the part of those that is the idle task's */
+    VEC(uint64_t) arc_costs;    /* by call arc; the last ones may be missing, and are then 0 */
 };
 
 /* Several recordings have a module each for one binary; `first_alike` is the one that stands for them all. */
@@ -44,6 +47,8 @@ struct profile_module {
     uint32_t first_alike;
     uint64_t leaf_samples;
 };
+
+#define UNKNOWN_FUNCTION_NAME "[unknown]"
 
 struct function {
     const char *linkage_name; /* made up if the function has no name */
@@ -133,6 +138,7 @@ struct profile {
     VEC(struct profile_process) processes;
     VEC(struct profile_thread) threads;
     VEC(struct stack_cost) costs;
+    struct call_arcs arcs;
     struct string_pool strings;
     bool keeps_threads_apart; /* in `costs`, which multiplies their number */
     bool keeps_mangled_names;
@@ -141,6 +147,7 @@ struct profile {
     size_t named_locations;    /* the first so many have their frames */
     VEC(uint32_t) first_costs; /* plus one, for each stack; only its further costs are hashed */
     struct id_map module_ids, location_ids, bare_stack_ids, thread_ids, cost_ids, function_by_start, function_by_name;
+    struct id_map exact_frame_ids, exact_stack_ids;
 };
 
 void profile_init(struct profile *profile);
@@ -150,6 +157,7 @@ void profile_clear(struct profile *profile);
 uint32_t profile_event_id(struct profile *profile, const struct profile_event *event);
 uint32_t profile_thread_id(struct profile *profile, uint32_t process, pid_t tid, const char *name);
 uint32_t profile_add_module(struct profile *profile, struct module *module);
+uint32_t profile_function_by_name(struct profile *profile, struct function function, uint32_t name, uint32_t file);
 
 static inline uint32_t profile_module_id(struct profile *profile, struct module *module)
 {

@@ -1,0 +1,7 @@
+/* Callgrind format, from any producer, and Cachegrind's, which is a subset. Valgrind's cl-format has the grammar. */
+#pragma once
+
+#include "formats/read.h"
+
+bool callgrind_file_is(GBytes *bytes);
+bool callgrind_read(struct run *run, const struct input *input, const struct read_options *options, GError **error);

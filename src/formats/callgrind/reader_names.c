@@ -1,0 +1,71 @@
+/* The names of objects, files and functions, and their compression. */
+#include "formats/callgrind/reader_state.h"
+
+static uint32_t object_id(struct callgrind_reader *reader, const char *path)
+{
+    struct module *module = reader->modules->unknown;
+    if (path)
+        module = module_for_mapping(reader->modules, &(struct binary_identity){.path = path}, reader->part.pid);
+    module->has_elf_addresses = module_is_file(module);
+    uint32_t id = profile_module_id(reader->profile, module);
+    return reader->profile->modules.items[id].first_alike;
+}
+
+struct name reader_unknown_name(struct callgrind_reader *reader, enum name_kind kind)
+{
+    return (struct name){.id = kind == NAME_OBJECT ? object_id(reader, NULL)
+                               : kind == NAME_FILE ? NO_ID
+                                                   : string_pool_id(&reader->profile->strings, UNKNOWN_FUNCTION_NAME)};
+}
+
+/* Callgrind writes "f'2" for an f that runs inside another, and "f'caller" with --separate-callers. A Rust lifetime
+ * or a primed name is neither. Returns whether the function is nested. */
+static bool cut_context(const struct callgrind_reader *reader, char *name)
+{
+    for (char *mark = strchr(name + 1, '\''); mark; mark = strchr(mark + 1, '\'')) {
+        char *end;
+        uint64_t level = g_ascii_isdigit(mark[1]) ? g_ascii_strtoull(mark + 1, &end, 10) : 0;
+        bool is_level = level > 1 && (!*end || *end == '\'');
+        bool is_caller = reader->producer == PRODUCER_CALLGRIND && mark[1] && !strchr("<&(+, ", mark[-1]);
+        if (is_level || is_caller) {
+            *mark = '\0';
+            return is_level;
+        }
+    }
+    return false;
+}
+
+static struct name name_from_text(struct callgrind_reader *reader, enum name_kind kind, struct line line)
+{
+    char *text = g_string_append_len(g_string_truncate(reader->scratch, 0), line.next, line.end - line.next)->str;
+    bool is_nested = *g_strchomp(text) && kind == NAME_FUNCTION && cut_context(reader, text);
+    reader->profile->arcs.knows_recursion |= is_nested;
+    struct name name;
+    if (!*text || strcmp(text, "???") == 0)
+        name = reader_unknown_name(reader, kind);
+    else
+        name.id = kind == NAME_OBJECT ? object_id(reader, text) : string_pool_id(&reader->profile->strings, text);
+    name.is_nested = is_nested;
+    return name;
+}
+
+struct name reader_take_name(struct callgrind_reader *reader, enum name_kind kind, struct line line)
+{
+    line_skip_blanks(&line);
+    struct line rest = {line.next + 1, line.end};
+    uint64_t number;
+    if (*line.next != '(' || !line_take_number(&rest, &number) || *rest.next != ')')
+        return name_from_text(reader, kind, line);
+    rest.next++;
+    line_skip_blanks(&rest);
+    if (rest.next < rest.end) {
+        size_t id = id_map_intern(&reader->name_ids, number, kind, reader->names.count);
+        vec_extend_to(&reader->names, id + 1);
+        return reader->names.items[id] = name_from_text(reader, kind, rest);
+    }
+    uint32_t id = id_map_get(&reader->name_ids, number, kind);
+    if (id != NO_ID)
+        return reader->names.items[id];
+    reader_note_damage(reader, "no name has the number %" G_GUINT64_FORMAT, number);
+    return reader_unknown_name(reader, kind);
+}
