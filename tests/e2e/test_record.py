@@ -120,11 +120,13 @@ def test_previous_recording_is_kept_and_files_are_private(spin):
     assert stat.S_IMODE(os.stat("hotlens.data").st_mode) == 0o600
 
 
-def test_ordinary_user_loses_no_samples(spin, user_folder):  # noqa: F811
+def test_ordinary_user_loses_no_samples(spin, perf_events, user_folder):  # noqa: F811
     shutil.copy(HOTLENS, "hotlens")
     shutil.copy(spin, "spin")
     run("./hotlens", "record", "--", "./spin", 1000, "threads", **AS_USER)
     meta = report()["meta"]
+    if AS_USER and int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 2:
+        assert meta["sampler"] == "perf"
     assert meta["samples"] > 500 and meta["lost"] < 0.001 * meta["samples"] and meta["complete_stacks"] > 0.99
 
 
@@ -151,3 +153,11 @@ def test_crash_leaves_a_whole_recording(spin):
     document = report()
     assert document["meta"]["exit_status"] == 128 + signal.SIGSEGV and "unfinished_recording" not in findings(document)
     assert "light" in functions()
+
+
+def test_processes_shorter_than_a_period_are_sampled(perf_events):
+    record("sh", "-c", "for i in $(seq 1000); do /bin/true; done", options=CLOCK)
+    document = report()
+    if document["tables"]["events"][0]["event"] == "cpu-clock":
+        assert 0.4 < document["tables"]["events"][0]["total"] / document["meta"]["cpu_ns"] < 1.1
+    assert sum(row["process"] == "true" for row in document["tables"]["processes"]) > 150
