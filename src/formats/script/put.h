@@ -8,17 +8,20 @@ static inline void put_text(byte_buffer *out, const char *text)
     buffer_put(out, text, strlen(text));
 }
 
-static inline void put_number(byte_buffer *out, uint64_t number, unsigned base, size_t width, char padding)
+static inline __attribute__((always_inline)) void put_number(byte_buffer *out, uint64_t number, unsigned base,
+                                                             size_t width, char padding)
 {
-    char digits[48];
-    char *end = digits + 24;
-    char *first = end;
-    memset(digits, padding, 24);
-    do
-        *--first = "0123456789abcdef"[number % base];
-    while (number /= base);
-    first = MIN(first, end - width);
-    vec_reserve(out, out->count + 24);
-    memcpy(out->items + out->count, first, 24);
-    out->count += (size_t)(end - first);
+    enum {
+        MOST_DIGITS = 20
+    };
+    size_t length = 1;
+    if (base == 16)
+        length = (size_t)(67 - __builtin_clzll(number | 1)) / 4;
+    for (uint64_t limit = 10; base == 10 && length < MOST_DIGITS && number >= limit; limit *= 10)
+        length++;
+    vec_reserve(out, out->count + MOST_DIGITS);
+    memset(out->items + out->count, padding, MOST_DIGITS);
+    out->count += MAX(length, width);
+    for (uint8_t *digit = out->items + out->count; length--; number /= base)
+        *--digit = (uint8_t) "0123456789abcdef"[number % base];
 }

@@ -3,26 +3,33 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "formats/script/access_text.h"
+#include "formats/script/put.h"
 #include "model/call_tree.h"
 #include "model/naming.h"
 
 #include <inttypes.h>
 
 enum {
-    WRITE_BYTES = 1 << 17
+    WRITE_BYTES = 1 << 17,
+    LOOK_AHEAD = 8, /* samples between one step of a look-up and the next */
 };
 
-/* A piece of `texts`. Each thread, event and frame is formatted once, so a sample costs a few copies. */
+/* A piece of `texts`. Each thread, event and function is formatted once, so a sample costs a few copies. */
 struct span {
     size_t start;
     size_t size; /* plus one; 0 until it is formatted */
+};
+
+struct function_text {
+    struct span name, module;
 };
 
 struct style {
     unsigned fields;
     bool has_stack;
     bool is_unwound;
-    VEC(struct span) threads, frames;
+    VEC(struct span) threads;
 };
 
 struct script_writer {
@@ -34,6 +41,7 @@ struct script_writer {
     VEC(struct style) styles;
     VEC(uint32_t) event_styles;
     VEC(struct span) events;
+    VEC(struct function_text) functions;
 };
 
 struct script_writer *script_writer_new(const struct script_options *options, FILE *out)
@@ -47,10 +55,9 @@ void script_writer_free(struct script_writer *writer)
 {
     g_string_free(writer->texts, TRUE);
     vec_clear(&writer->pending);
-    VEC_EACH(style, &writer->styles) {
+    VEC_EACH(style, &writer->styles)
         vec_clear(&style->threads);
-        vec_clear(&style->frames);
-    }
+    vec_clear(&writer->functions);
     vec_clear(&writer->styles);
     vec_clear(&writer->events);
     vec_clear(&writer->event_styles);
@@ -84,27 +91,6 @@ static void put_span(struct script_writer *writer, struct span span)
 static struct span span_from(const struct script_writer *writer, size_t start)
 {
     return (struct span){start, writer->texts->len - start + 1};
-}
-
-static void put_text(byte_buffer *out, const char *text)
-{
-    buffer_put(out, text, strlen(text));
-}
-
-/* printf would take most of the time here. */
-static inline void put_number(byte_buffer *out, uint64_t number, unsigned base, size_t width, char padding)
-{
-    char digits[48];
-    char *end = digits + 24;
-    char *first = end;
-    memset(digits, padding, 24);
-    do
-        *--first = "0123456789abcdef"[number % base];
-    while (number /= base);
-    first = MIN(first, end - width);
-    vec_reserve(out, out->count + 24);
-    memcpy(out->items + out->count, first, 24);
-    out->count += (size_t)(end - first);
 }
 
 static void append_right_aligned(GString *out, const char *text, size_t width)
@@ -150,45 +136,71 @@ static bool is_shown_in_call(const struct script_writer *writer, const struct st
            profile_module(writer->profile, location->module)->kind != MODULE_KERNEL;
 }
 
-static struct span format_frame(struct script_writer *writer, const struct location *location,
-                                const struct frame *frame, const struct style *style)
+static struct function_text format_function(struct script_writer *writer, uint32_t id)
 {
-    unsigned fields = style->fields;
-    uint64_t address = location->address + location->is_caller - is_shown_in_call(writer, style, location);
     struct profile *profile = writer->profile;
-    const struct function *function = &profile->functions.items[frame->function];
+    const struct function *function = &profile->functions.items[id];
     GString *texts = writer->texts;
     size_t start = texts->len;
-    if (fields & FIELD_SYM) {
-        text_append_printable(g_string_append_c(texts, ' '),
-                              function->is_named ? profile_function_name(profile, frame->function) : "[unknown]");
-        if (function->is_named && (fields & FIELD_SYMOFF))
-            g_string_append_printf(texts, "+0x%" PRIx64, address - location->function_start);
-    }
-    if (function->is_inlined) {
-        g_string_append(texts, " (inlined)");
-    } else if (fields & FIELD_DSO) {
-        text_append_printable(g_string_append(texts, " ("), profile_module(profile, location->module)->identity.path);
-        if ((fields & FIELD_DSOFF) && profile_module(profile, location->module)->kind != MODULE_UNKNOWN)
-            g_string_append_printf(texts, "+0x%" PRIx64, address);
-        g_string_append_c(texts, ')');
-    }
-    if ((fields & FIELD_SRCLINE) && frame->file != NO_ID) {
-        g_autofree char *file = g_path_get_basename(string_pool_text(&profile->strings, frame->file));
-        text_append_printable(g_string_append(texts, "\n  "), file);
-        g_string_append_printf(texts, ":%u", frame->line);
-    }
-    return span_from(writer, start);
+    text_append_printable(g_string_append_c(texts, ' '),
+                          function->is_named ? profile_function_name(profile, id) : "[unknown]");
+    struct span name = span_from(writer, start);
+    start = texts->len;
+    text_append_printable(g_string_append(texts, " ("),
+                          function->is_inlined ? "inlined" : profile_module(profile, function->module)->identity.path);
+    return (struct function_text){name, span_from(writer, start)};
+}
+
+static void put_source_line(struct script_writer *writer, const struct frame *frame)
+{
+    g_autofree char *file = g_path_get_basename(string_pool_text(&writer->profile->strings, frame->file));
+    g_autoptr(GString) text = g_string_new("\n  ");
+    text_append_printable(text, file);
+    g_string_append_printf(text, ":%u", frame->line);
+    put_text(&writer->pending, text->str);
 }
 
 static void put_frame(struct script_writer *writer, const struct location *location, uint32_t index, uint64_t address,
-                      struct style *style)
+                      const struct style *style)
 {
-    uint32_t id = location->first_frame + index;
-    if (!style->frames.items[id].size)
-        style->frames.items[id] = format_frame(writer, location, &writer->profile->frames.items[id], style);
-    put_number(&writer->pending, address - is_shown_in_call(writer, style, location), 16, 16, ' ');
-    put_span(writer, style->frames.items[id]);
+    const struct frame *frame = &location_frames(writer->profile, location)[index];
+    const struct function *function = &writer->profile->functions.items[frame->function];
+    struct function_text *text = &writer->functions.items[frame->function];
+    if (!text->name.size)
+        *text = format_function(writer, frame->function);
+
+    byte_buffer *out = &writer->pending;
+    bool is_in_call = is_shown_in_call(writer, style, location);
+    uint64_t module_address = location->address + location->is_caller - is_in_call;
+    put_number(out, address - is_in_call, 16, 16, ' ');
+    if (style->fields & FIELD_SYM)
+        put_span(writer, text->name);
+    if ((style->fields & FIELD_SYM) && (style->fields & FIELD_SYMOFF) && function->is_named) {
+        put_text(out, "+0x");
+        put_number(out, module_address - location->function_start, 16, 0, ' ');
+    }
+    if ((style->fields & FIELD_DSO) || function->is_inlined) {
+        put_span(writer, text->module);
+        if ((style->fields & FIELD_DSOFF) && !function->is_inlined &&
+            profile_module(writer->profile, location->module)->kind != MODULE_UNKNOWN) {
+            put_text(out, "+0x");
+            put_number(out, module_address, 16, 0, ' ');
+        }
+        vec_push(out, ')');
+    }
+    if ((style->fields & FIELD_SRCLINE) && frame->file != NO_ID)
+        put_source_line(writer, frame);
+}
+
+/* A sample's function is three loads away, and each is likely to miss the cache. */
+static inline __attribute__((always_inline)) void prefetch_leaves(const struct profile *profile, const uint32_t *stacks)
+{
+    const uint32_t *near = stacks + LOOK_AHEAD;
+    const uint32_t *middle = near + LOOK_AHEAD;
+    __builtin_prefetch(&profile->stacks.nodes.items[middle[LOOK_AHEAD]]);
+    __builtin_prefetch(stack_leaf(profile, *middle));
+    __builtin_prefetch(&stack_leaf(profile, *middle)->is_caller);
+    __builtin_prefetch(location_frames(profile, stack_leaf(profile, *near)));
 }
 
 static void put_stack(struct script_writer *writer, uint32_t node, const uint64_t *addresses, struct style *style)
@@ -293,6 +305,14 @@ static void put_header(struct script_writer *writer, const struct run *run)
     writer->options.has_header = false;
 }
 
+static const struct access *find_access(const struct sample_batch *batch, size_t sample, size_t *next)
+{
+    const struct access *accesses = batch->accesses.items;
+    while (*next < batch->accesses.count && accesses[*next].sample < sample)
+        ++*next;
+    return *next < batch->accesses.count && accesses[*next].sample == sample ? &accesses[*next] : NULL;
+}
+
 void script_write(struct script_writer *writer, struct run *run, const struct sample_batch *batch)
 {
     struct profile *profile = writer->profile = &run->profile;
@@ -303,18 +323,23 @@ void script_write(struct script_writer *writer, struct run *run, const struct sa
     if (writer->options.has_header)
         put_header(writer, run);
     vec_extend_to(&writer->events, profile->events.count);
-    VEC_EACH(style, &writer->styles) {
+    vec_extend_to(&writer->functions, profile->functions.count);
+    VEC_EACH(style, &writer->styles)
         vec_extend_to(&style->threads, profile->threads.count);
-        vec_extend_to(&style->frames, profile->frames.count);
-    }
 
+    size_t next_access = 0;
     for (size_t i = 0; i < batch->count; i++) {
         struct style *style = &writer->styles.items[writer->event_styles.items[batch->event[i]]];
         const uint64_t *addresses = batch->frame_addresses.items + batch->first_address[i];
         unsigned fields = style->fields;
         if (!fields)
             continue;
+        if ((batch->count - i) / LOOK_AHEAD > 3)
+            prefetch_leaves(profile, &batch->stack[i]);
         put_heading(writer, batch, i, style);
+        const struct access *access = fields & ACCESS_FIELDS ? find_access(batch, i, &next_access) : NULL;
+        if (access)
+            put_access(&writer->pending, access, &run->memory, fields);
         if ((fields & FIELD_IP) && style->has_stack) {
             put_stack(writer, batch->stack[i], addresses, style);
         } else if (fields & FIELD_IP) {
@@ -322,6 +347,8 @@ void script_write(struct script_writer *writer, struct run *run, const struct sa
             vec_push(&writer->pending, ' ');
             put_frame(writer, leaf, leaf->frame_count - 1, *addresses, style);
         }
+        if (access && (fields & FIELD_PHYS_ADDR))
+            put_number(&writer->pending, access->physical_address, 16, 17, ' ');
         vec_push(&writer->pending, '\n');
         if (writer->pending.count >= WRITE_BYTES)
             write_pending(writer);
