@@ -87,7 +87,8 @@ class Recording:
         body = struct.pack("<QQiiQ", event + 1, stack[-1], pid, tid or pid, self.when(time))
         body += (struct.pack("<Q", cpu) if self.type & CPU else b"") + struct.pack("<Q", period)
         if self.type & READ:
-            body += struct.pack("<Q", len(counts)) + b"".join(struct.pack("<QQ", n, i + 1) for i, n in enumerate(counts))
+            body += struct.pack("<Q", len(counts))
+            body += b"".join(struct.pack("<QQ", n, i + 1) for i, n in enumerate(counts))
         if self.type & CALLCHAIN:
             chain = chain or [CONTEXT_USER, *reversed(stack)]
             body += struct.pack(f"<Q{len(chain)}Q", len(chain), *chain)

@@ -10,7 +10,8 @@ from harness import CORPUS, PERF_NEW, hotlens, report, run
 
 FOLDER = CORPUS / "perf"
 SOURCES = FOLDER / "SOURCES.tsv"
-ROWS = [row for row in csv.reader(SOURCES.open(), delimiter="\t") if row[0].endswith(".data")] if SOURCES.exists() else []
+LINES = SOURCES.read_text().splitlines() if SOURCES.exists() else []
+ROWS = [row for row in csv.reader(LINES, delimiter="\t") if row[0].endswith(".data")]
 
 pytestmark = pytest.mark.skipif(not ROWS, reason="there is no corpus beside the checkout")
 

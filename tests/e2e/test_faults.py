@@ -49,7 +49,8 @@ def test_kill_9_then_a_rebuild(recording_in_progress):
     Path("spin").unlink()
     build("spin.c", "-O0")
     document = report()
-    assert document["meta"]["samples"] >= seen and "hotlens.data" in findings(document)["unfinished_recording"]["message"]
+    assert document["meta"]["samples"] >= seen
+    assert "hotlens.data" in findings(document)["unfinished_recording"]["message"]
     assert functions()["heavy"]["inclusive_share"] > 0.9
     for perf in filter(None, [shutil.which("perf"), PERF_NEW]):
         assert len(run(perf, "script", "-F", "tid", "-i", "hotlens.data").stdout.split()) == document["meta"]["samples"]

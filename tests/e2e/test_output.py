@@ -71,7 +71,8 @@ def test_text_fits(awkward, columns):
 def on_terminal(**variables):
     master, slave = pty.openpty()
     fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("4H", 24, 70, 0, 0))
-    with subprocess.Popen([HOTLENS, "report", "--top", "3"], stdout=slave, env={**os.environ, "TERM": "xterm", **variables}):
+    environment = {**os.environ, "TERM": "xterm", **variables}
+    with subprocess.Popen([HOTLENS, "report", "--top", "3"], stdout=slave, env=environment):
         os.close(slave)
     with os.fdopen(master, "rb", buffering=0) as screen:
         return screen.read(4096).decode()

@@ -105,7 +105,7 @@ def test_perf_opens_our_files(spin, perf_events, perf, options):
     record(spin, 60, options=options.split())
     result = run(perf, "script", "-i", "hotlens.data", "--no-inline", "-F", "period,event,ip,sym")
     periods = [int(period) for period in re.findall(r"^ *(\d+) +\S+: ", result.stdout, re.MULTILINE)]
-    assert (len(periods), sum(periods)) == tuple(sum(row[key] for row in table("events")) for key in ("samples", "total"))
+    assert [len(periods), sum(periods)] == [sum(row[key] for row in table("events")) for key in ("samples", "total")]
     assert "burn_for" in result.stdout and ("none" in options or "heavy" in result.stdout)
     assert "burn_for" in run(perf, "report", "--stdio", "--no-inline", "-i", "hotlens.data").stdout
 
@@ -142,7 +142,8 @@ def test_samples_lost_at_the_very_end_are_counted(spin, perf_events):
 @pytest.mark.skipif("sanitized" in HOTLENS, reason="AddressSanitizer holds freed memory back")
 def test_memory_does_not_grow_with_the_run(spin, perf_events):
     """The run also has many processes that come and go."""
-    script = f"for i in $(seq 15); do {spin} 10; for j in $(seq 25); do /bin/true; done; done; grep RssAnon /proc/$PPID/status"
+    script = f"for i in $(seq 15); do {spin} 10; for j in $(seq 25); do /bin/true; done; done; "
+    script += "grep RssAnon /proc/$PPID/status"
     output = hotlens("record", "-F", 10000, *CLOCK, "--", "sh", "-c", "; ".join([script] * 3)).stdout
     first, _, last = (int(size) for size in re.findall(r"\d+", output))
     assert last - first < 4096

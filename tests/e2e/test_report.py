@@ -39,7 +39,7 @@ def test_self_and_inclusive_count_recursion_once(simple):
     rows = functions()
     assert {name: (row["self"], row["inclusive"]) for name, row in rows.items()} == {
         "main": (5, 100), "a": (10, 30), "b": (35, 65), "c": (50, 50)}
-    assert (rows["c"]["samples"], rows["c"]["self_share"], rows["c"]["module"], rows["c"]["calls"]) == (2, 0.5, "app", None)
+    assert [rows["c"][key] for key in ("samples", "self_share", "module", "calls")] == [2, 0.5, "app", None]
     assert table("events") == [{"event": "cycles", "samples": 5, "total": 100, "unit": "count"}]
 
 
@@ -203,7 +203,8 @@ def test_trust_figures(lib):
     recording.lost(25)
     recording.save()
     document = report()
-    assert [document["meta"][key] for key in ("samples", "lost", "complete_stacks", "named_frames")] == [100, 25, 0.5, 0.75]
+    meta = document["meta"]
+    assert [meta[key] for key in ("samples", "lost", "complete_stacks", "named_frames")] == [100, 25, 0.5, 0.75]
     found = findings(document)
     assert "20.0%" in found["lost_samples"]["message"] and found["lost_samples"]["severity"] == "severe"
     assert all(found[name]["evidence"] and found[name]["advice"] for name in ("cut_stacks", "unnamed_frames"))
