@@ -129,7 +129,7 @@ def test_fields_by_type_of_event():
     assert hotlens("script", "-F", "period", "-F", "hw:", "-F", "-addr").stdout.split() == ["4"]
 
 
-@pytest.mark.parametrize("fields, cause", [("+addr", "only perf prints the field 'addr'"),
+@pytest.mark.parametrize("fields, cause", [("+insn", "only perf prints the field 'insn'"),
                                            ("pdi", "unknown field 'pdi'"),
                                            ("soft:ip", "unknown type of event 'soft'")])
 def test_wrong_fields(fields, cause):
