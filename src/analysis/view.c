@@ -97,7 +97,7 @@ static void weigh_graph(struct view *view)
 {
     forget_estimate(view);
     if (!view->graph.first_edge)
-        arc_graph_build(&view->graph, view->profile, NO_ID);
+        arc_graph_build(&view->graph, view->profile, NULL);
     uint64_t *self = g_new0(uint64_t, view->profile->functions.count);
     for (size_t node = 1; node < view->stacks.tree.nodes.count; node++)
         self[view->stacks.tree.nodes.items[node].label] += view->calls.self[node].total;

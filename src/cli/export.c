@@ -40,6 +40,8 @@ int cmd_export(int argc, char **argv, GError **error)
         event++;
     folded_write(profile, event, out);
     output_close(out, input.output, error);
+    if (event < profile->events.count && profile->events.items[event].is_exact && profile->arcs.list.count)
+        fputs("hotlens: the stacks are an estimate from call arcs; each function's own cost is exact\n", stderr);
     input_warn_of_damage(run);
     return 0;
 }

@@ -20,6 +20,7 @@ int cmd_report(int argc, char **argv, GError **error)
         !input_choose_files(&input, operands, error))
         return 0;
 
+    input.read.drops_addresses = true;
     presentation.report.is_filtered = filter_narrows_run(&input.read.filter);
     g_autoptr(recorded_run) run = input_read(&input, error);
     g_autoptr(report_document) document = run ? report_build(run, &presentation.report, error) : NULL;

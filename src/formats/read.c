@@ -27,6 +27,8 @@ static const struct format {
 static bool read_by_content(struct run *run, const struct input *input, const struct read_options *options,
                             GError **error)
 {
+    if (callgrind_file_is_placeholder(input->name))
+        return fail(error, "the file is empty; the counts of its threads are in %s*", input->name);
     if (!g_bytes_get_size(input->bytes))
         return fail(error, "offset 0: the file is empty");
     g_autoptr(GString) names = g_string_new(NULL);
@@ -97,7 +99,8 @@ static bool read_folder(struct run *run, const char *path, const struct read_opt
     g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
     for (const char *name; (name = g_dir_read_name(folder));) {
         g_autofree char *file = g_build_filename(path, name, NULL);
-        if (name[0] != '.' && !g_str_has_suffix(name, ".old") && g_file_test(file, G_FILE_TEST_IS_REGULAR))
+        if (name[0] != '.' && !g_str_has_suffix(name, ".old") && g_file_test(file, G_FILE_TEST_IS_REGULAR) &&
+            !callgrind_file_is_placeholder(file))
             g_ptr_array_add(files, g_steal_pointer(&file));
     }
     g_ptr_array_sort(files, compare_paths);

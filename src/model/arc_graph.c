@@ -8,13 +8,13 @@ struct sorted_arc {
     uint64_t arc;
 };
 
-static void sum_arcs(struct arc_graph *graph, const struct profile *profile, uint32_t thread)
+static void sum_arcs(struct arc_graph *graph, const struct profile *profile, const bool *takes_thread)
 {
     VEC(struct sorted_arc) sorted = {0};
     for (size_t i = 0; i < profile->arcs.list.count; i++) {
         const struct call_arc *arc = &profile->arcs.list.items[i];
         graph->edge_of_arc[i] = NO_ID;
-        if (thread == NO_ID || arc->thread == thread)
+        if (!takes_thread || takes_thread[arc->thread])
             vec_push(&sorted, (struct sorted_arc){id_pair(arc->caller, arc->callee), i});
     }
     vec_sort_by_key(&sorted);
@@ -92,7 +92,7 @@ static void find_components(struct arc_graph *graph)
     vec_clear(&search.unplaced);
 }
 
-void arc_graph_build(struct arc_graph *graph, const struct profile *profile, uint32_t thread)
+void arc_graph_build(struct arc_graph *graph, const struct profile *profile, const bool *takes_thread)
 {
     size_t count = profile->functions.count;
     *graph = (struct arc_graph){.function_count = count,
@@ -102,7 +102,7 @@ void arc_graph_build(struct arc_graph *graph, const struct profile *profile, uin
                                 .is_in_cycle = g_new(bool, count),
                                 .calls = g_new0(uint64_t, count),
                                 .inclusive = g_new(uint64_t, count)};
-    sum_arcs(graph, profile, thread);
+    sum_arcs(graph, profile, takes_thread);
     find_components(graph);
 }
 

@@ -25,8 +25,8 @@ struct arc_graph {
     uint64_t bounded_cost; /* the largest inclusive cost that is only an upper bound, or 0 */
 };
 
-/* `thread` is NO_ID for all of them, or one of a profile that keeps them apart. */
-void arc_graph_build(struct arc_graph *graph, const struct profile *profile, uint32_t thread);
+/* `takes_thread` is NULL for all of them, or chooses among those of a profile that keeps them apart. */
+void arc_graph_build(struct arc_graph *graph, const struct profile *profile, const bool *takes_thread);
 
 /* Takes over `self`, which has the event's self cost of each function. It may be called again for another event. */
 void arc_graph_weigh(struct arc_graph *graph, const struct profile *profile, uint32_t event, uint64_t *self);

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "formats/callgrind/reader_state.h"
 
+#include <sys/stat.h>
+
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
@@ -16,8 +18,9 @@ struct body {
     struct callgrind_reader *reader;
     uint32_t object, file, line_file;
     uint32_t function_name;
-    uint32_t function; /* NO_ID until it is needed */
-    uint32_t frame;    /* NO_ID, or that of the last cost line */
+    uint32_t function;     /* NO_ID until it is needed */
+    uint32_t frame, stack; /* of the last cost, like `address`; NO_ID before the first */
+    uint64_t address;
     uint64_t positions[MAX_POSITIONS + 1];
 
     bool is_call, has_callee_object, has_callee_file;
@@ -37,6 +40,14 @@ bool callgrind_file_is(GBytes *bytes)
     return g_strstr_len(text, MIN(end - text, 18), "# callgrind format") ||
            g_strstr_len(text, MIN(end - text, 7), "events:") ||
            memmem(text, (size_t)(end - text), "\nevents:", strlen("\nevents:"));
+}
+
+bool callgrind_file_is_placeholder(const char *path)
+{
+    g_autofree char *first_thread = g_strconcat(path, "-01", NULL);
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode) && !status.st_size &&
+           g_file_test(first_thread, G_FILE_TEST_EXISTS);
 }
 
 bool line_take_long_number(struct line *line, uint64_t *number)
@@ -101,9 +112,13 @@ static uint32_t current_stack(struct body *body)
     }
     uint64_t line = body->positions[reader->part.line_position];
     struct frame frame = {body->function, line <= INT32_MAX ? (uint32_t)line : 0, body->line_file};
+    uint64_t address = reader->options->drops_addresses ? 0 : body->positions[reader->part.address_position];
     if (body->frame == NO_ID || memcmp(&profile->frames.items[body->frame], &frame, sizeof frame) != 0)
         body->frame = exact_frame_id(profile, frame);
-    return exact_stack_id(profile, body->frame, body->positions[reader->part.address_position]);
+    else if (address == body->address)
+        return body->stack;
+    body->address = address;
+    return body->stack = exact_stack_id(profile, body->frame, address);
 }
 
 static void add_calls(struct body *body, const struct event_count *counts, size_t count)

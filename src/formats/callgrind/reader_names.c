@@ -35,13 +35,31 @@ static bool cut_context(const struct callgrind_reader *reader, char *name)
     return false;
 }
 
+/* "(12)" and the blanks after it. The line is left alone if it does not start so. */
+static bool take_name_number(struct line *line, uint64_t *number)
+{
+    struct line rest = {line->next + 1, line->end};
+    if (*line->next != '(' || !line_take_number(&rest, number) || *rest.next != ')')
+        return false;
+    line->next = rest.next + 1;
+    line_skip_blanks(line);
+    return true;
+}
+
 static struct name name_from_text(struct callgrind_reader *reader, enum name_kind kind, struct line line)
 {
     char *text = g_string_append_len(g_string_truncate(reader->scratch, 0), line.next, line.end - line.next)->str;
     bool is_nested = *g_strchomp(text) && kind == NAME_FUNCTION && cut_context(reader, text);
     reader->profile->arcs.knows_recursion |= is_nested;
+    /* With --compress-mangled, what is left is the number of an earlier name. */
+    struct line rest = {text, text + strlen(text)};
+    uint64_t number;
+    uint32_t earlier =
+        take_name_number(&rest, &number) && !*rest.next ? id_map_get(&reader->name_ids, number, kind) : NO_ID;
     struct name name;
-    if (!*text || strcmp(text, "???") == 0)
+    if (earlier != NO_ID)
+        name = reader->names.items[earlier];
+    else if (!*text || strcmp(text, "???") == 0)
         name = reader_unknown_name(reader, kind);
     else
         name.id = kind == NAME_OBJECT ? object_id(reader, text) : string_pool_id(&reader->profile->strings, text);
@@ -52,16 +70,14 @@ static struct name name_from_text(struct callgrind_reader *reader, enum name_kin
 struct name reader_take_name(struct callgrind_reader *reader, enum name_kind kind, struct line line)
 {
     line_skip_blanks(&line);
-    struct line rest = {line.next + 1, line.end};
     uint64_t number;
-    if (*line.next != '(' || !line_take_number(&rest, &number) || *rest.next != ')')
+    if (!take_name_number(&line, &number))
         return name_from_text(reader, kind, line);
-    rest.next++;
-    line_skip_blanks(&rest);
-    if (rest.next < rest.end) {
+    if (line.next < line.end) {
+        struct name name = name_from_text(reader, kind, line);
         size_t id = id_map_intern(&reader->name_ids, number, kind, reader->names.count);
         vec_extend_to(&reader->names, id + 1);
-        return reader->names.items[id] = name_from_text(reader, kind, rest);
+        return reader->names.items[id] = name;
     }
     uint32_t id = id_map_get(&reader->name_ids, number, kind);
     if (id != NO_ID)

@@ -1,6 +1,7 @@
 #include "formats/folded/writer.h"
 
 #include "base/text.h"
+#include "model/arc_graph.h"
 #include "model/call_tree.h"
 
 #include <inttypes.h>
@@ -55,19 +56,67 @@ static uint32_t line_of(struct folder *folder, uint32_t thread_label, uint32_t n
     return line;
 }
 
+static void add_cost(struct folder *folder, uint32_t line, uint64_t cost)
+{
+    vec_extend_to(&folder->costs, folder->lines.nodes.count);
+    folder->costs.items[line] += cost;
+}
+
+static void add_estimate(struct folder *folder, uint32_t event, const bool *takes_thread, uint32_t thread_label)
+{
+    const struct profile *profile = folder->profile;
+    uint64_t *self = g_new0(uint64_t, profile->functions.count);
+    VEC_EACH(cost, &profile->costs)
+        if (cost->event == event && takes_thread[cost->thread])
+            self[location_frames(profile, stack_leaf(profile, cost->stack))->function] += cost->cost.total;
+    struct arc_graph graph;
+    arc_graph_build(&graph, profile, takes_thread);
+    arc_graph_weigh(&graph, profile, event, self);
+    struct estimated_tree estimate;
+    estimated_tree_build(&estimate, &graph);
+
+    g_autofree uint32_t *lines = g_new(uint32_t, estimate.self.count);
+    lines[0] = path_tree_child(&folder->lines, 0, thread_label);
+    for (size_t i = 1; i < estimate.self.count; i++) {
+        const struct path_node *node = &estimate.tree.nodes.items[i];
+        lines[i] = path_tree_child(&folder->lines, lines[node->parent], function_label(folder, node->label));
+        add_cost(folder, lines[i], estimate.self.items[i]);
+    }
+    estimated_tree_clear(&estimate);
+    arc_graph_clear(&graph);
+}
+
+/* One estimate for all the threads of a name. */
+static void add_estimates(struct folder *folder, uint32_t event, const uint32_t *thread_labels)
+{
+    size_t count = folder->profile->threads.count;
+    g_autofree bool *is_done = g_new0(bool, count);
+    g_autofree bool *takes_thread = g_new(bool, count);
+    for (size_t first = 0; first < count; first++) {
+        if (is_done[first])
+            continue;
+        for (size_t i = 0; i < count; i++)
+            is_done[i] |= takes_thread[i] = thread_labels[i] == thread_labels[first];
+        add_estimate(folder, event, takes_thread, thread_labels[first]);
+    }
+    vec_extend_to(&folder->costs, folder->lines.nodes.count);
+}
+
 static void add_costs(struct folder *folder, uint32_t event)
 {
     const struct profile *profile = folder->profile;
     g_autofree uint32_t *thread_labels = g_new(uint32_t, profile->threads.count);
     for (size_t i = 0; i < profile->threads.count; i++)
         thread_labels[i] = label_id(folder, profile->threads.items[i].name);
-    VEC_EACH(cost, &profile->costs) {
-        if (cost->event != event)
-            continue;
-        uint32_t line = line_of(folder, thread_labels[cost->thread], folder->stacks.of_node[cost->stack].call_node);
-        vec_extend_to(&folder->costs, folder->lines.nodes.count);
-        folder->costs.items[line] += cost->cost.total;
+    if (event < profile->events.count && profile->events.items[event].is_exact) {
+        add_estimates(folder, event, thread_labels);
+        return;
     }
+    VEC_EACH(cost, &profile->costs)
+        if (cost->event == event)
+            add_cost(folder,
+                     line_of(folder, thread_labels[cost->thread], folder->stacks.of_node[cost->stack].call_node),
+                     cost->cost.total);
 }
 
 static int compare_siblings(const void *left, const void *right, void *context)
