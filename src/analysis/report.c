@@ -1,8 +1,12 @@
 #include "analysis/report.h"
 
+#include "analysis/access_totals.h"
 #include "analysis/call_tables.h"
 #include "analysis/code_tables.h"
 #include "analysis/exact_summary.h"
+#include "analysis/memory_findings.h"
+#include "analysis/memory_tables.h"
+#include "analysis/spot_tables.h"
 #include "analysis/summary.h"
 #include "analysis/task_tables.h"
 #include "analysis/tree_tables.h"
@@ -21,6 +25,14 @@ static const struct table_entry {
     bool needs_several_rows;   /* to be worth a reader's time */
 } entries[] = {
     {&events_table, SIZE_MAX, 0, .needs_several_rows = true},
+    {&memory_levels_table, SIZE_MAX, .screen_rows = SIZE_MAX},
+    {&memory_caches_table, .brief_rows = SIZE_MAX},
+    {&memory_functions_table, 10, .screen_rows = 5},
+    {&memory_instructions_table, 10, .screen_rows = 5},
+    {&memory_data_table, 8, .screen_rows = 4},
+    {&memory_pages_table, .brief_rows = 5},
+    {&memory_sharing_table, 5, .screen_rows = 3},
+    {&memory_branches_table, 5, .screen_rows = 5},
     {&functions_table, 20, .screen_rows = 8},
     {&hot_path_table, 0, .screen_rows = 6},
     {&call_tree_table, .brief_rows = 20, .is_too_large_unasked = true},
@@ -41,7 +53,8 @@ static const struct table_entry {
 };
 
 /* Each adds the facts, headlines and findings that the files allow, in this order. */
-static void (*const examiners[])(struct view *view) = {summary_describe_run, exact_describe_counts, trust_examine};
+static void (*const examiners[])(struct view *view) = {summary_describe_run, exact_describe_counts, trust_examine,
+                                                       memory_examine};
 
 enum {
     ENTRY_COUNT = G_N_ELEMENTS(entries)
@@ -79,6 +92,10 @@ static struct plan plan_table(struct view *view, const struct table_entry *entry
     if (!plan.was_asked_for && !(kind->applies ? kind->applies(view->run) : run_has_profile(view->run)))
         return plan;
 
+    bool is_about_memory = kind->applies == run_has_accesses;
+    if (options->is_about_memory && !is_about_memory && !plan.was_asked_for)
+        return plan;
+
     bool is_wanted = plan.was_asked_for || (asked && g_strv_contains(asked, "all"));
     if (options->length == REPORT_FULL) {
         is_wanted |= !asked && !entry->is_too_large_unasked && !is_about_function;
@@ -94,7 +111,7 @@ static struct plan plan_table(struct view *view, const struct table_entry *entry
     if (!is_wanted)
         return plan;
     plan.table = document_add_table(view->document, kind->id, kind->title, kind->columns);
-    if (!options->shows_samples && kind != &events_table)
+    if (!options->shows_samples && kind != &events_table && !is_about_memory)
         table_hide_column(plan.table, "samples");
     if (options->hides_inclusive && !kind->needs_stacks)
         table_hide_column(plan.table, "inclusive_share");
@@ -141,6 +158,10 @@ static uint32_t main_event(const struct profile *profile)
 
 struct document *report_build(struct run *run, const struct report_options *options, GError **error)
 {
+    if (options->is_about_memory && !run_has_accesses(run)) {
+        fail(error, "%s has no memory samples; record them with hotlens mem", run->facts.file);
+        return NULL;
+    }
     struct view view = {.document = document_new(), .run = run, .profile = &run->profile, .options = options};
     if (options->function && !view_choose_function(&view, error)) {
         document_free(view.document);

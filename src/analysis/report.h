@@ -26,7 +26,8 @@ struct report_options {
     bool by_inclusive;
     bool hides_inclusive;
     bool shows_samples;
-    bool is_filtered; /* the samples are only a part of what the command's totals cover */
+    bool is_about_memory; /* the usual tables are the memory ones */
+    bool is_filtered;     /* the samples are only a part of what the command's totals cover */
 };
 
 /* Fails with ERROR_USAGE if a table is unknown. */

@@ -61,6 +61,14 @@ typedef VEC(struct ranked) ranking;
 ranking view_rank(const struct view *view, struct table *table, const struct cost *self, const struct cost *inclusive,
                   size_t count);
 
+/* For a table that is filled once, in order: false, and the row is counted as left out, if it has enough. */
+static inline bool view_has_room(const struct view *view, struct table *table)
+{
+    bool is_full = view->top && table_row_count(table) >= view->top;
+    table->omitted_rows += is_full;
+    return !is_full;
+}
+
 /* Cells. */
 struct value view_event(const struct view *view);
 struct value view_cost(const struct view *view, struct cost cost);

@@ -52,7 +52,7 @@ void histogram_merge(struct histogram *sum, const struct histogram *other)
 static uint64_t middle_of(uint32_t bucket)
 {
     unsigned shift = MAX(bucket >> HISTOGRAM_STEP_BITS, 1) - 1;
-    return ((uint64_t)(bucket - (shift << HISTOGRAM_STEP_BITS)) << shift) + (UINT64_C(1) << shift) / 2;
+    return ((uint64_t)(bucket - (shift << HISTOGRAM_STEP_BITS)) << shift) + ((UINT64_C(1) << shift) - 1) / 2;
 }
 
 static uint64_t count_up_to(const struct histogram *histogram, uint32_t last_bucket)

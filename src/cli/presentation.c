@@ -61,6 +61,7 @@ const struct option_spec table_options[] = {
     {"children", 0, NULL, take_flag, FIELD(by_inclusive), "order by inclusive cost instead of self cost"},
     {"no-children", 0, NULL, take_flag, FIELD(hides_inclusive), "leave out inclusive cost"},
     {"show-nr-samples", 'n', NULL, take_flag, FIELD(shows_samples), "show the number of samples"},
+    {"mem-mode", 0, NULL, take_flag, FIELD(is_about_memory), "the memory report: levels, latency, data, sharing"},
     {"sort", 's', "KEY,...", take_sort_keys, FIELD(tables), "choose tables by perf's keys: sym, dso, comm, cpu, ..."},
     {"stdio", .take = take_nothing},
     {0},
@@ -82,7 +83,11 @@ bool presentation_settle(struct presentation *presentation, enum report_length t
     report->length = presentation->format == FORMAT_TEXT ? text_length : REPORT_FULL;
     /* A spreadsheet takes one table. */
     if (presentation->format == FORMAT_CSV && !report->tables)
-        take_words(&report->tables, report->function ? "callers,callees" : "functions", NULL);
+        take_words(&report->tables,
+                   report->function          ? "callers,callees"
+                   : report->is_about_memory ? "memory_instructions"
+                                             : "functions",
+                   NULL);
     return report_check_tables(report->tables, error);
 }
 

@@ -76,12 +76,18 @@ void hot_line_note_user(struct hot_spot *line, const struct access *access, pid_
     bool is_handover = line->samples > 1 && thread != line->last_thread;
     if (is_handover && !line->sharing) {
         line->sharing = g_new0(struct sharing, 1);
+        line->sharing->other_object = line->object;
         note_sharer(line->sharing, line->last_thread, line->last_offset, false);
     }
     line->last_offset = access->address % LINE_BYTES;
     line->last_thread = thread;
     if (line->sharing) {
+        bool is_miss = access->kind.level != LEVEL_L1;
+        line->sharing->misses += is_miss;
+        line->sharing->miss_latency += is_miss ? access->latency : 0;
         line->sharing->handovers += is_handover;
+        if (access->object != line->object)
+            line->sharing->other_object = access->object;
         note_sharer(line->sharing, thread, line->last_offset, is_store);
     }
     /* Boyer and Moore's majority vote. */

@@ -18,11 +18,13 @@ enum {
 /* How threads use a line, from when a second one came to it. */
 struct sharing {
     VEC(pid_t) threads;
+    uint32_t other_object;             /* a second variable in the line; else the same as its first */
     uint64_t offsets, written_offsets; /* a bit for each byte at which an access starts */
     uint8_t last_user[LINE_BYTES];     /* of each offset: an index into `threads`, plus one */
     uint64_t handovers;                /* samples by another thread than the line's previous one */
     uint64_t meetings;                 /* samples by another thread than their offset's previous one */
     uint64_t written_meetings;         /* those at an offset that is written */
+    uint64_t misses, miss_latency;     /* of the samples that are not known to have hit the L1 */
 };
 
 struct hot_spot {

@@ -224,7 +224,7 @@ bool spe_reader_take(struct spe_reader *reader, const uint8_t *record)
         return true;
     case PERF_RECORD_COMM:
         if (record_misc(record) & PERF_RECORD_MISC_COMM_EXEC)
-            spe_rings_deliver_untimed(reader->rings, reader->file->base + reader->file->position);
+            spe_rings_deliver_untimed(reader->rings, reader->file->base + perf_file_offset_of(reader->file, record));
         return false;
     default:
         return false;
