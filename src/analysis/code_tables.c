@@ -163,7 +163,8 @@ static struct source_costs sum_by_source(const struct view *view, bool by_line, 
     EACH_COST_OF_EVENT(cost, view) {
         const struct frame *frame = location_frames(view->profile, stack_leaf(view->profile, cost->stack));
         if (frame->file == NO_ID || (by_line && !frame->line) ||
-            (only_function != NO_ID && frame->function != only_function))
+            (only_function != NO_ID && frame->function != only_function) ||
+            !view_has_location(view, view->profile->stacks.nodes.items[cost->stack].label))
             continue;
         uint32_t id = id_map_intern(&ids, frame->file, by_line ? frame->line : 0, sums.places.count);
         if (id == sums.places.count)

@@ -7,6 +7,9 @@
 #include "analysis/memory_findings.h"
 #include "analysis/memory_tables.h"
 #include "analysis/spot_tables.h"
+#include "analysis/instruction_table.h"
+#include "analysis/mix.h"
+#include "analysis/mix_findings.h"
 #include "analysis/summary.h"
 #include "analysis/task_tables.h"
 #include "analysis/tree_tables.h"
@@ -43,6 +46,9 @@ static const struct table_entry {
     {.kind = &layers_table},
     {.kind = &files_table},
     {.kind = &lines_table},
+    {&instructions_table, .is_too_large_unasked = true},
+    {&mix_table, .is_too_large_unasked = true},
+    {&loops_table, .is_too_large_unasked = true},
     {&processes_table, .brief_rows = 6, .needs_several_rows = true},
     {&threads_table, .brief_rows = 6, .needs_several_rows = true},
     {.kind = &cpus_table},
@@ -60,11 +66,8 @@ enum {
     ENTRY_COUNT = G_N_ELEMENTS(entries)
 };
 
-bool report_check_tables(char *const *tables, GError **error)
+bool report_check_ids(char *const *tables, const char *const *ids, GError **error)
 {
-    const char *ids[ENTRY_COUNT + 2] = {[ENTRY_COUNT] = "all"};
-    for (size_t i = 0; i < ENTRY_COUNT; i++)
-        ids[i] = entries[i].kind->id;
     for (char *const *id = tables; id && *id; id++) {
         if (!g_strv_contains(ids, *id)) {
             g_autofree char *known = g_strjoinv(", ", (char **)ids);
@@ -72,6 +75,14 @@ bool report_check_tables(char *const *tables, GError **error)
         }
     }
     return true;
+}
+
+bool report_check_tables(char *const *tables, GError **error)
+{
+    const char *ids[ENTRY_COUNT + 2] = {[ENTRY_COUNT] = "all"};
+    for (size_t i = 0; i < ENTRY_COUNT; i++)
+        ids[i] = entries[i].kind->id;
+    return report_check_ids(tables, ids, error);
 }
 
 struct plan {
@@ -144,18 +155,6 @@ static void drop_dull_tables(struct view *view, const struct plan *plans, size_t
     }
 }
 
-/* The first event that has a fair part of the samples: a hybrid CPU's first may have next to none. */
-static uint32_t main_event(const struct profile *profile)
-{
-    uint64_t most = 0;
-    VEC_EACH(event, &profile->events)
-        most = MAX(most, event->is_exact ? event->cost.samples > 0 : event->cost.samples);
-    uint32_t id = 0;
-    while (id < profile->events.count && profile->events.items[id].cost.samples * 4 < most)
-        id++;
-    return id;
-}
-
 struct document *report_build(struct run *run, const struct report_options *options, GError **error)
 {
     if (options->is_about_memory && !run_has_accesses(run)) {
@@ -176,7 +175,7 @@ struct document *report_build(struct run *run, const struct report_options *opti
         plans[i] = plan_table(&view, &entries[i]);
     fill_tables(&view, plans, true);
     size_t sampled_events = 0;
-    uint32_t summarised = main_event(view.profile);
+    uint32_t summarised = view_main_event(&view);
     for (uint32_t event = 0; event < view.profile->events.count; event++) {
         /* Exact counts can have a dozen events, too many to read a table of each. */
         bool is_left_out =
@@ -185,8 +184,10 @@ struct document *report_build(struct run *run, const struct report_options *opti
             continue;
         sampled_events++;
         view_select_event(&view, event);
-        if (event == summarised)
+        if (event == summarised) {
             summary_describe_cost(&view);
+            mix_examine(&view);
+        }
         fill_tables(&view, plans, false);
     }
     drop_dull_tables(&view, plans, sampled_events);

@@ -1,6 +1,7 @@
 /* Turns a run into the document of its report. */
 #pragma once
 
+#include "disasm/disasm.h"
 #include "model/document.h"
 #include "model/run.h"
 
@@ -19,6 +20,7 @@ enum graph_order {
 struct report_options {
     enum graph_order graph; /* which tree a brief report shows */
     enum report_length length;
+    enum assembly_syntax syntax;
     char **tables;        /* NULL for the usual ones; may hold "all" */
     const char *function; /* whose callers and callees are wanted, or NULL */
     size_t top;           /* rows of a table for each event; 0 for the length's default */
@@ -32,6 +34,7 @@ struct report_options {
 
 /* Fails with ERROR_USAGE if a table is unknown. */
 bool report_check_tables(char *const *tables, GError **error);
+bool report_check_ids(char *const *tables, const char *const *ids, GError **error);
 
 /* The run's locations must be named, and it must outlive the document. */
 struct document *report_build(struct run *run, const struct report_options *options, GError **error);

@@ -117,6 +117,31 @@ const struct weighed_tree *view_call_tree(struct view *view)
     return view->event->is_exact ? estimated : &view->calls;
 }
 
+size_t view_chosen_frames(const struct view *view, const struct location *location)
+{
+    const struct code_choice *choice = &view->choice;
+    const struct frame *frames = location_frames(view->profile, location);
+    if (!choice->functions)
+        return frames->file == choice->file;
+    size_t count = location->frame_count;
+    while (count &&
+           (frames[count - 1].function >= choice->function_count || !choice->functions[frames[count - 1].function]))
+        count--;
+    return count;
+}
+
+uint32_t view_main_event(const struct view *view)
+{
+    const struct profile *profile = view->profile;
+    uint64_t most = 0;
+    VEC_EACH(event, &profile->events)
+        most = MAX(most, event->is_exact ? event->cost.samples > 0 : event->cost.samples);
+    uint32_t id = 0;
+    while (id < profile->events.count && profile->events.items[id].cost.samples * 4 < most)
+        id++;
+    return id;
+}
+
 void view_select_event(struct view *view, uint32_t event)
 {
     view->event_id = event;

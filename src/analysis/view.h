@@ -21,6 +21,13 @@ void weighed_tree_clear(struct weighed_tree *weighed);
 struct cost *weighed_tree_inclusive_by(const struct weighed_tree *weighed, const uint32_t *key_of_node,
                                        size_t key_count);
 
+/* The code that annotate is about: that of some functions, wherever they are inlined, or else that of one file. */
+struct code_choice {
+    bool *functions;
+    size_t function_count;
+    uint32_t file;
+};
+
 struct view {
     struct document *document;
     struct run *run;
@@ -29,6 +36,8 @@ struct view {
     struct named_stacks stacks;
     size_t top;              /* for the table being filled; 0 for no limit */
     const char *chosen_name; /* interned: the function whose callers and callees are shown */
+    bool has_choice;         /* then the tables of lines and instructions hold only that code */
+    struct code_choice choice;
 
     uint32_t event_id;
     const struct profile_event *event;
@@ -38,6 +47,17 @@ struct view {
     struct estimated_tree estimate;
     struct weighed_tree estimated_calls;
 };
+
+/* How many of a location's frames, from the innermost, are within the chosen code; 0 if it is not chosen. */
+size_t view_chosen_frames(const struct view *view, const struct location *location);
+
+static inline bool view_has_location(const struct view *view, uint32_t location)
+{
+    return !view->has_choice || view_chosen_frames(view, &view->profile->locations.items[location]);
+}
+
+/* The first event that has a fair part of the samples: a hybrid CPU's first may have next to none. */
+uint32_t view_main_event(const struct view *view);
 
 void view_select_event(struct view *view, uint32_t event);
 void view_clear(struct view *view);

@@ -9,6 +9,7 @@
 int cmd_profile(int argc, char **argv, GError **error);
 int cmd_record(int argc, char **argv, GError **error);
 int cmd_report(int argc, char **argv, GError **error);
+int cmd_annotate(int argc, char **argv, GError **error);
 int cmd_script(int argc, char **argv, GError **error);
 int cmd_export(int argc, char **argv, GError **error);
 int cmd_doctor(int argc, char **argv, GError **error);

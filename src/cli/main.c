@@ -22,6 +22,7 @@ static const struct command {
     {"profile", "run a command and say where its time goes; the same as hotlens -- CMD", cmd_profile, true},
     {"record", "sample a command, running processes or the machine into a file", cmd_record, true},
     {"report", "show the tables and findings of recordings, ours or perf's", cmd_report, false},
+    {"annotate", "show a function's source lines and instructions, with their shares", cmd_annotate, false},
     {"script", "print one sample at a time, as perf script does", cmd_script, false},
     {"export", "convert a recording for other tools", cmd_export, false},
     {"doctor", "list what this machine allows, and the cure for what it does not", cmd_doctor, false},

@@ -67,6 +67,15 @@ const struct option_spec table_options[] = {
     {0},
 };
 
+const struct option_spec row_options[] = {
+    {"table", 0, "ID,...", take_words, FIELD(tables), "only these tables, or all; a wrong ID lists them"},
+    {"top", 0, "N", take_count, FIELD(top), "only the N hottest instructions or rows"},
+    {"percent-limit", 0, "PERCENT", take_percent, FIELD(least_share), "leave out rows below this share"},
+    {"show-nr-samples", 'n', NULL, take_flag, FIELD(shows_samples), NULL},
+    {"stdio", .take = take_nothing},
+    {0},
+};
+
 const struct option_spec graph_options[] = {
     {"call-graph", 'g', "[ORDER]", take_graph_style, 0, "the tree to show: caller (the default), callee or none"},
     {0},

@@ -17,6 +17,7 @@ struct presentation {
 
 extern const struct option_spec format_options[]; /* for an enum format */
 extern const struct option_spec table_options[];  /* for a struct report_options */
+extern const struct option_spec row_options[];    /* those of them that need no stacks */
 extern const struct option_spec graph_options[];  /* likewise; apart, because -g means something else when recording */
 
 void presentation_clear(struct presentation *presentation);

@@ -40,6 +40,16 @@ static bool read_by_content(struct run *run, const struct input *input, const st
     return fail(error, "offset 0: not a recording in a format that hotlens reads (%s)", names->str);
 }
 
+bool path_is_recording(const char *path)
+{
+    AUTO_FD int fd = file_open_regular(path, NULL);
+    g_autoptr(GBytes) bytes = fd >= 0 ? file_map_read_only(fd, NULL) : NULL;
+    for (const struct format *format = formats; bytes && format < formats + G_N_ELEMENTS(formats); format++)
+        if (format->is(bytes))
+            return true;
+    return strcmp(path, "-") == 0 || (fd < 0 && access(path, F_OK) == 0);
+}
+
 bool run_read_input(struct run *run, const struct input *input, const struct read_options *options, GError **error)
 {
     run->file_count++;

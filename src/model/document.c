@@ -1,9 +1,14 @@
 #include "model/document.h"
 
+const char *const row_kind_names[ROW_KIND_COUNT] = {"source", "instruction", "heading", "loop", "note", "gap"};
+const char *const row_mark_names[MARK_COUNT] = {NULL,     "up",        "down",        "leaves",
+                                                "target", "target up", "target down", "target leaves"};
+
 static void table_free(void *pointer)
 {
     struct table *table = pointer;
     vec_clear(&table->cells);
+    g_free(table->own_columns);
     g_free(table);
 }
 
@@ -59,13 +64,24 @@ void document_sort_findings(struct document *document)
                       NULL);
 }
 
+static void set_columns(struct table *table, const struct column *columns)
+{
+    table->columns = columns;
+    for (table->column_count = 0; columns && columns[table->column_count].id;)
+        table->column_count++;
+}
+
+void table_take_columns(struct table *table, struct column *columns)
+{
+    set_columns(table, table->own_columns = columns);
+}
+
 struct table *document_add_table(struct document *document, const char *id, const char *title,
                                  const struct column *columns)
 {
     struct table *table = g_new(struct table, 1);
-    *table = (struct table){.id = id, .title = title, .columns = columns};
-    while (columns[table->column_count].id)
-        table->column_count++;
+    *table = (struct table){.id = id, .title = title};
+    set_columns(table, columns);
     g_ptr_array_add(document->tables, table);
     return table;
 }

@@ -58,7 +58,36 @@ enum column_role {
     COLUMN_PATH,    /* shortened from the left to fit */
     COLUMN_BAR,     /* a share, drawn with a bar */
     COLUMN_PROSE,   /* sentences, wrapped beneath the row */
+
+    /* A table with the first of these is a listing. Its COLUMN_INDENT counts the loops around a row. */
+    COLUMN_HEAT,     /* a share, coloured by its size and blank if 0 */
+    COLUMN_ROW_KIND, /* one of row_kind_names */
+    COLUMN_LABEL,    /* an address or a line number */
+    COLUMN_MARK,     /* one of row_mark_names */
+    COLUMN_CODE,
+    COLUMN_ASIDE, /* goes beside the code if there is room, else above it */
 };
+
+enum row_kind {
+    ROW_SOURCE,
+    ROW_INSTRUCTION,
+    ROW_HEADING,
+    ROW_LOOP, /* opens a loop, and has its sums */
+    ROW_NOTE, /* about the row above; its shares are of other rows too */
+    ROW_GAP,  /* stands for rows that are left out */
+    ROW_KIND_COUNT
+};
+
+enum row_mark {
+    MARK_NONE,
+    MARK_UP, /* where it jumps */
+    MARK_DOWN,
+    MARK_LEAVES,
+    MARK_TARGET, /* a flag, beside one of those */
+    MARK_COUNT = 2 * MARK_TARGET
+};
+
+extern const char *const row_kind_names[ROW_KIND_COUNT], *const row_mark_names[MARK_COUNT];
 
 struct column {
     const char *id;
@@ -70,6 +99,7 @@ struct table {
     const char *id;
     const char *title;
     const struct column *columns;
+    struct column *own_columns;
     size_t column_count;
     VEC(struct value) cells; /* row after row */
     uint32_t hidden_columns; /* a bit for each that the text form leaves out this time */
@@ -129,6 +159,9 @@ void document_sort_findings(struct document *document); /* gravest first, and ot
 /* `columns` is static and ends with an entry that has no id. */
 struct table *document_add_table(struct document *document, const char *id, const char *title,
                                  const struct column *columns);
+
+/* For columns that depend on the run: replaces those of a table that has no rows. The table frees them. */
+void table_take_columns(struct table *table, struct column *columns);
 
 void table_hide_column(struct table *table, const char *id); /* if it has one */
 

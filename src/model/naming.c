@@ -65,9 +65,8 @@ uint32_t profile_generated_location_id(struct profile *profile, struct module *m
     return id;
 }
 
-static struct symbolizer *symbolizer_of(const struct job *job, enum symbol_detail detail)
+struct symbolizer *module_symbolizer(struct module *owner, enum symbol_detail detail, bool is_hot)
 {
-    struct module *owner = job->owner;
     const struct module_set *set = owner->set;
     if (owner->sought_symbols)
         return owner->symbolizer;
@@ -81,11 +80,11 @@ static struct symbolizer *symbolizer_of(const struct job *job, enum symbol_detai
         owner->symbolizer = symbolizer_for_kernel(&identity, &set->search, detail, &owner->problem);
         return owner->symbolizer;
     }
-    if (!module_image(owner) && module_is_file(owner) && job->is_hot)
+    if (!module_image(owner) && module_is_file(owner) && is_hot)
         owner->image = binary_download(&owner->identity);
     if (owner->image) {
         g_clear_error(&owner->problem);
-        owner->symbolizer = symbolizer_for_elf(owner->image, owner->identity.path, &set->search, detail, job->is_hot);
+        owner->symbolizer = symbolizer_for_elf(owner->image, owner->identity.path, &set->search, detail, is_hot);
     }
     return owner->symbolizer;
 }
@@ -102,7 +101,7 @@ static bool look_up(const struct naming *naming, const struct job *job, const st
     bool is_enough = module->kind == MODULE_KERNEL ? !module->set->search.vmlinux : module->carried_names.has_source;
     if (is_carried && is_enough)
         return true;
-    struct symbolizer *symbolizer = symbolizer_of(job, naming->detail);
+    struct symbolizer *symbolizer = module_symbolizer(job->owner, naming->detail, job->is_hot);
     struct symbol_answer found;
     if (!symbolizer || !symbolizer_lookup(symbolizer, location->address, &found))
         return is_carried;

@@ -31,6 +31,7 @@ struct profile_event {
     bool has_stack_copies;
     uint32_t perf_type; /* the kernel's PERF_TYPE_ */
     bool excludes_kernel;
+    bool has_skid;        /* its samples land some instructions after their cause */
     bool is_exact;        /* counted, not sampled: see exact_counts.h. Its `has_stacks` means that it has call arcs. */
     bool has_accesses;    /* a data address at least */
     bool tells_operation; /* and what was done with it: it is SPE, PEBS or IBS */

@@ -15,4 +15,10 @@ void put_styled(const struct text_style *style, const char *colour, const char *
 /* Ends the line. The cursor is at column `indent`, and so is the start of each further line. */
 void put_paragraph(const struct text_style *style, size_t indent, const char *text, FILE *out);
 
+static inline const char *share_colour(double share)
+{
+    return share >= 0.25 ? RED : share >= 0.05 ? YELLOW : CYAN;
+}
+
+void render_text_listing(const struct table *table, const struct text_style *style, FILE *out);
 void render_text_table(const struct table *table, const struct text_style *style, FILE *out);

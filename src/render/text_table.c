@@ -181,11 +181,7 @@ static void put_row(const struct layout *layout, const bool *is_left, ptrdiff_t 
             double share = row < 0 ? 0 : cell(layout, (size_t)row, column).real;
             g_autofree char *blocks = bar(share);
             pending++;
-            put_field(layout, blocks, BAR_WIDTH, true,
-                      share >= 0.25   ? RED
-                      : share >= 0.05 ? YELLOW
-                                      : CYAN,
-                      &pending, out);
+            put_field(layout, blocks, BAR_WIDTH, true, share_colour(share), &pending, out);
         }
         pending += GAP;
     }
@@ -222,7 +218,7 @@ static void put_group(struct layout *layout, const char *group, FILE *out)
         put_row(layout, is_left, row, out);
 }
 
-void render_text_table(const struct table *table, const struct text_style *style, FILE *out)
+static void put_groups(const struct table *table, const struct text_style *style, FILE *out)
 {
     g_assert(table->column_count <= MAX_COLUMNS);
     size_t count = table_row_count(table);
@@ -238,7 +234,14 @@ void render_text_table(const struct table *table, const struct text_style *style
         put_group(&(struct layout){table, style, first, .row_count = end - first}, group, out);
         first = end;
     } while (first < count);
+}
 
+void render_text_table(const struct table *table, const struct text_style *style, FILE *out)
+{
+    if (column_with_role(table, COLUMN_HEAT) != NO_COLUMN)
+        render_text_listing(table, style, out);
+    else
+        put_groups(table, style, out);
     if (table->omitted_rows) {
         g_autofree char *more = g_strdup_printf("… and %s more", text_with_commas(table->omitted_rows).text);
         put_styled(style, FAINT, more, out);

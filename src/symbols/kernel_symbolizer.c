@@ -2,6 +2,7 @@
 #include "base/id_map.h"
 #include "symbols/debug_file.h"
 #include "symbols/kallsyms.h"
+#include "symbols/kcore.h"
 #include "symbols/kernel.h"
 #include "symbols/range_index.h"
 #include "symbols/store.h"
@@ -22,6 +23,7 @@ struct kernel_symbolizer {
     GBytes *table;
     uint64_t table_slide;
     bool table_is_of_that_boot; /* otherwise its modules lay elsewhere */
+    bool is_running;            /* the recording is of this kernel, since it last started */
     bool table_is_stored;       /* then its BPF programs may be gone, and others have come */
     GBytes *fresh_table;        /* read in that case, at the first address that needs it */
     bool has_read_fresh_table;
@@ -252,9 +254,33 @@ struct symbolizer *symbolizer_for_kernel(const struct kernel_identity *identity,
         g_ptr_array_add(symbolizer->generated_names, g_strdup(code->name));
     }
     range_index_sort(&symbolizer->generated);
+    symbolizer->is_running = search_is_of_this_boot(search) && is_running_kernel(identity, search) &&
+                             identity->anchor_address == kernel_running().anchor_address;
 
     if (load_sources(symbolizer, identity, search, detail, error))
         return &symbolizer->base;
     free_symbolizer(&symbolizer->base);
+    return NULL;
+}
+
+GBytes *kernel_read_code(struct symbolizer *base, uint64_t address, size_t size, unsigned *elf_machine, GError **error)
+{
+    const struct kernel_symbolizer *symbolizer = (struct kernel_symbolizer *)base;
+    /* The kernel patches itself as it starts, so what runs is better than its file. */
+    g_autoptr(GError) live_error = NULL;
+    GBytes *live = symbolizer->is_running && !range_index_find(&symbolizer->moved_modules, address)
+                       ? kcore_read(address, size, elf_machine, &live_error)
+                       : NULL;
+    if (live)
+        return live;
+    size_t available = 0;
+    const uint8_t *bytes = symbolizer->vmlinux
+                               ? elf_image_bytes_at(symbolizer->vmlinux, address + symbolizer->vmlinux_slide, &available)
+                               : NULL;
+    if (bytes && available >= size) {
+        *elf_machine = elf_image_header(symbolizer->vmlinux)->e_machine;
+        return g_bytes_new(bytes, size);
+    }
+    fail(error, "%s", live_error ? live_error->message : "it is of a kernel or module that is not the one running here");
     return NULL;
 }

@@ -50,6 +50,7 @@ static uint32_t add_event(struct sample_reader *reader, const struct perf_event 
                                 .perf_type = attr->type,
                                 .has_accesses = event->is_spe || attr->sample_type & ACCESS_SAMPLE_TYPE,
                                 .tells_operation = event->is_spe || scope.tells_operation,
+                                .has_skid = !event->is_spe && !scope.tells_operation && attr_has_skid(attr),
                                 .excludes_kernel = attr->exclude_kernel});
 }
 

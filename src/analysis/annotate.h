@@ -1,0 +1,19 @@
+/* Turns a run into the annotation of one function or source file. */
+#pragma once
+
+#include "analysis/report.h"
+#include "symbols/source_file.h"
+
+struct annotate_options {
+    const char *subject; /* a function or a source file; NULL for the hottest function */
+    struct source_search search;
+    bool is_whole; /* a long function is not cut down to its hot parts */
+    bool hides_source;
+};
+
+/* Fails with ERROR_USAGE if a table is unknown. */
+bool annotate_check_tables(char *const *tables, GError **error);
+
+/* The run's locations must be named, and it must outlive the document. */
+struct document *annotate_build(struct run *run, const struct report_options *report,
+                                const struct annotate_options *options, GError **error);

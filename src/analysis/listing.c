@@ -1,0 +1,87 @@
+#include "analysis/listing.h"
+
+#include "base/text.h"
+
+static const struct listing_extra *const extras[] = {NULL};
+
+static const struct column last_columns[] = {
+    {"loop_depth", NULL, COLUMN_INDENT}, {"place", NULL, COLUMN_LABEL},  {"mark", NULL, COLUMN_MARK},
+    {"text", NULL, COLUMN_CODE},         {"source", NULL, COLUMN_ASIDE}, {0},
+};
+
+void listing_begin(struct listing *listing, struct view *view, const char *id, const char *title,
+                   const struct cost *whole)
+{
+    *listing = (struct listing){view, .whole = whole};
+    VEC(struct column) columns = {0};
+    vec_push(&columns, (struct column){"kind", NULL, COLUMN_ROW_KIND});
+    VEC_EACH(event, &view->profile->events)
+        if (event->cost.samples)
+            vec_push(&columns, (struct column){event->name, event->name, COLUMN_HEAT});
+    for (const struct listing_extra *const *extra = extras; *extra; extra++) {
+        void *state = (*extra)->open(view);
+        vec_push(&listing->extra_states, state);
+        for (const struct column *column = (*extra)->columns; state && column && column->id; column++)
+            vec_push(&columns, *column);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(last_columns); i++)
+        vec_push(&columns, last_columns[i]);
+    listing->table = document_add_table(view->document, id, title, NULL);
+    table_take_columns(listing->table, columns.items);
+}
+
+void listing_end(struct listing *listing)
+{
+    for (size_t i = 0; i < listing->extra_states.count; i++)
+        if (listing->extra_states.items[i] && extras[i]->close)
+            extras[i]->close(listing->extra_states.items[i]);
+    vec_clear(&listing->extra_states);
+}
+
+void listing_add(struct listing *listing, const struct listing_row *row)
+{
+    const struct profile *profile = listing->view->profile;
+    g_autofree struct value *cells = g_new0(struct value, listing->table->column_count);
+    struct value *cell = cells;
+    *cell++ = text_value(row_kind_names[row->kind]);
+    for (size_t event = 0; event < profile->events.count; event++)
+        if (profile->events.items[event].cost.samples)
+            *cell++ = row->costs ? share_value(row->costs[event].total, listing->whole[event].total) : NULL_VALUE;
+    for (size_t i = 0; i < listing->extra_states.count; i++) {
+        void *state = listing->extra_states.items[i];
+        if (state && row->place && extras[i]->fill)
+            extras[i]->fill(state, row->place, cell);
+        for (const struct column *column = extras[i]->columns; state && column && column->id; column++)
+            cell++;
+    }
+    *cell++ = INTEGER_VALUE(row->loop_depth);
+    *cell++ = row->label;
+    *cell++ = text_value(row_mark_names[row->mark]);
+    *cell++ = text_value(row->text);
+    *cell = text_value(row->aside);
+    table_add_cells(listing->table, cells, listing->table->column_count);
+
+    for (size_t i = 0; row->place && i < listing->extra_states.count; i++)
+        if (listing->extra_states.items[i] && extras[i]->add_beneath)
+            extras[i]->add_beneath(listing->extra_states.items[i], row->place, listing);
+}
+
+double listing_heat(const struct listing *listing, const struct cost *costs)
+{
+    double most = 0;
+    for (size_t event = 0; event < listing->view->profile->events.count; event++)
+        if (listing->whole[event].total)
+            most = MAX(most, (double)costs[event].total / (double)listing->whole[event].total);
+    return most;
+}
+
+void listing_add_gap(struct listing *listing, size_t *count, const char *noun, struct cost *costs, uint32_t loop_depth)
+{
+    if (!*count)
+        return;
+    const char *text =
+        document_text(listing->view->document, "%s %s%s", text_with_commas(*count).text, noun, *count > 1 ? "s" : "");
+    listing_add(listing, &(struct listing_row){ROW_GAP, costs, loop_depth, .text = text});
+    *count = 0;
+    memset(costs, 0, listing->view->profile->events.count * sizeof *costs);
+}

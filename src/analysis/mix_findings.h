@@ -1,0 +1,10 @@
+/* What the instruction mix of hot loops and functions says is holding them back. */
+#pragma once
+
+#include "analysis/routine.h"
+
+/* Judges the hot parts of the whole profile by the selected event. It decodes only hot functions, and needs no text. */
+void mix_examine(struct view *view);
+
+/* Judges the parts of these routines that have a fair share of `whole`. */
+void mix_examine_routines(struct view *view, GPtrArray *routines, uint64_t whole);

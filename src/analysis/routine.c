@@ -1,0 +1,178 @@
+#include "analysis/routine.h"
+
+#include "base/error.h"
+#include "base/text.h"
+#include "model/naming.h"
+
+#include <inttypes.h>
+
+static void routine_free(void *pointer)
+{
+    struct routine *routine = pointer;
+    vec_clear(&routine->hits);
+    g_free(routine->totals);
+    g_clear_error(&routine->problem);
+    g_bytes_unref(routine->code.bytes);
+    vec_clear(&routine->instructions);
+    g_free(routine->links);
+    g_free(routine->costs);
+    g_free(routine->locations);
+    g_free(routine);
+}
+
+struct cost *self_by_outer_function(const struct view *view)
+{
+    const struct function *functions = view->profile->functions.items;
+    const struct path_tree *tree = view->calls.tree;
+    struct cost *self = g_new0(struct cost, view->profile->functions.count + 1);
+    for (uint32_t node = 1; node < tree->nodes.count; node++) {
+        if (!view->calls.self[node].samples)
+            continue;
+        uint32_t outer = node;
+        while (functions[tree->nodes.items[outer].label].is_inlined && tree->nodes.items[outer].parent)
+            outer = tree->nodes.items[outer].parent;
+        cost_add(&self[tree->nodes.items[outer].label], view->calls.self[node]);
+    }
+    return self;
+}
+
+static int compare_hits(const void *left, const void *right)
+{
+    return COMPARE(((const struct hit *)left)->offset, ((const struct hit *)right)->offset);
+}
+
+static int compare_routines(const void *left, const void *right, void *event)
+{
+    const struct routine *a = *(struct routine *const *)left;
+    const struct routine *b = *(struct routine *const *)right;
+    return COMPARE(b->totals[*(uint32_t *)event].total, a->totals[*(uint32_t *)event].total);
+}
+
+GPtrArray *routines_gather(const struct view *view, const bool *wanted)
+{
+    const struct profile *profile = view->profile;
+    GPtrArray *routines = g_ptr_array_new_with_free_func(routine_free);
+    struct id_map ids = {0};
+    VEC_EACH(cost, &profile->costs) {
+        uint32_t location_id = profile->stacks.nodes.items[cost->stack].label;
+        const struct location *location = &profile->locations.items[location_id];
+        uint32_t function = location_outer_function(profile, location);
+        if ((wanted && !wanted[function]) || !view_has_location(view, location_id))
+            continue;
+        /* A kernel's function is at another address after each boot. */
+        struct module *module = profile_module(profile, location->module);
+        uint64_t key = module->kind == MODULE_KERNEL ? 0 : location->function_start;
+        uint32_t id = id_map_intern(&ids, key, function, routines->len);
+        if (id == routines->len) {
+            struct routine routine = {function, module, location->function_start,
+                                      .totals = g_new0(struct cost, profile->events.count)};
+            g_ptr_array_add(routines, g_memdup2(&routine, sizeof routine));
+        }
+        struct routine *routine = routines->pdata[id];
+        vec_push(&routine->hits, (struct hit){location->address - location->function_start, location_id, cost->event,
+                                              cost->cost, NO_ID});
+        cost_add(&routine->totals[cost->event], cost->cost);
+    }
+    id_map_clear(&ids);
+    for (unsigned i = 0; i < routines->len; i++)
+        vec_sort(&((struct routine *)routines->pdata[i])->hits, compare_hits);
+    uint32_t event = view->event_id;
+    g_ptr_array_sort_with_data(routines, compare_routines, &event);
+    return routines;
+}
+
+/* After bytes that make no sense, the next sampled address is the first that is known to start an instruction. */
+static void sweep(struct routine *routine)
+{
+    size_t size;
+    const uint8_t *bytes = g_bytes_get_data(routine->code.bytes, &size);
+    const struct hit *hit = routine->hits.items;
+    const struct hit *end = hit + routine->hits.count;
+    bool is_lost = false;
+    for (size_t offset = 0; offset < size;) {
+        for (; hit < end && hit->offset <= offset; hit++)
+            is_lost &= hit->offset != offset;
+        size_t limit = is_lost && hit < end && routine->isa != ISA_AARCH64 ? MIN(hit->offset, size) : size;
+        struct machine_instruction instruction =
+            disasm_decode(routine->isa, bytes + offset, limit - offset, routine->code.address + offset);
+        vec_push(&routine->instructions, instruction);
+        is_lost |= (instruction.traits & IS_INVALID) != 0;
+        offset += instruction.size;
+    }
+}
+
+bool routine_decode(const struct view *view, struct routine *routine)
+{
+    if (routine->problem || routine->costs)
+        return !routine->problem;
+    if (!view->profile->functions.items[routine->function].has_bounds && !routine->module->problem)
+        return fail(&routine->problem, "nothing tells where its functions start");
+    if (routine->module->has_elf_addresses)
+        return fail(&routine->problem, "exact counts do not say which build of %s ran", routine->module->name);
+    uint64_t last_sampled = routine->start + routine->hits.items[routine->hits.count - 1].offset;
+    if (!module_read_function(routine->module, routine->start, last_sampled, &routine->code, &routine->problem))
+        return false;
+    if (!instruction_set_of(routine->code.elf_machine, &routine->isa))
+        return fail(&routine->problem, "only x86 and AArch64 code is disassembled");
+
+    sweep(routine);
+    size_t count = routine->instructions.count;
+    routine->links = loops_find(routine->instructions.items, count);
+    routine->costs = g_new0(struct cost, count * view->profile->events.count);
+    VEC_EACH(hit, &routine->hits) {
+        hit->instruction =
+            instruction_index_at(routine->instructions.items, count, routine->code.address + hit->offset);
+        if (hit->instruction != NO_ID)
+            cost_add(&routine_costs(view, routine, hit->instruction)[hit->event], hit->cost);
+    }
+    return true;
+}
+
+static uint32_t location_of(const struct view *view, const struct routine *routine, uint64_t shown_address)
+{
+    return profile_location_id(view->profile, routine->module, routine_module_address(routine, shown_address), false);
+}
+
+void routine_name(const struct view *view, struct routine *routine)
+{
+    if (routine->locations)
+        return;
+    routine->locations = g_new(uint32_t, routine->instructions.count);
+    for (size_t i = 0; i < routine->instructions.count; i++)
+        routine->locations[i] = location_of(view, routine, routine->instructions.items[i].address);
+    profile_name_locations(view->profile, DETAIL_SOURCE);
+}
+
+bool routine_is_left_by(const struct routine *routine, const struct machine_instruction *instruction)
+{
+    return instruction->flow == FLOW_CALL ||
+           (instruction->traits & HAS_TARGET &&
+            instruction->target - routine->code.address >= g_bytes_get_size(routine->code.bytes));
+}
+
+static void append_target_name(GString *text, const struct view *view, const struct routine *routine, uint64_t address)
+{
+    struct profile *profile = view->profile;
+    uint32_t id = location_of(view, routine, address);
+    profile_name_locations(profile, DETAIL_SOURCE);
+    const struct location *target = &profile->locations.items[id];
+    uint32_t function = location_outer_function(profile, target);
+    if (!profile->functions.items[function].has_bounds)
+        return;
+    g_string_append_printf(text, " <%s", profile_function_name(profile, function));
+    if (target->address != target->function_start)
+        g_string_append_printf(text, "+0x%" PRIx64, target->address - target->function_start);
+    g_string_append_c(text, '>');
+}
+
+const char *routine_text(const struct view *view, const struct routine *routine, uint32_t index)
+{
+    const struct machine_instruction *instruction = &routine->instructions.items[index];
+    const uint8_t *bytes = g_bytes_get_data(routine->code.bytes, NULL);
+    g_autoptr(GString) text = g_string_new(NULL);
+    disasm_append_text(text, routine->isa, view->options->syntax,
+                       bytes + (instruction->address - routine->code.address), instruction);
+    if (instruction->traits & HAS_TARGET && routine_is_left_by(routine, instruction))
+        append_target_name(text, view, routine, instruction->target);
+    return document_text(view->document, "%s", text->str);
+}

@@ -1,0 +1,103 @@
+#include "analysis/annotate.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/presentation.h"
+
+static bool take_source_map(void *field, const char *text, GError **error)
+{
+    append_word(field, text);
+    return strchr(text, '=') || fail_as(error, ERROR_USAGE, "give the old folder and the new, as in /build/src=src");
+}
+
+static bool take_source_root(void *field, const char *text, GError **error)
+{
+    append_word(field, text);
+    return g_file_test(text, G_FILE_TEST_IS_DIR) || fail_as(error, ERROR_USAGE, "%s is not a folder", text);
+}
+
+static bool take_syntax(void *field, const char *text, GError **error)
+{
+    static const char *const names[] = {"att", "intel", NULL};
+    return parse_choice(text, names, field, error);
+}
+
+#define FIELD(name) offsetof(struct annotate_options, name)
+
+static const struct option_spec annotate_options[] = {
+    {"symbol", 's', "NAME", take_text, FIELD(subject), "the function; the same as giving FUNCTION"},
+    {"function", 0, "NAME", take_text, FIELD(subject), NULL},
+    {"full", 0, NULL, take_flag, FIELD(is_whole), "show all of a long function, not only its hot parts"},
+    {"no-source", 0, NULL, take_flag, FIELD(hides_source), "show only instructions"},
+    {"source-root", 'I', "DIR", take_source_root, FIELD(search.roots), "look for sources under DIR (also --prefix)"},
+    {"prefix", 0, "DIR", take_source_root, FIELD(search.roots), NULL},
+    {"include", 0, "DIR", take_source_root, FIELD(search.roots), NULL},
+    {"source-map", 0, "FROM=TO", take_source_map, FIELD(search.maps), "sources built in folder FROM are in TO now"},
+    {"prefix-strip", 0, "N", .take = take_nothing},
+    {"source", .take = take_nothing},
+    {"print-line", 'l', .take = take_nothing},
+    {"stdio2", .take = take_nothing},
+    {0},
+};
+
+static const struct option_spec syntax_options[] = {
+    {"disassembler-style", 'M', "STYLE", take_syntax, 0, "x86 syntax: att (the default) or intel"},
+    {0},
+};
+
+/* As with perf, the file may be left out, so a lone word is a recording only if it looks like one. */
+static bool split_operands(char **operands, struct input_settings *input, const char **subject, GError **error)
+{
+    size_t count = g_strv_length(operands);
+    const char *last = count && !*subject ? operands[count - 1] : NULL;
+    bool follows_file = count > 1 || input->paths;
+    /* A function may have the name of a folder here. */
+    bool ends_with_subject = last && (follows_file ? !path_is_recording(last) || g_file_test(last, G_FILE_TEST_IS_DIR)
+                                                   : !path_is_recording(last) && !strstr(last, ".data"));
+    if (ends_with_subject)
+        *subject = g_steal_pointer(&operands[count - 1]);
+    if (*subject && !**subject)
+        return fail_as(error, ERROR_USAGE, "the function's name is empty");
+    return input_choose_files(input, operands, error);
+}
+
+static void run_annotate(struct annotate_options *options, int argc, char **argv, GError **error)
+{
+    static const struct usage usage = {
+        "hotlens annotate [OPTION...] [FILE...] [FUNCTION or SOURCE]",
+        .description = "Shows the source lines and instructions of a function, by default the hottest, with each\n"
+                       "event's share; or a whole source file. The default FILE is " DEFAULT_FILE "."};
+    g_auto(input_settings) input = {0};
+    g_auto(presentation_settings) presentation = {0};
+    struct report_options *report = &presentation.report;
+    const struct option_group groups[] = {
+        {annotate_options, options}, {syntax_options, &report->syntax}, {format_options, &presentation.format},
+        {row_options, report},       {input_options, &input},           {0}};
+    char **operands = options_parse(&usage, groups, argc, argv, error);
+    if (!operands || !annotate_check_tables(report->tables, error) ||
+        !split_operands(operands, &input, &options->subject, error))
+        return;
+    report->length = presentation.format == FORMAT_TEXT ? REPORT_BRIEF : REPORT_FULL;
+    if (presentation.format == FORMAT_CSV && !report->tables)
+        append_word(&report->tables, "instructions");
+    report->is_filtered = filter_narrows_run(&input.read.filter);
+    options->search.symfs = input.read.search.symfs;
+
+    g_autoptr(recorded_run) run = input_read(&input, error);
+    g_autoptr(report_document) document = run ? annotate_build(run, report, options, error) : NULL;
+    FILE *out = document ? output_open(input.output, error) : NULL;
+    if (!out)
+        return;
+    present(document, presentation.format, out);
+    if (presentation.format != FORMAT_TEXT || out != stdout)
+        input_warn_of_damage(run);
+    output_close(out, input.output, error);
+}
+
+int cmd_annotate(int argc, char **argv, GError **error)
+{
+    struct annotate_options options = {0};
+    run_annotate(&options, argc, argv, error);
+    g_strfreev(options.search.maps);
+    g_strfreev(options.search.roots);
+    return 0;
+}
