@@ -133,8 +133,10 @@ static const struct column neighbour_columns[] = {
     {0},
 };
 
-const struct table_kind callers_table = {"callers", "Callers", neighbour_columns, fill_callers, .needs_stacks = true};
-const struct table_kind callees_table = {"callees", "Callees", neighbour_columns, fill_callees, .needs_stacks = true};
+const struct table_kind callers_table = {
+    "callers", "Callers", neighbour_columns, fill_callers, .needs_stacks = true, .has_side_events = true};
+const struct table_kind callees_table = {
+    "callees", "Callees", neighbour_columns, fill_callees, .needs_stacks = true, .has_side_events = true};
 
 static int compare_depths(const void *left, const void *right)
 {

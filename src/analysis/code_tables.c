@@ -63,9 +63,10 @@ static ranking rank_by(const struct view *view, struct table *table, key_of_func
     for (size_t node = 1; node < tree->nodes.count; node++)
         keys[node] = key_of(view->profile, tree->nodes.items[node].label);
     g_autofree struct cost *self = self_by(view, key_of, key_count);
-    g_autofree struct cost *inclusive = view->event->is_exact && key_of == function_key
-                                            ? inclusive_of_exact_functions(view)
-                                            : weighed_tree_inclusive_by(&view->calls, keys, key_count);
+    g_autofree struct cost *inclusive =
+        !view->event->is_exact                              ? weighed_tree_inclusive_by(&view->calls, keys, key_count)
+        : key_of == function_key && view->event->has_stacks ? inclusive_of_exact_functions(view)
+                                                            : NULL;
     return view_rank(view, table, self, inclusive, key_count);
 }
 
@@ -85,9 +86,20 @@ static struct value if_sampled_stacks(const struct view *view, struct value valu
     return view->event->is_exact ? NULL_VALUE : view_if_stacks(view, value);
 }
 
+ranking rank_functions(const struct view *view, struct table *table)
+{
+    return rank_by(view, table, function_key, view->profile->functions.count);
+}
+
 static void fill_functions(struct view *view, struct table *table)
 {
-    ranking rows = rank_by(view, table, function_key, view->profile->functions.count);
+    ranking rows = rank_functions(view, table);
+    if (view->event->is_exact && view->event->has_stacks && view->options->by_inclusive) {
+        table_hide_column(table, "self");
+        table_change_column(table, (struct column){"self_share", "Self", COLUMN_PLAIN});
+        table_change_column(table, (struct column){"inclusive_share", "Inclusive", COLUMN_BAR});
+        table_change_column(table, (struct column){"inclusive", "Cost", COLUMN_PLAIN});
+    }
     VEC_EACH(row, &rows) {
         const struct function *function = &view->profile->functions.items[row->id];
         table_add_row(table, view_event(view), COST_CELLS(view, row), INCLUSIVE_CELLS(view, row),
@@ -108,7 +120,7 @@ const struct table_kind functions_table = {"functions", "Functions",
                                                                    {"file", NULL, COLUMN_PATH},
                                                                    {"calls", "Calls", COLUMN_PLAIN},
                                                                    {0}},
-                                           .fill = fill_functions};
+                                           .fill = fill_functions, .has_side_events = true};
 
 static void fill_modules(struct view *view, struct table *table)
 {
@@ -134,7 +146,7 @@ const struct table_kind modules_table = {"modules", "Modules",
                                                                  {"path", NULL, COLUMN_PATH},
                                                                  {"build_id", NULL, COLUMN_PLAIN},
                                                                  {0}},
-                                         .fill = fill_modules};
+                                         .fill = fill_modules, .has_side_events = true};
 
 static void fill_layers(struct view *view, struct table *table)
 {
@@ -148,7 +160,7 @@ static void fill_layers(struct view *view, struct table *table)
 const struct table_kind layers_table = {
     "layers", "Application, libraries and kernel",
     (const struct column[]){EVENT_COLUMN, COST_COLUMNS, INCLUSIVE_COLUMNS, {"layer", "Layer", COLUMN_PLAIN}, {0}},
-    .fill = fill_layers};
+    .fill = fill_layers, .has_side_events = true};
 
 /* Self cost by the source of the sampled instruction. Code without a source file is left out. */
 struct source_costs {
@@ -160,7 +172,10 @@ static struct source_costs sum_by_source(const struct view *view, bool by_line, 
 {
     struct source_costs sums = {0};
     struct id_map ids = {0};
-    EACH_COST_OF_EVENT(cost, view) {
+    VEC_EACH(cost, &view->profile->costs) {
+        /* Exact events may share a table, so they must number the places alike. */
+        if (cost->event != view->event_id && !view->event->is_exact)
+            continue;
         const struct frame *frame = location_frames(view->profile, stack_leaf(view->profile, cost->stack));
         if (frame->file == NO_ID || (by_line && !frame->line) ||
             (only_function != NO_ID && frame->function != only_function) ||
@@ -170,7 +185,8 @@ static struct source_costs sum_by_source(const struct view *view, bool by_line, 
         if (id == sums.places.count)
             vec_push(&sums.places, *frame);
         vec_extend_to(&sums.costs, (size_t)id + 1);
-        cost_add(&sums.costs.items[id], cost->cost);
+        if (cost->event == view->event_id)
+            cost_add(&sums.costs.items[id], cost->cost);
     }
     id_map_clear(&ids);
     return sums;
@@ -216,11 +232,11 @@ const struct table_kind lines_table = {"lines", "Source lines",
                                                                {"line", "Line", COLUMN_PLAIN},
                                                                {"function", "Function", COLUMN_NAME},
                                                                {0}},
-                                       .fill = fill_lines};
+                                       .fill = fill_lines, .has_side_events = true};
 
 const struct table_kind files_table = {
     "files", "Source files", (const struct column[]){EVENT_COLUMN, COST_COLUMNS, {"file", "File", COLUMN_PATH}, {0}},
-    .fill = fill_files};
+    .fill = fill_files, .has_side_events = true};
 
 const char *hottest_line_of(const struct view *view, uint32_t function)
 {

@@ -10,6 +10,8 @@ extern const char *const layer_names[MODULE_KIND_COUNT];
 /* By self cost of the selected event, which has samples. */
 uint32_t hottest_function(const struct view *view, struct cost *self);
 
+ranking rank_functions(const struct view *view, struct table *table);
+
 /* The caller frees the result. */
 struct cost *self_by_layer(const struct view *view);
 

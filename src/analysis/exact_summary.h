@@ -5,5 +5,11 @@
 
 void exact_describe_counts(struct view *view);
 
+/* Whether the files name no object at all, as Cachegrind's and those of interpreters do not. */
+bool exact_lacks_modules(const struct profile *profile);
+
+/* Leaves out of the text what would say nothing, or was not wanted. */
+void exact_hide_columns(const struct view *view, struct table *table);
+
 /* For the selected event. */
 void exact_check_cycles(struct view *view);

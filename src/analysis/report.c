@@ -4,8 +4,10 @@
 #include "analysis/call_tables.h"
 #include "analysis/code_tables.h"
 #include "analysis/exact_summary.h"
+#include "analysis/graph_table.h"
 #include "analysis/memory_findings.h"
 #include "analysis/memory_tables.h"
+#include "analysis/side_events.h"
 #include "analysis/spot_tables.h"
 #include "analysis/instruction_table.h"
 #include "analysis/mix.h"
@@ -15,9 +17,11 @@
 #include "analysis/tree_tables.h"
 #include "analysis/trust.h"
 #include "base/error.h"
+#include "model/exact_counts.h"
 
 enum {
-    ASKED_ROWS = 40 /* in text, of a table that was asked for by name */
+    ASKED_ROWS = 40,      /* in text, of a table that was asked for by name */
+    GRAPH_FUNCTIONS = 10, /* likewise, each with its neighbours */
 };
 
 /* In the order of a report. A table is left out where its number of rows is 0, unless it is asked for. */
@@ -40,6 +44,7 @@ static const struct table_entry {
     {&hot_path_table, 0, .screen_rows = 6},
     {&call_tree_table, .brief_rows = 20, .is_too_large_unasked = true},
     {&inverted_tree_table, .brief_rows = 20, .is_too_large_unasked = true},
+    {&call_graph_table, .is_too_large_unasked = true},
     {.kind = &callers_table},
     {.kind = &callees_table},
     {&modules_table, .brief_rows = 6, .needs_several_rows = true},
@@ -117,7 +122,9 @@ static struct plan plan_table(struct view *view, const struct table_entry *entry
                              (kind == &inverted_tree_table && options->graph != GRAPH_CALLEES_FIRST);
         is_wanted |= !asked && !options->function && usual_rows && !is_other_tree;
     }
-    if (options->top)
+    if (kind == &call_graph_table && plan.top)
+        plan.top = GRAPH_FUNCTIONS;
+    if (options->top || (options->has_threshold && (plan.was_asked_for || kind == &functions_table)))
         plan.top = options->top;
     if (!is_wanted)
         return plan;
@@ -126,6 +133,7 @@ static struct plan plan_table(struct view *view, const struct table_entry *entry
         table_hide_column(plan.table, "samples");
     if (options->hides_inclusive && !kind->needs_stacks)
         table_hide_column(plan.table, "inclusive_share");
+    exact_hide_columns(view, plan.table);
     return plan;
 }
 
@@ -135,7 +143,8 @@ static void fill_tables(struct view *view, const struct plan *plans, bool for_wh
         const struct table_kind *kind = entries[i].kind;
         view->top = plans[i].top;
         if (plans[i].table && kind->is_for_whole_run == for_whole_run &&
-            (!kind->needs_stacks || view->event->has_stacks) && (!kind->needs_samples || !view->event->is_exact))
+            (!view->is_side_event || kind->has_side_events) && (!kind->needs_stacks || view->event->has_stacks) &&
+            (!kind->needs_samples || !view->event->is_exact))
             kind->fill(view, plans[i].table);
     }
 }
@@ -155,6 +164,49 @@ static void drop_dull_tables(struct view *view, const struct plan *plans, size_t
     }
 }
 
+static void fill_for_side_events(struct view *view, const struct plan *plans)
+{
+    /* The function whose neighbours are listed is the hottest by the main event. */
+    if (!view->chosen_name)
+        view->chosen_name = profile_function_name(view->profile, hottest_function(view, &(struct cost){0}));
+    uint32_t main_id = view->event_id;
+    view->is_side_event = true;
+    for (uint32_t event = 0; event < view->profile->events.count; event++) {
+        if (side_events_use(view->side, event) == EVENT_BESIDE) {
+            view_select_event(view, event);
+            fill_tables(view, plans, false);
+        }
+    }
+    view->is_side_event = false;
+    if (view->event_id != main_id)
+        view_select_event(view, main_id);
+}
+
+/* Returns the number of events that have rows. */
+static size_t fill_for_each_event(struct view *view, const struct plan *plans)
+{
+    const struct profile *profile = view->profile;
+    size_t count = 0;
+    uint32_t summarised = profile_is_exact(profile) ? side_events_main(view->side) : view_main_event(view);
+    for (uint32_t event = 0; event < profile->events.count; event++) {
+        if (!profile->events.items[event].cost.samples || side_events_use(view->side, event) != EVENT_TABULATED)
+            continue;
+        count++;
+        view_select_event(view, event);
+        if (event == summarised) {
+            summary_describe_cost(view);
+            mix_examine(view);
+        }
+        if (event == side_events_main(view->side))
+            fill_for_side_events(view, plans);
+        fill_tables(view, plans, false);
+    }
+    for (size_t i = 0; i < ENTRY_COUNT; i++)
+        if (plans[i].table && entries[i].kind->has_side_events)
+            side_events_add_columns(view, plans[i].table);
+    return count;
+}
+
 struct document *report_build(struct run *run, const struct report_options *options, GError **error)
 {
     if (options->is_about_memory && !run_has_accesses(run)) {
@@ -162,7 +214,8 @@ struct document *report_build(struct run *run, const struct report_options *opti
         return NULL;
     }
     struct view view = {.document = document_new(), .run = run, .profile = &run->profile, .options = options};
-    if (options->function && !view_choose_function(&view, error)) {
+    if (!side_events_choose(&view, error) || (options->function && !view_choose_function(&view, error))) {
+        view_clear(&view);
         document_free(view.document);
         return NULL;
     }
@@ -174,22 +227,7 @@ struct document *report_build(struct run *run, const struct report_options *opti
     for (size_t i = 0; i < ENTRY_COUNT; i++)
         plans[i] = plan_table(&view, &entries[i]);
     fill_tables(&view, plans, true);
-    size_t sampled_events = 0;
-    uint32_t summarised = view_main_event(&view);
-    for (uint32_t event = 0; event < view.profile->events.count; event++) {
-        /* Exact counts can have a dozen events, too many to read a table of each. */
-        bool is_left_out =
-            view.profile->events.items[event].is_exact && options->length != REPORT_FULL && event != summarised;
-        if (!view.profile->events.items[event].cost.samples || is_left_out)
-            continue;
-        sampled_events++;
-        view_select_event(&view, event);
-        if (event == summarised) {
-            summary_describe_cost(&view);
-            mix_examine(&view);
-        }
-        fill_tables(&view, plans, false);
-    }
+    size_t sampled_events = fill_for_each_event(&view, plans);
     drop_dull_tables(&view, plans, sampled_events);
     document_sort_findings(view.document);
 

@@ -17,6 +17,19 @@ enum graph_order {
     GRAPH_NONE,
 };
 
+/* Which neighbours the call graph of exact counts lists, if it is asked for. */
+enum tree_sides {
+    TREE_NONE,
+    TREE_CALLER,
+    TREE_CALLING,
+    TREE_BOTH,
+};
+
+struct event_key {
+    char *name;
+    double threshold; /* 0 for none */
+};
+
 struct report_options {
     enum graph_order graph; /* which tree a brief report shows */
     enum report_length length;
@@ -30,6 +43,14 @@ struct report_options {
     bool shows_samples;
     bool is_about_memory; /* the usual tables are the memory ones */
     bool is_filtered;     /* the samples are only a part of what the command's totals cover */
+
+    /* callgrind_annotate's. */
+    char **shown_events;
+    VEC(struct event_key) sort_events;
+    bool has_threshold; /* rows end once they hold that share of the cost */
+    double threshold;
+    enum tree_sides tree;
+    bool hides_shares;
 };
 
 /* Fails with ERROR_USAGE if a table is unknown. */

@@ -12,6 +12,7 @@ static const double HOT_FUNCTION_SHARE = 0.1;
 struct command_times {
     bool is_known;
     uint64_t wall_ns, user_ns, system_ns, cpu_ns;
+    bool is_cpu_sampled; /* and so not split into user and system time */
     bool knows_waiting;
     uint64_t waiting_ns; /* during which none of its threads ran */
 };
@@ -25,6 +26,11 @@ static struct command_times command_times(const struct view *view)
     if (!wall || !user || !system)
         return (struct command_times){0};
     struct command_times times = {true, wall->value, user->value, system->value, .cpu_ns = user->value + system->value};
+
+    /* The kernel's accounting leaves out processes that nobody waited for, such as daemons. */
+    times.is_cpu_sampled = run->activity.running_ns > 1.2 * (double)times.cpu_ns + (double)LEAST_JUDGED_NS / 2;
+    if (times.is_cpu_sampled)
+        times.cpu_ns = (uint64_t)run->activity.running_ns;
 
     /* Threads that run side by side fill less of the wall time than their CPU time adds up to. */
     double parallelism = activity_parallelism(&run->activity);
@@ -60,8 +66,8 @@ static void add_facts(struct view *view, const struct command_times *times)
         {"duration_ns", time_if(view->run->duration_ns, view->run->duration_ns)},
         {"wall_ns", time_if(times->is_known, times->wall_ns)},
         {"cpu_ns", time_if(times->is_known, times->cpu_ns)},
-        {"user_ns", time_if(times->is_known, times->user_ns)},
-        {"system_ns", time_if(times->is_known, times->system_ns)},
+        {"user_ns", time_if(times->is_known && !times->is_cpu_sampled, times->user_ns)},
+        {"system_ns", time_if(times->is_known && !times->is_cpu_sampled, times->system_ns)},
         {"waiting_ns", time_if(times->knows_waiting, times->waiting_ns)},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(list); i++)
@@ -79,7 +85,9 @@ static void add_headlines(struct view *view, const struct command_times *times)
     vec_push(&document->headlines, (struct headline){"Profile", document_text(document, "%s", line->str)});
 
     g_string_printf(line, "%s wall", text_duration(times->is_known ? times->wall_ns : run->duration_ns).text);
-    if (times->is_known)
+    if (times->is_cpu_sampled)
+        g_string_append_printf(line, ", %s CPU (by the samples)", text_duration(times->cpu_ns).text);
+    else if (times->is_known)
         g_string_append_printf(line, ", %s CPU (%s user, %s system)", text_duration(times->cpu_ns).text,
                                text_duration(times->user_ns).text, text_duration(times->system_ns).text);
     if (times->knows_waiting)
@@ -150,7 +158,8 @@ void summary_describe_cost(struct view *view)
 {
     if (!view->event->cost.total)
         return;
-    add_layers_line(view);
+    if (!exact_lacks_modules(view->profile))
+        add_layers_line(view);
     if (view->event->is_exact)
         exact_check_cycles(view);
     struct cost self;

@@ -27,7 +27,7 @@ const struct table_kind processes_table = {"processes", "Processes",
                                                                    {"pid", "PID", COLUMN_PLAIN},
                                                                    {"process", "Process", COLUMN_PLAIN},
                                                                    {0}},
-                                           .fill = fill_processes};
+                                           .fill = fill_processes, .has_side_events = true};
 
 static void fill_threads(struct view *view, struct table *table)
 {
@@ -65,7 +65,7 @@ const struct table_kind threads_table = {"threads", "Threads",
                                                                  {"switches", "Switches", COLUMN_PLAIN},
                                                                  {"longest_run_ns", "Longest run", COLUMN_PLAIN},
                                                                  {0}},
-                                         .fill = fill_threads};
+                                         .fill = fill_threads, .has_side_events = true};
 
 static void fill_cpus(struct view *view, struct table *table)
 {

@@ -1,5 +1,6 @@
 #include "analysis/view.h"
 
+#include "analysis/side_events.h"
 #include "model/exact_counts.h"
 
 void weighed_tree_init(struct weighed_tree *weighed, const struct path_tree *tree)
@@ -88,6 +89,7 @@ static void forget_estimate(struct view *view)
 void view_clear(struct view *view)
 {
     forget_estimate(view);
+    side_events_free(view->side);
     arc_graph_clear(&view->graph);
     weighed_tree_clear(&view->calls);
     named_stacks_clear(&view->stacks);
@@ -135,7 +137,7 @@ uint32_t view_main_event(const struct view *view)
     const struct profile *profile = view->profile;
     uint64_t most = 0;
     VEC_EACH(event, &profile->events)
-        most = MAX(most, event->is_exact ? event->cost.samples > 0 : event->cost.samples);
+        most = MAX(most, event->is_exact ? 0 : event->cost.samples);
     uint32_t id = 0;
     while (id < profile->events.count && profile->events.items[id].cost.samples * 4 < most)
         id++;
@@ -155,13 +157,22 @@ void view_select_event(struct view *view, uint32_t event)
         weigh_graph(view);
 }
 
-static int compare_ranked(const void *left, const void *right, void *inclusive_first)
+struct row_order {
+    const struct view *view;
+    const struct table *table;
+};
+
+static int compare_ranked(const void *left, const void *right, void *context)
 {
+    const struct row_order *rows = context;
     const struct ranked *a = left;
     const struct ranked *b = right;
     int by_self = COMPARE(b->self.total, a->self.total);
     int by_inclusive = COMPARE(b->inclusive.total, a->inclusive.total);
-    int order = *(const bool *)inclusive_first ? 2 * by_inclusive + by_self : 2 * by_self + by_inclusive;
+    bool inclusive_first = rows->view->options->by_inclusive;
+    int order = inclusive_first ? by_inclusive : by_self;
+    order = order ? order : side_events_compare(rows->view, rows->table, a->id, b->id);
+    order = order ? order : inclusive_first ? by_self : by_inclusive;
     return order ? order : COMPARE(a->id, b->id);
 }
 
@@ -172,6 +183,10 @@ ranking view_rank(const struct view *view, struct table *table, const struct cos
     bool inclusive_first = options->by_inclusive;
     double least = options->least_share * (double)view->event->cost.total;
     ranking rows = {0};
+    if (view->is_side_event) {
+        side_events_keep(view, table, 0, inclusive_first && inclusive ? inclusive : self, count);
+        return rows;
+    }
     for (uint32_t id = 0; id < count; id++) {
         struct ranked row = {id, self[id], inclusive ? inclusive[id] : self[id]};
         bool shows_callers = view->event->has_stacks && !options->hides_inclusive &&
@@ -181,11 +196,12 @@ ranking view_rank(const struct view *view, struct table *table, const struct cos
             vec_push(&rows, row);
     }
     if (rows.count > 1)
-        qsort_r(rows.items, rows.count, sizeof *rows.items, compare_ranked, &inclusive_first);
-    if (view->top && rows.count > view->top) {
-        table->omitted_rows += rows.count - view->top;
-        rows.count = view->top;
-    }
+        qsort_r(rows.items, rows.count, sizeof *rows.items, compare_ranked, &(struct row_order){view, table});
+    size_t kept = side_events_rows_to_threshold(view, table, &rows, inclusive_first && inclusive);
+    kept = view->top ? MIN(kept, view->top) : kept;
+    table->omitted_rows += rows.count - kept;
+    rows.count = kept;
+    side_events_set_rows(view, table, table_row_count(table), &rows);
     return rows;
 }
 

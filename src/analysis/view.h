@@ -43,6 +43,8 @@ struct view {
     const struct profile_event *event;
     struct weighed_tree calls; /* of exact counts, only one level deep */
 
+    struct side_events *side; /* optional */
+    bool is_side_event;
     struct arc_graph graph; /* weighed by the event, if that is exact */
     struct estimated_tree estimate;
     struct weighed_tree estimated_calls;
@@ -114,6 +116,7 @@ struct table_kind {
     bool (*applies)(const struct run *run); /* whether the files hold what it shows; NULL if that is any profile */
     bool needs_stacks;
     bool needs_samples;    /* exact counts cannot fill it */
+    bool has_side_events;  /* see side_events.h */
     bool is_for_whole_run; /* filled once, not for each event */
 };
 

@@ -21,20 +21,35 @@ static bool take_percent(void *field, const char *text, GError **error)
            fail_as(error, ERROR_USAGE, "'%s' is not a percentage", text);
 }
 
-/* perf's keys choose the table that holds them. Beside `symbol`, the others are its context. */
+/* "D1mr", or with a threshold of its own "D1mr:90". */
+static bool take_sort_event(struct report_options *options, const char *text, GError **error)
+{
+    const char *colon = strrchr(text, ':');
+    struct event_key key = {0};
+    if (colon && !take_percent(&key.threshold, colon + 1, error))
+        return false;
+    key.name = colon ? g_strndup(text, (size_t)(colon - text)) : g_strdup(text);
+    options->has_threshold |= key.threshold > 0;
+    vec_push(&options->sort_events, key);
+    return true;
+}
+
+/* perf's keys choose the table that holds them. Beside `symbol`, the others are its context. Any other word is an event
+ * of exact counts, as for callgrind_annotate. */
 static bool take_sort_keys(void *field, const char *text, GError **error)
 {
     static const char *const keys[] = {"sym", "symbol",  "dso",     "comm",     "pid", "tid",
                                        "cpu", "srcfile", "srcline", "overhead", NULL};
     static const char *const tables[] = {"functions", "functions", "modules", "processes", "threads",
                                          "threads",   "cpus",      "files",   "lines",     NULL};
+    struct report_options *options = field;
     g_auto(GStrv) words = g_strsplit(text, ",", -1);
     for (char **word = words; *word; word++) {
         unsigned key;
-        if (!parse_choice(*word, keys, &key, error))
+        if (!parse_choice(*word, keys, &key, NULL) && !take_sort_event(options, *word, error))
             return false;
-        if (tables[key])
-            append_word(field, tables[key]);
+        if (keys[key] && tables[key])
+            append_word(&options->tables, tables[key]);
     }
     return true;
 }
@@ -51,6 +66,35 @@ static bool take_graph_style(void *field, const char *text, GError **error)
     return true;
 }
 
+static bool take_yes(void *field, const char *text, GError **error)
+{
+    static const char *const answers[] = {"no", "yes", NULL};
+    unsigned answer;
+    bool is_valid = parse_choice(text, answers, &answer, error);
+    *(bool *)field = answer;
+    return is_valid;
+}
+
+static bool take_no(void *field, const char *text, GError **error)
+{
+    bool is_valid = take_yes(field, text, error);
+    *(bool *)field = !*(bool *)field;
+    return is_valid;
+}
+
+static bool take_threshold(void *field, const char *text, GError **error)
+{
+    struct report_options *options = field;
+    options->has_threshold = true;
+    return take_percent(&options->threshold, text, error);
+}
+
+static bool take_tree_sides(void *field, const char *text, GError **error)
+{
+    static const char *const sides[] = {"none", "caller", "calling", "both", NULL};
+    return parse_choice(text, sides, field, error);
+}
+
 #define FIELD(name) offsetof(struct report_options, name)
 
 const struct option_spec table_options[] = {
@@ -62,7 +106,7 @@ const struct option_spec table_options[] = {
     {"no-children", 0, NULL, take_flag, FIELD(hides_inclusive), "leave out inclusive cost"},
     {"show-nr-samples", 'n', NULL, take_flag, FIELD(shows_samples), "show the number of samples"},
     {"mem-mode", 0, NULL, take_flag, FIELD(is_about_memory), "the memory report: levels, latency, data, sharing"},
-    {"sort", 's', "KEY,...", take_sort_keys, FIELD(tables), "choose tables by perf's keys: sym, dso, comm, cpu, ..."},
+    {"sort", 's', "KEY,...", take_sort_keys, 0, "perf's keys (sym, dso, comm, cpu, ...), or events of exact counts"},
     {"stdio", .take = take_nothing},
     {0},
 };
@@ -81,8 +125,21 @@ const struct option_spec graph_options[] = {
     {0},
 };
 
+const struct option_spec exact_options[] = {
+    {"threshold", 0, "PERCENT", take_threshold, 0, "list rows until they hold this much of the cost"},
+    {"inclusive", 0, "yes|no", take_yes, FIELD(by_inclusive), "the same as --children"},
+    {"tree", 0, "SIDES", take_tree_sides, FIELD(tree), "exact counts: each function with its caller, calling or both"},
+    {"show", 0, "EVENT,...", take_words, FIELD(shown_events), "exact counts: these events, as columns"},
+    {"show-percs", 0, "yes|no", take_no, FIELD(hides_shares), NULL},
+    {0},
+};
+
 void presentation_clear(struct presentation *presentation)
 {
+    VEC_EACH(key, &presentation->report.sort_events)
+        g_free(key->name);
+    vec_clear(&presentation->report.sort_events);
+    g_strfreev(presentation->report.shown_events);
     g_strfreev(presentation->report.tables);
 }
 
@@ -90,6 +147,12 @@ bool presentation_settle(struct presentation *presentation, enum report_length t
 {
     struct report_options *report = &presentation->report;
     report->length = presentation->format == FORMAT_TEXT ? text_length : REPORT_FULL;
+    /* A misspelt key should not wait for the end of a run, whose events can only be Callgrind's. */
+    VEC_EACH(key, &report->sort_events)
+        if (text_length == REPORT_SCREEN && !g_ascii_isupper(key->name[0]))
+            return fail_as(error, ERROR_USAGE, "--sort: '%s' is neither one of perf's keys nor an event", key->name);
+    if (report->tree != TREE_NONE)
+        append_word(&report->tables, "call_graph");
     /* A spreadsheet takes one table. */
     if (presentation->format == FORMAT_CSV && !report->tables)
         take_words(&report->tables,

@@ -20,6 +20,8 @@ extern const struct option_spec table_options[];  /* for a struct report_options
 extern const struct option_spec row_options[];    /* those of them that need no stacks */
 extern const struct option_spec graph_options[];  /* likewise; apart, because -g means something else when recording */
 
+extern const struct option_spec exact_options[]; /* likewise: those of callgrind_annotate */
+
 void presentation_clear(struct presentation *presentation);
 
 typedef struct presentation presentation_settings;

@@ -86,11 +86,56 @@ struct table *document_add_table(struct document *document, const char *id, cons
     return table;
 }
 
+size_t table_column_position(const struct table *table, const char *id)
+{
+    size_t position = 0;
+    while (position < table->column_count && strcmp(table->columns[position].id, id) != 0)
+        position++;
+    return position;
+}
+
 void table_hide_column(struct table *table, const char *id)
 {
-    for (size_t i = 0; i < table->column_count; i++)
-        if (strcmp(table->columns[i].id, id) == 0)
-            table->hidden_columns |= 1U << i;
+    size_t position = table_column_position(table, id);
+    if (position < table->column_count)
+        table->hidden_columns |= 1U << position;
+}
+
+/* A copy that may be changed, with room for one more. */
+static struct column *copy_columns(struct table *table)
+{
+    struct column *columns = g_new0(struct column, table->column_count + 2);
+    memcpy(columns, table->columns, table->column_count * sizeof *columns);
+    g_free(table->own_columns);
+    table->columns = table->own_columns = columns;
+    return columns;
+}
+
+void table_change_column(struct table *table, struct column column)
+{
+    size_t position = table_column_position(table, column.id);
+    if (position < table->column_count)
+        copy_columns(table)[position] = column;
+}
+
+void table_insert_column(struct table *table, size_t position, struct column column, const struct value *cells)
+{
+    size_t row_count = table_row_count(table);
+    struct column *columns = copy_columns(table);
+    size_t count = table->column_count++;
+    memmove(columns + position + 1, columns + position, (count - position) * sizeof *columns);
+    columns[position] = column;
+    uint32_t before = (1U << position) - 1;
+    table->hidden_columns = (table->hidden_columns & before) | (table->hidden_columns & ~before) << 1;
+
+    vec_extend_to(&table->cells, row_count * table->column_count);
+    for (size_t row = row_count; row-- > 0;) {
+        const struct value *from = table->cells.items + row * count;
+        struct value *to = table->cells.items + row * table->column_count;
+        memmove(to + position + 1, from + position, (count - position) * sizeof *to);
+        memmove(to, from, position * sizeof *to);
+        to[position] = cells[row];
+    }
 }
 
 void table_add_cells(struct table *table, const struct value *cells, size_t count)

@@ -51,13 +51,14 @@ static inline struct value share_value(uint64_t part, uint64_t whole)
 /* How the text renderer uses a column. JSON and CSV hold every column as it is. */
 enum column_role {
     COLUMN_PLAIN,
-    COLUMN_GROUP,   /* rows with one value form a table of their own, and --top counts within it */
-    COLUMN_NAME,    /* a function's name: shortened to fit, and decorated by the next two */
-    COLUMN_INDENT,  /* the name's depth in a tree */
-    COLUMN_INLINED, /* marks the name */
-    COLUMN_PATH,    /* shortened from the left to fit */
-    COLUMN_BAR,     /* a share, drawn with a bar */
-    COLUMN_PROSE,   /* sentences, wrapped beneath the row */
+    COLUMN_GROUP,    /* rows with one value form a table of their own, and --top counts within it */
+    COLUMN_NAME,     /* a function's name: shortened to fit, and decorated by the next two */
+    COLUMN_INDENT,   /* the name's depth in a tree */
+    COLUMN_INLINED,  /* marks the name */
+    COLUMN_PATH,     /* shortened from the left to fit */
+    COLUMN_BAR,      /* a share, drawn with a bar */
+    COLUMN_OPTIONAL, /* left out if the names need the room */
+    COLUMN_PROSE,    /* sentences, wrapped beneath the row */
 
     /* A table with the first of these is a listing. Its COLUMN_INDENT counts the loops around a row. */
     COLUMN_HEAT,     /* a share, coloured by its size and blank if 0 */
@@ -99,11 +100,11 @@ struct table {
     const char *id;
     const char *title;
     const struct column *columns;
-    struct column *own_columns;
     size_t column_count;
-    VEC(struct value) cells; /* row after row */
-    uint32_t hidden_columns; /* a bit for each that the text form leaves out this time */
-    size_t omitted_rows;     /* left out by --top */
+    VEC(struct value) cells;    /* row after row */
+    uint32_t hidden_columns;    /* a bit for each that the text form leaves out this time */
+    struct column *own_columns; /* NULL until they differ from the static ones */
+    size_t omitted_rows;        /* left out by --top */
 };
 
 enum severity {
@@ -164,6 +165,12 @@ struct table *document_add_table(struct document *document, const char *id, cons
 void table_take_columns(struct table *table, struct column *columns);
 
 void table_hide_column(struct table *table, const char *id); /* if it has one */
+
+void table_change_column(struct table *table, struct column column);     /* likewise, by its id */
+size_t table_column_position(const struct table *table, const char *id); /* `column_count` if it has none */
+
+/* Adds a column that the table's kind does not foresee, with a cell for each row. */
+void table_insert_column(struct table *table, size_t position, struct column column, const struct value *cells);
 
 void table_add_cells(struct table *table, const struct value *cells, size_t count);
 #define table_add_row(table, ...) \

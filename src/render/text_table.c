@@ -6,6 +6,7 @@ enum {
     BAR_WIDTH = 10,
     BAR_NEEDS_WIDTH = 72,
     LEAST_FLEXIBLE = 8,
+    READABLE_NAME = 18,
     MAX_COLUMNS = 32,
     NO_COLUMN = MAX_COLUMNS,
 };
@@ -19,6 +20,7 @@ struct layout {
     size_t first_row, row_count;
     size_t widths[MAX_COLUMNS]; /* 0 for a column that is not shown */
     size_t inlined_column;
+    bool lacks_room_for_bar;
     GPtrArray *guides; /* of a tree: what goes before each row's name */
 };
 
@@ -102,14 +104,36 @@ static bool holds_text(const struct layout *layout, size_t column)
 
 static bool has_bar(const struct layout *layout, size_t column)
 {
-    return layout->table->columns[column].role == COLUMN_BAR && layout->style->width >= BAR_NEEDS_WIDTH;
+    return layout->table->columns[column].role == COLUMN_BAR && layout->style->width >= BAR_NEEDS_WIDTH &&
+           !layout->lacks_room_for_bar;
+}
+
+/* With the text at its full width, or cut as far as is still readable. */
+static size_t total_width(const struct layout *layout, const bool *is_cut)
+{
+    size_t total = 0;
+    for (size_t column = 0; column < layout->table->column_count; column++) {
+        size_t width = layout->widths[column];
+        if (is_cut && is_cut[column])
+            width = MIN(width, layout->table->columns[column].role == COLUMN_NAME ? READABLE_NAME : LEAST_FLEXIBLE);
+        total += width ? width + GAP + (has_bar(layout, column) ? BAR_WIDTH + 1 : 0) : 0;
+    }
+    return total;
+}
+
+static void shed_extras(struct layout *layout, const bool *is_flexible)
+{
+    size_t room = layout->style->width + GAP;
+    layout->lacks_room_for_bar = total_width(layout, is_flexible) > room;
+    for (size_t column = layout->table->column_count; column-- > 0 && total_width(layout, is_flexible) > room;)
+        if (layout->table->columns[column].role == COLUMN_OPTIONAL)
+            layout->widths[column] = 0;
 }
 
 /* Gives each column what it wants, then takes from the widest text until the table fits. Names count half. */
 static void measure(struct layout *layout)
 {
     const struct table *table = layout->table;
-    size_t total = 0;
     bool is_flexible[MAX_COLUMNS] = {0};
     for (size_t column = 0; column < table->column_count; column++) {
         const struct column *spec = &table->columns[column];
@@ -122,9 +146,9 @@ static void measure(struct layout *layout)
                 *width = MAX(*width, MAX(MIN(text_width(text), layout->style->width), strlen(spec->heading)));
         }
         is_flexible[column] = holds_text(layout, column);
-        total += *width ? *width + GAP + (has_bar(layout, column) ? BAR_WIDTH + 1 : 0) : 0;
     }
-    for (; total > layout->style->width + GAP; total--) {
+    shed_extras(layout, is_flexible);
+    for (size_t total = total_width(layout, NULL); total > layout->style->width + GAP; total--) {
         size_t widest = NO_COLUMN;
         size_t most = 0;
         for (size_t column = 0; column < table->column_count; column++) {
