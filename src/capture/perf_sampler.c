@@ -3,9 +3,11 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "capture/rate_control.h"
 #include "capture/ring.h"
 #include "capture/running_tasks.h"
 #include "capture/sampling_attr.h"
+#include "capture/targets.h"
 #include "formats/perf/sample.h"
 #include "pmu/event.h"
 
@@ -28,7 +30,7 @@ enum {
     LARGEST_RING_BYTES = 32 << 20,
     ALL_RINGS_BYTES = 256 << 20,
     ROUND_MS = 20, /* binaries have to be opened before a short-lived one is deleted */
-    ATTACH_TRIES = 5,
+    QUICK_FREQUENCY = 4999,
 };
 
 struct perf_sampler {
@@ -38,56 +40,13 @@ struct perf_sampler {
     number_list cpus;
     number_list tids; /* just -1 for whole CPUs */
     VEC(int) fds;
+    size_t usual_count; /* of `fds`; the rest are for the quicker rate */
+    int leader_fd;      /* of the group being opened */
     struct ring *rings; /* one for each of `cpus` */
     struct feed *feed;
+    struct rate_control rate;
     uint64_t lost_told; /* by the rings' own records */
 };
-
-static bool find_cpus(struct perf_sampler *sampler, GError **error)
-{
-    g_autofree char *text = NULL;
-    number_list online = {0};
-    if (!g_file_get_contents("/sys/devices/system/cpu/online", &text, NULL, NULL))
-        text = g_strdup_printf("0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
-    bool is_found = parse_cpu_list(g_strchomp(text), &online, error);
-    const number_list *wanted = sampler->plan->cpus.count ? &sampler->plan->cpus : &online;
-    VEC_EACH(cpu, wanted) {
-        if (is_found && !number_list_has(&online, *cpu))
-            is_found = fail(error, "CPU %u is not online; this machine has %s", *cpu, text);
-        vec_push(&sampler->cpus, *cpu);
-    }
-    vec_clear(&online);
-    return is_found;
-}
-
-static int compare_numbers(const void *left, const void *right)
-{
-    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
-static bool find_targets(const struct perf_sampler *sampler, number_list *tids, GError **error)
-{
-    const struct record_plan *plan = sampler->plan;
-    tids->count = 0;
-    if (plan_takes_whole_cpus(plan))
-        vec_push(tids, (uint32_t)-1);
-    else if (plan_measures_command(plan))
-        vec_push(tids, (uint32_t)sampler->child->pid);
-    VEC_EACH(pid, &plan->processes)
-        if (!list_threads((pid_t)*pid, tids))
-            return fail(error, "there is no process %u", *pid);
-    VEC_EACH(tid, &plan->threads)
-        vec_push(tids, *tid);
-
-    /* A thread that was named twice must not be sampled twice. */
-    vec_sort(tids, compare_numbers);
-    size_t kept = 0;
-    VEC_EACH(tid, tids)
-        if (!kept || tids->items[kept - 1] != *tid)
-            tids->items[kept++] = *tid;
-    tids->count = kept;
-    return kept || fail(error, "the process has exited");
-}
 
 static double samples_per_ms(const struct perf_event_attr *attr)
 {
@@ -140,7 +99,14 @@ enum opening {
 static enum opening open_event(struct perf_sampler *sampler, struct perf_event *event, pid_t tid, size_t cpu_index,
                                size_t ring_size, GError **error)
 {
-    int fd = perf_event_open(&event->attr, tid, (int)sampler->cpus.items[cpu_index]);
+    uint32_t cpu = sampler->cpus.items[cpu_index];
+    if (!event->follows_leader)
+        sampler->leader_fd = -1;
+    if (event->cpus && !number_list_has(event->cpus, cpu))
+        return OPENED;
+    int fd = perf_event_open_with(&event->attr, tid, (int)cpu, sampler->leader_fd, 0);
+    if (sampler->leader_fd < 0)
+        sampler->leader_fd = fd;
     if (fd < 0 && errno == ESRCH && sampler->tids.count > 1)
         return OPENED; /* the thread has just exited */
     if (fd < 0) {
@@ -188,31 +154,12 @@ static bool open_with_largest_ring(struct perf_sampler *sampler, GError **error)
                    "with ulimit -l, or with sysctl kernel.perf_event_mlock_kb");
 }
 
-/* A thread that starts meanwhile may have inherited the events or not, so the only safe course is to start again. */
 static bool attach(struct perf_sampler *sampler, GError **error)
 {
-    number_list now = {0};
-    bool is_open = false;
-    for (int try = 1; (is_open = open_with_largest_ring(sampler, error)) && try < ATTACH_TRIES; try++) {
-        bool has_new_thread = false;
-        if (find_targets(sampler, &now, NULL))
-            VEC_EACH(tid, &now)
-                has_new_thread |= !bsearch(tid, sampler->tids.items, sampler->tids.count, sizeof *tid, compare_numbers);
-        if (!has_new_thread)
-            break;
-        number_list before = sampler->tids;
-        sampler->tids = now;
-        now = before;
-    }
-    vec_clear(&now);
-    return is_open;
-}
-
-static void raise_soft_limit(int resource)
-{
-    struct rlimit limit;
-    if (getrlimit(resource, &limit) == 0)
-        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+    for (int try = 1; open_with_largest_ring(sampler, error); try++)
+        if (try == ATTACH_TRIES || !targets_have_grown(sampler->plan, sampler->child, &sampler->tids))
+            return true;
+    return false;
 }
 
 /* The first thread may have exited, so the events are tried on one that has not. */
@@ -239,7 +186,7 @@ struct perf_sampler *perf_sampler_open(const struct record_plan *plan, struct ch
     *sampler = (struct perf_sampler){.plan = plan, .child = child, .events = events};
     raise_soft_limit(RLIMIT_NOFILE);
     raise_soft_limit(RLIMIT_MEMLOCK);
-    if (find_cpus(sampler, error) && find_targets(sampler, &sampler->tids, error) &&
+    if (targets_find_cpus(plan, &sampler->cpus, error) && targets_find_threads(plan, child, &sampler->tids, error) &&
         settle_events(sampler, without_kernel, error)) {
         sampler->rings = g_new0(struct ring, sampler->cpus.count);
         if (attach(sampler, error))
@@ -266,6 +213,8 @@ static void take_record(const uint8_t *record, void *context)
     struct perf_sampler *sampler = context;
     if (record_type(record) == PERF_RECORD_LOST)
         sampler->lost_told += load_u64(record + RECORD_HEADER_SIZE + 8);
+    sampler->rate.samples += record_type(record) == PERF_RECORD_SAMPLE;
+    sampler->rate.exits += record_type(record) == PERF_RECORD_EXIT;
     feed_kernel_record(sampler->feed, record);
 }
 
@@ -276,10 +225,45 @@ static void drain(void *context)
         ring_drain(&sampler->rings[i], take_record, sampler);
 }
 
-static void control_events(const struct perf_sampler *sampler, unsigned long request)
+static void control_events(const struct perf_sampler *sampler, size_t first, size_t end, unsigned long request)
 {
-    VEC_EACH(fd, &sampler->fds)
-        ioctl(*fd, request, 0);
+    for (size_t i = first; i < end; i++)
+        ioctl(sampler->fds.items[i], request, 0);
+}
+
+/* A disabled twin of the event, at the quicker rate. The first's period cannot be changed instead: for a clock, the
+ * kernel would go on giving samples the old one. */
+static void open_quick_events(struct perf_sampler *sampler)
+{
+    const struct record_plan *plan = sampler->plan;
+    struct perf_event_attr attr = sampler->events->list.items[0].attr;
+    sampler->usual_count = sampler->fds.count;
+    if (plan->is_rate_chosen || !plan_measures_command(plan) || sampler->events->list.count > 1 || !attr.freq ||
+        !(event_counts_time(&attr) || event_counts_cycles(&attr)))
+        return;
+    uint64_t room_hz = sampler->rings[0].size / (SAMPLE_BYTES + attr.sample_stack_user) * 1000 / LEAST_RING_MS;
+    sampler->rate = (struct rate_control){(double)attr.sample_freq, .quick_hz = (double)MIN(room_hz, QUICK_FREQUENCY)};
+    attr.sample_freq = (uint64_t)sampler->rate.quick_hz;
+    attr.enable_on_exec = 0;
+    bool is_open = sampler->rate.quick_hz > 1.5 * sampler->rate.usual_hz;
+    for (size_t i = 0; is_open && i < sampler->cpus.count; i++) {
+        vec_push(&sampler->fds, perf_event_open(&attr, sampler->child->pid, (int)sampler->cpus.items[i]));
+        is_open =
+            ioctl(sampler->fds.items[sampler->fds.count - 1], PERF_EVENT_IOC_SET_OUTPUT, sampler->rings[i].fd) == 0;
+    }
+    while (!is_open && sampler->fds.count > sampler->usual_count)
+        file_close(&sampler->fds.items[--sampler->fds.count]);
+}
+
+/* Whichever is on also reports the tasks and their mappings, so the two overlap for a moment. */
+static void follow_rate(struct perf_sampler *sampler)
+{
+    size_t bounds[] = {0, sampler->usual_count, sampler->fds.count};
+    if (bounds[1] == bounds[2] || !rate_control_update(&sampler->rate))
+        return;
+    size_t on = sampler->rate.is_quick;
+    control_events(sampler, bounds[on], bounds[on + 1], PERF_EVENT_IOC_ENABLE);
+    control_events(sampler, bounds[1 - on], bounds[2 - on], PERF_EVENT_IOC_DISABLE);
 }
 
 /* A ring reports a loss only with its next record, so the last one has to be asked for. */
@@ -340,9 +324,11 @@ static void sample_until_over(struct perf_sampler *sampler, struct run_watch *wa
             if ((ready[i].events & EPOLLHUP) && epoll_ctl(poller, EPOLL_CTL_DEL, ready[i].data.fd, NULL) == 0)
                 live_events--;
         drain(sampler);
+        if (is_recording)
+            follow_rate(sampler);
         /* If the file cannot be written, the command still runs to its end. */
         if (is_recording && !(is_recording = feed_end_round(sampler->feed)))
-            control_events(sampler, PERF_EVENT_IOC_DISABLE);
+            control_events(sampler, 0, sampler->fds.count, PERF_EVENT_IOC_DISABLE);
     }
 }
 
@@ -354,6 +340,7 @@ static bool poll_for(int poller, int fd)
 bool perf_sampler_run(struct perf_sampler *sampler, struct run_watch *watch, struct feed *feed, GError **error)
 {
     sampler->feed = feed;
+    open_quick_events(sampler);
     AUTO_FD int poller = epoll_create1(EPOLL_CLOEXEC);
     bool can_poll = poll_for(poller, run_watch_fd(watch));
     VEC_EACH(fd, &sampler->fds)
@@ -370,13 +357,13 @@ bool perf_sampler_run(struct perf_sampler *sampler, struct run_watch *watch, str
     }
     /* Enabled first, so that nothing mapped while /proc is being read is missed. */
     if (!plan_measures_command(sampler->plan))
-        control_events(sampler, PERF_EVENT_IOC_ENABLE);
+        control_events(sampler, 0, sampler->fds.count, PERF_EVENT_IOC_ENABLE);
     feed_what_is_running(sampler);
     if (sampler->child && !child_start(sampler->child, error))
         return false;
 
     sample_until_over(sampler, watch, poller);
-    control_events(sampler, PERF_EVENT_IOC_DISABLE);
+    control_events(sampler, 0, sampler->fds.count, PERF_EVENT_IOC_DISABLE);
     drain(sampler);
     feed_untold_losses(sampler);
     return true;

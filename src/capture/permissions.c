@@ -67,7 +67,7 @@ struct access_settings permissions_settings(void)
     };
 }
 
-static struct refusal refusal_of(const char *cause, const char *cure)
+struct refusal refusal_of(const char *cause, const char *cure)
 {
     struct refusal refusal;
     g_strlcpy(refusal.cause, cause, sizeof refusal.cause);

@@ -18,6 +18,8 @@ struct refusal {
     char cure[160];
 };
 
+struct refusal refusal_of(const char *cause, const char *cure);
+
 /* For a privilege that has just been refused. */
 struct refusal permissions_explain(enum privilege privilege);
 

@@ -8,14 +8,14 @@
 #include "capture/ptrace_sampler.h"
 #include "capture/recorder.h"
 #include "capture/sampling_attr.h"
+#include "capture/targets.h"
 #include "formats/perf/encode.h"
 #include "formats/perf/names.h"
 #include "model/naming.h"
 #include "pmu/event.h"
+#include "pmu/event_list.h"
 
 #include <inttypes.h>
-#include <stdio.h>
-#include <sys/utsname.h>
 #include <sys/wait.h>
 
 const char *const call_graph_names[] = {"auto", "fp", "dwarf", "lbr", "none", NULL};
@@ -52,7 +52,8 @@ static void limit_frequency(struct session *session)
     struct record_plan *plan = &session->plan;
     uint64_t wanted = plan->frequency ? plan->frequency : DEFAULT_FREQUENCY;
     uint64_t limit = (uint64_t)kernel_setting("perf_event_max_sample_rate", 100000);
-    plan->frequency = MIN(wanted, limit);
+    if (plan->frequency || wanted > limit)
+        plan->frequency = MIN(wanted, limit);
     if (!plan->period && wanted > limit && wanted != HIGHEST_FREQUENCY)
         vec_push(&session->facts.caveats,
                  (struct caveat){
@@ -65,12 +66,13 @@ static void limit_frequency(struct session *session)
 /* Why ptrace cannot do what the plan asks, or NULL. */
 static const char *ptrace_obstacle(const struct record_plan *plan)
 {
-    struct perf_event_attr attr = {0};
     if (!plan_measures_command(plan))
         return "samples only a command that hotlens starts";
     if (plan->call_graph == CALL_GRAPH_LBR)
         return "cannot read branch records";
-    if (plan->events && (plan->events[1] || !event_parse(plan->events[0], &attr, NULL) || !event_counts_time(&attr)))
+    g_auto(event_list) events = {0};
+    if (plan->events && (!plan_parse_events(plan, NULL, &events, NULL) || events.count > 1 ||
+                         !event_counts_time(&events.items[0].attr) || events.items[0].has_own_rate))
         return "measures only cpu-clock";
     return NULL;
 }
@@ -81,7 +83,7 @@ static void choose_ptrace(struct session *session)
     if (plan.call_graph == CALL_GRAPH_FP)
         plan.call_graph = CALL_GRAPH_DWARF; /* there is no kernel to walk the frames */
     struct perf_event_attr attr = sampling_attr(&plan);
-    event_parse("cpu-clock", &attr, NULL);
+    event_parse_name("cpu-clock", &attr);
     attr.sample_type = (attr.sample_type & ~(uint64_t)PERF_SAMPLE_CALLCHAIN) | PERF_SAMPLE_PERIOD;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
     perf_events_clear(&session->events);
@@ -114,55 +116,13 @@ static bool choose_sampler(struct session *session, GError **error)
     return true;
 }
 
-static char *cpu_model(void)
-{
-    /* Only the start: the whole file takes the kernel a long time to write on a large machine. */
-    char start[1024] = "";
-    FILE *file = fopen("/proc/cpuinfo", "re");
-    if (file) {
-        start[fread(start, 1, sizeof start - 1, file)] = '\0';
-        fclose(file);
-    }
-    const char *line = strstr(start, "model name\t: ");
-    const char *model = line ? line + strlen("model name\t: ") : "";
-    return g_strndup(model, strcspn(model, "\n"));
-}
-
-static char *target_text(const struct record_plan *plan)
-{
-    GString *text = g_string_new(NULL);
-    if (plan_takes_whole_cpus(plan) && !plan->cpus.count)
-        g_string_append(text, "all CPUs");
-    const number_list *lists[] = {&plan->processes, &plan->threads, &plan->cpus};
-    static const char *const labels[] = {"process", "thread", "CPU"};
-    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
-        VEC_EACH(number, lists[i])
-            g_string_append_printf(text, "%s%s %u", text->len ? ", " : "", labels[i], *number);
-    if (plan->command && text->len)
-        g_string_append(text, " during:");
-    for (char *const *word = plan->command; word && *word; word++) {
-        g_autofree char *quoted = !**word || strpbrk(*word, " \t\n'\"\\$&|;<>()*?#`") ? g_shell_quote(*word) : NULL;
-        g_string_append_printf(text, "%s%s", text->len ? " " : "", quoted ? quoted : *word);
-    }
-    return g_string_free(text, FALSE);
-}
-
 static void describe_start(struct session *session)
 {
     struct recording_facts *facts = &session->facts;
-    struct utsname system;
-    uname(&system);
-    facts->run = (struct run_facts){
-        .command = keep(session, target_text(&session->plan)),
-        .host = keep(session, g_strdup(system.nodename)),
-        .kernel_release = keep(session, g_strdup(system.release)),
-        .architecture = keep(session, g_strdup(system.machine)),
-        .cpu_model = keep(session, cpu_model()),
-        .recorder = "hotlens " HOTLENS_VERSION,
-        .sampler = sampler_names[session->perf ? SAMPLER_PERF : SAMPLER_PTRACE],
-        .call_graph = call_graph_names[session->plan.call_graph],
-        .stack_bytes = session->events.list.items[0].attr.sample_stack_user,
-    };
+    facts->run = targets_describe(&session->plan, session->strings);
+    facts->run.sampler = sampler_names[session->perf ? SAMPLER_PERF : SAMPLER_PTRACE];
+    facts->run.call_graph = call_graph_names[session->plan.call_graph];
+    facts->run.stack_bytes = session->events.list.items[0].attr.sample_stack_user;
     facts->real_ns = clock_read_ns(CLOCK_REALTIME);
     facts->start_ns = facts->snapshot_ns = clock_now_ns();
     facts->monotonic_ns = clock_read_ns(CLOCK_MONOTONIC);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/read.h"
+#include "pmu/event_list.h"
 
 enum call_graph {
     CALL_GRAPH_AUTO,
@@ -35,9 +36,10 @@ struct record_plan {
     bool all_cpus;
     uint64_t duration_ns; /* 0 for no limit */
 
-    char **events;      /* NULL for cycles, or failing that cpu-clock */
-    uint64_t frequency; /* 0 for the default */
-    uint64_t period;    /* if set, in place of a frequency */
+    char **events;       /* lists in perf's syntax; NULL for cycles, or failing that cpu-clock */
+    uint64_t frequency;  /* 0 for the default */
+    uint64_t period;     /* if set, in place of a frequency */
+    bool is_rate_chosen; /* by the user, so it is kept to even where tasks are too short for it */
     enum call_graph call_graph;
     uint64_t stack_bytes; /* 0 for as much as the rings have room for */
     uint64_t ring_bytes;  /* 0 to choose */
@@ -54,6 +56,10 @@ static inline bool plan_measures_command(const struct record_plan *plan)
 {
     return !plan_takes_whole_cpus(plan) && !plan->processes.count && !plan->threads.count;
 }
+
+/* Appends the plan's events as this machine has them. `base` may be NULL. */
+bool plan_parse_events(const struct record_plan *plan, const struct perf_event_attr *base, event_list *events,
+                       GError **error);
 
 struct record_outcome {
     bool has_file;        /* and `run` holds it, even if the recording then failed */

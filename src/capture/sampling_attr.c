@@ -2,24 +2,18 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "capture/permissions.h"
+#include "base/file.h"
 #include "capture/recorder.h"
 #include "formats/perf/encode.h"
 #include "pmu/event.h"
 
 #include <errno.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* Enough to unwind a leaf that has no frame yet, up to the first caller that does. */
 enum {
     FP_STACK_BYTES = 1024
 };
-
-int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu)
-{
-    return (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-}
 
 static void ask_for_stacks(const struct record_plan *plan, struct perf_event_attr *attr)
 {
@@ -55,113 +49,132 @@ struct perf_event_attr sampling_attr(const struct record_plan *plan)
         .clockid = RECORDING_CLOCK,
     };
     if (plan->period) {
-        /* With PERF_SAMPLE_PERIOD, the kernel ignores the period of a software event and samples every occurrence. */
-        attr.sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
         attr.sample_period = plan->period;
     } else {
         attr.freq = 1;
         attr.sample_freq = plan->frequency ? plan->frequency : DEFAULT_FREQUENCY;
     }
-    if (plan->events && plan->events[1])
-        attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
     ask_for_stacks(plan, &attr);
     return attr;
-}
-
-static bool is_denial(int number)
-{
-    return number == EACCES || number == EPERM || number == ENOSYS;
 }
 
 bool sampling_attr_explain(const struct perf_event *event, pid_t pid, GError **error)
 {
     int number = errno;
-    if (is_denial(number) && pid > 0 && kill(pid, 0) != 0 && errno == EPERM)
-        return fail_as(error, ERROR_DENIED, "cannot sample process %d: it is another user's; run hotlens with sudo",
-                       pid);
-    if (is_denial(number)) {
-        struct refusal refusal = permissions_explain(pid == -1                  ? PRIVILEGE_SAMPLE_ALL
-                                                     : event->attr.exclude_user ? PRIVILEGE_SAMPLE_KERNEL
-                                                                                : PRIVILEGE_SAMPLE_OWN);
-        return fail_as(error, ERROR_DENIED, "cannot sample %s%s: %s; to allow it: %s", event->name,
-                       pid == -1 ? " on whole CPUs" : "", refusal.cause, refusal.cure);
-    }
+    bool is_denied = event_errno_is_denial(number);
     if (number == ESRCH)
         return fail_as(error, ERROR_NOT_FOUND, "there is no process or thread %d", pid);
-    if (number == EMFILE)
-        return fail(error, "too many threads and CPUs for the limit on open files; raise it with ulimit -n");
-    if (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK)
+    if (!is_denied && number != EMFILE && (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK))
         return fail(error,
                     "--call-graph lbr needs a hardware event on an Intel CPU that keeps call stacks, and %s "
                     "does not give them here; --call-graph auto works everywhere",
                     event->name);
-    if (number == ENOENT || number == EOPNOTSUPP || number == ENODEV)
-        return fail(error,
-                    "this machine cannot sample %s: it has no such hardware counter, as is usual in virtual "
-                    "machines; cpu-clock works everywhere",
-                    event->name);
-    return fail(error, "cannot sample %s: %s", event->name, g_strerror(number));
+    struct refusal refusal = event_explain(&event->attr, pid, number);
+    return fail_as(error, is_denied ? ERROR_DENIED : ERROR_FAILED, "cannot sample %s%s: %s; %s%s", event->name,
+                   is_denied && pid == -1 ? " on whole CPUs" : "", refusal.cause, is_denied ? "to allow it: " : "",
+                   refusal.cure);
 }
 
-/* Gives up one thing that the kernel may have refused, newest first. False if there is nothing left to give up. */
-static bool ask_for_less(struct perf_event_attr *attr, int number)
-{
-    if ((number == EACCES || number == EPERM) && !attr->exclude_kernel && !attr->exclude_user)
-        attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
-    else if (number != EINVAL && number != EOPNOTSUPP)
-        return false;
-    else if (attr->precise_ip)
-        attr->precise_ip--;
-    else if (attr->read_format) /* Linux 6.0 */
-        attr->read_format = 0;
-    else if (attr->build_id) /* Linux 5.12 */
-        attr->build_id = 0;
-    else if (attr->exclude_guest)
-        attr->exclude_guest = 0;
-    else
-        return false;
-    return true;
-}
+struct settling {
+    const struct record_plan *plan;
+    pid_t pid;
+    int cpu;
+    struct perf_events *events;
+    bool *without_kernel;
+    int leader_fd; /* of the group at hand, or -1 */
+};
 
-static bool settle(struct perf_event_attr *attr, pid_t pid, int cpu)
+static bool settle(struct settling *settling, struct perf_event *event)
 {
+    if (!event->follows_leader)
+        file_close(&settling->leader_fd);
+    int cpu = event->cpus ? (int)event->cpus->items[0] : settling->cpu;
     int fd;
-    while ((fd = perf_event_open(attr, pid, cpu)) < 0)
-        if (!ask_for_less(attr, errno))
+    while ((fd = perf_event_open_with(&event->attr, settling->pid, cpu, settling->leader_fd, 0)) < 0)
+        if (!event_ask_for_less(&event->attr, errno))
             return false;
-    close(fd);
+    if (event->follows_leader)
+        close(fd);
+    else
+        settling->leader_fd = fd;
     return true;
 }
 
-static bool add_event(const struct record_plan *plan, const char *name, pid_t pid, int cpu, struct perf_events *events,
-                      bool *without_kernel, GError **error)
+static void choose_rate(const struct record_plan *plan, const struct event_spec *spec, struct perf_event_attr *attr)
 {
-    struct perf_event event = {.attr = sampling_attr(plan), .name = (char *)name};
+    /* As in perf, each occurrence of a tracepoint or a breakpoint is a sample. */
+    bool is_rare = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT;
+    if (is_rare && !spec->has_own_rate && !plan->period && !plan->frequency) {
+        attr->freq = 0;
+        attr->sample_period = 1;
+    }
+    /* With PERF_SAMPLE_PERIOD, the kernel ignores the period of a software event and samples every occurrence. */
+    attr->sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
+    if (attr->freq) {
+        attr->sample_type |= PERF_SAMPLE_PERIOD;
+        attr->sample_freq = MIN(attr->sample_freq, (uint64_t)kernel_setting("perf_event_max_sample_rate", 100000));
+    }
+}
+
+static bool add_event(struct settling *settling, const struct event_spec *spec, bool follows_leader, GError **error)
+{
+    if (spec->absence)
+        return fail(error, "cannot sample %s: %s; %s", spec->name, spec->absence, spec->cure);
+    if (spec->is_tool || (spec->pmu && spec->pmu->is_machine_wide))
+        return fail(error, "%s cannot be sampled; hotlens stat counts it", spec->name);
+    struct perf_event event = {spec->attr, spec->name, .follows_leader = follows_leader, .cpus = spec->cpus};
     struct perf_event_attr *attr = &event.attr;
-    if (!event_parse(name, attr, error))
-        return false;
-    if (!events->list.count)
-        attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task = 1;
+    choose_rate(settling->plan, spec, attr);
     attr->exclude_callchain_kernel = attr->exclude_kernel; /* some kernels deny an ordinary user the event otherwise */
     bool wanted_kernel = !attr->exclude_kernel;
-    if (!settle(attr, pid, cpu))
-        return sampling_attr_explain(&event, pid, error);
+    if (!settle(settling, &event))
+        return sampling_attr_explain(&event, settling->pid, error);
 
     bool lost_kernel = wanted_kernel && attr->exclude_kernel;
-    *without_kernel |= lost_kernel;
-    const char *suffix = !lost_kernel ? "" : strchr(name, ':') ? "u" : ":u";
-    perf_events_add(events, attr, sizeof *attr)->name = g_strconcat(name, suffix, NULL);
+    *settling->without_kernel |= lost_kernel;
+    struct perf_event *added = perf_events_add(settling->events, attr, sizeof *attr);
+    added->name = event_name_with_modifier(spec->name, lost_kernel ? "u" : "");
+    added->follows_leader = follows_leader;
+    added->cpus = spec->cpus;
     return true;
+}
+
+static bool add_events(struct settling *settling, const struct record_plan *plan, GError **error)
+{
+    struct perf_event_attr base = sampling_attr(plan);
+    g_auto(event_list) specs = {0};
+    if (!plan_parse_events(plan, &base, &specs, error))
+        return false;
+    /* One event brings the records of tasks and mappings, so it has to be on every CPU. */
+    size_t tracker = specs.items[0].cpus ? specs.count : 0;
+    if (tracker)
+        event_list_parse(pmu_this_host(), "dummy:u", &base, &specs, NULL);
+    struct perf_event_attr *attr = &specs.items[tracker].attr;
+    attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task = 1;
+
+    bool is_added = true;
+    VEC_EACH(spec, &specs) {
+        spec->attr.sample_type |= specs.count > 1 ? PERF_SAMPLE_IDENTIFIER : 0;
+        bool follows_leader = spec->group && spec > specs.items && spec[-1].group == spec->group;
+        is_added = is_added && add_event(settling, spec, follows_leader, error);
+    }
+    file_close(&settling->leader_fd);
+    if (!is_added)
+        perf_events_clear(settling->events);
+    return is_added;
 }
 
 bool sampling_attr_settle(const struct record_plan *plan, pid_t pid, int cpu, struct perf_events *events,
                           bool *without_kernel, GError **error)
 {
-    if (!plan->events)
-        return add_event(plan, "cycles", pid, cpu, events, without_kernel, NULL) ||
-               add_event(plan, "cpu-clock", pid, cpu, events, without_kernel, error);
-    for (char **name = plan->events; *name; name++)
-        if (!add_event(plan, *name, pid, cpu, events, without_kernel, error))
-            return false;
-    return true;
+    struct settling settling = {plan, pid, cpu, events, .leader_fd = -1};
+    settling.without_kernel = without_kernel;
+    if (plan->events)
+        return add_events(&settling, plan, error);
+    struct record_plan usual = *plan;
+    usual.events = (char *[]){"cycles", NULL};
+    if (add_events(&settling, &usual, NULL))
+        return true;
+    usual.events[0] = "cpu-clock";
+    return add_events(&settling, &usual, error);
 }

@@ -1,10 +1,9 @@
 /* What to ask of perf_event_open: the events of a plan, settled against what this kernel and CPU will grant. */
 #pragma once
 
+#include "capture/event_open.h"
 #include "capture/record.h"
 #include "formats/perf/events.h"
-
-int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu);
 
 /* The layout and rate that a plan asks for, with no event chosen. Stacks are copied at the largest size. */
 struct perf_event_attr sampling_attr(const struct record_plan *plan);

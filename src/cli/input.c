@@ -3,6 +3,7 @@
 #include "analysis/trust.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
+#include "formats/callgrind/reader.h"
 #include "model/naming.h"
 #include "render/render.h"
 
@@ -26,12 +27,6 @@ static bool take_time_range(void *field, const char *text, GError **error)
         return false;
     return !*ends[1] || filter->until_ns > filter->from_ns ||
            fail_as(error, ERROR_USAGE, "the end must follow the start");
-}
-
-/* An event's own terms may hold commas, between its slashes. */
-static bool take_events(void *field, const char *text, GError **error)
-{
-    return strchr(text, '/') ? take_path(field, text, error) : take_words(field, text, error);
 }
 
 static bool take_existing_path(void *field, const char *text, GError **error)
@@ -109,7 +104,8 @@ struct run *input_read(struct input_settings *settings, GError **error)
         progress_start();
     bool is_read = true;
     for (char **path = settings->paths; *path && is_read; path++)
-        is_read = run_read(run, *path, &settings->read, error);
+        if (!settings->paths[1] || !callgrind_file_is_placeholder(*path))
+            is_read = run_read(run, *path, &settings->read, error);
     progress_set("Finding names", -1);
     if (is_read && !settings->read.take_samples)
         profile_name_locations(&run->profile, DETAIL_SOURCE);

@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/parse.h"
+#include "pmu/event_list.h"
 
 #include <getopt.h>
 
@@ -146,6 +147,14 @@ bool take_words(void *field, const char *text, GError **error)
     for (char **word = words; *word; word++)
         append_word(field, g_strstrip(*word));
     return words[0] || fail_as(error, ERROR_USAGE, "the value is empty");
+}
+
+bool take_events(void *field, const char *text, GError **error)
+{
+    g_auto(GStrv) events = event_text_split(text);
+    for (char **event = events; *event; event++)
+        append_word(field, *event);
+    return *text || fail_as(error, ERROR_USAGE, "the value is empty");
 }
 
 bool take_numbers(void *field, const char *text, GError **error)

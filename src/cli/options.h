@@ -37,6 +37,7 @@ char **options_parse(const struct usage *usage, const struct option_group *group
 
 option_taker take_flag, take_nothing, take_text, take_count, take_duration, take_cpus;
 option_taker take_words;   /* comma-separated, appended to a GStrv */
+option_taker take_events;  /* likewise, but not at the commas inside an event or a group */
 option_taker take_numbers; /* comma-separated, appended to a number_list */
 
 /* Sets `*choice` to the position of `text` in `names`, which ends with NULL. */

@@ -2,7 +2,6 @@
 
 #include "cli/commands.h"
 #include "cli/progress.h"
-#include "pmu/event.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -53,7 +52,7 @@ static bool take_ring_size(void *field, const char *text, GError **error)
 const struct option_spec recording_options[] = {
     {"output", 'o', "FILE", take_text, FIELD(plan.output),
      "record to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
-    {"event", 'e', "EVENT,...", take_words, FIELD(plan.events),
+    {"event", 'e', "EVENT,...", take_events, FIELD(plan.events),
      "what to sample; the default is cycles, or else cpu-clock"},
     {"freq", 'F', "HZ", take_frequency, FIELD(plan.frequency),
      "samples a second for each running thread (999), or max"},
@@ -85,6 +84,7 @@ bool recording_settle(struct recording_settings *settings, char *const *command,
 {
     struct record_plan *plan = &settings->plan;
     plan->command = *command ? command : NULL;
+    plan->is_rate_chosen = plan->frequency || plan->period;
     if (!plan->output)
         plan->output = DEFAULT_FILE;
     if (!plan->command && plan_measures_command(plan))
@@ -95,12 +95,13 @@ bool recording_settle(struct recording_settings *settings, char *const *command,
         return fail_as(error, ERROR_USAGE, "give a frequency with -F or a period with -c, not both");
     if (strcmp(plan->output, "-") == 0)
         return fail_as(error, ERROR_USAGE, "standard output is the command's; record to a file");
-    for (char **event = plan->events; event && *event; event++) {
-        if (!event_parse(*event, &(struct perf_event_attr){0}, error))
-            return false;
-        if (g_strv_contains((const char *const *)event + 1, *event))
-            return fail_as(error, ERROR_USAGE, "event '%s' is given twice", *event);
-    }
+    g_auto(event_list) events = {0};
+    if (!plan_parse_events(plan, NULL, &events, error))
+        return false;
+    VEC_EACH(event, &events)
+        for (const struct event_spec *other = events.items; other < event; other++)
+            if (strcmp(other->name, event->name) == 0)
+                return fail_as(error, ERROR_USAGE, "event '%s' is given twice", event->name);
     return true;
 }
 

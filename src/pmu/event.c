@@ -1,6 +1,7 @@
 #include "pmu/event.h"
 
 #include "base/error.h"
+#include "pmu/data.h"
 
 #include <inttypes.h>
 
@@ -36,6 +37,7 @@ static const struct generic_event {
     {"major-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ},
     {"alignment-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_ALIGNMENT_FAULTS},
     {"emulation-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_EMULATION_FAULTS},
+    {"cgroup-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CGROUP_SWITCHES},
     {"dummy", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY},
 };
 
@@ -57,10 +59,12 @@ static char *cache_event_name(uint64_t config)
 static bool parse_cache_event(const char *name, struct perf_event_attr *attr)
 {
     for (uint64_t cache = 0; cache < G_N_ELEMENTS(caches); cache++) {
+        if (g_ascii_strncasecmp(name, caches[cache], 2) != 0)
+            continue;
         for (uint64_t access = 0; access < 2 * G_N_ELEMENTS(cache_accesses); access++) {
             uint64_t config = cache | access / 2 << 8 | access % 2 << 16;
             g_autofree char *candidate = cache_event_name(config);
-            if (g_ascii_strcasecmp(name, candidate) == 0) {
+            if (names_match(name, candidate)) {
                 attr->type = PERF_TYPE_HW_CACHE;
                 attr->config = config;
                 return true;
@@ -70,17 +74,18 @@ static bool parse_cache_event(const char *name, struct perf_event_attr *attr)
     return false;
 }
 
-static bool parse_name(const char *name, struct perf_event_attr *attr)
+bool event_parse_name(const char *name, struct perf_event_attr *attr)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(generic_events); i++) {
-        if (g_ascii_strcasecmp(name, generic_events[i].name) == 0) {
+        if (names_match(name, generic_events[i].name)) {
             attr->type = generic_events[i].type;
             attr->config = generic_events[i].config;
             return true;
         }
     }
     guint64 code;
-    if (name[0] == 'r' && g_ascii_string_to_unsigned(name + 1, 16, 0, UINT64_MAX, &code, NULL)) {
+    const char *digits = name + (g_str_has_prefix(name, "r0x") ? 3 : 1);
+    if (name[0] == 'r' && g_ascii_string_to_unsigned(digits, 16, 0, UINT64_MAX, &code, NULL)) {
         attr->type = PERF_TYPE_RAW;
         attr->config = code;
         return true;
@@ -88,7 +93,7 @@ static bool parse_name(const char *name, struct perf_event_attr *attr)
     return parse_cache_event(name, attr);
 }
 
-static bool parse_modifiers(const char *modifiers, struct perf_event_attr *attr)
+bool event_apply_modifiers(const char *modifiers, struct perf_event_attr *attr, GError **error)
 {
     if (strpbrk(modifiers, "ukh")) {
         attr->exclude_user = !strchr(modifiers, 'u');
@@ -102,20 +107,11 @@ static bool parse_modifiers(const char *modifiers, struct perf_event_attr *attr)
     for (const char *modifier = modifiers; *modifier; modifier++)
         if (*modifier == 'P' || (*modifier == 'p' && attr->precise_ip < 3))
             attr->precise_ip = *modifier == 'P' ? 3 : attr->precise_ip + 1;
-    return strspn(modifiers, "ukhGHpP") == strlen(modifiers);
-}
-
-bool event_parse(const char *text, struct perf_event_attr *attr, GError **error)
-{
-    g_auto(GStrv) parts = g_strsplit(text, ":", 2);
-    if (!parts[0] || !parse_name(parts[0], attr))
-        return fail_as(error, ERROR_USAGE,
-                       "unknown event '%s'; try cycles, instructions, cache-misses, branch-misses, cpu-clock, "
-                       "page-faults or a raw code such as r11",
-                       text);
-    if (parts[1] && !parse_modifiers(parts[1], attr))
-        return fail_as(error, ERROR_USAGE, "event '%s': the modifiers are u, k, h, G, H, p and P", text);
-    return true;
+    attr->exclude_idle |= strchr(modifiers, 'I') != NULL;
+    attr->pinned |= strchr(modifiers, 'D') != NULL;
+    attr->exclusive |= strchr(modifiers, 'e') != NULL;
+    return strspn(modifiers, "ukhGHpPIDWe") == strlen(modifiers) ||
+           fail_as(error, ERROR_USAGE, "the modifiers are u, k, h, G, H, I, D, W, e, p and P");
 }
 
 /* On hybrid CPUs the upper half of a generic event's config names the PMU. */

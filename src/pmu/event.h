@@ -1,4 +1,4 @@
-/* Event names, as perf spells them, to and from perf_event_attr. */
+/* The names that the kernel knows on every machine, as perf spells them, to and from perf_event_attr. */
 #pragma once
 
 #include <glib.h>
@@ -8,8 +8,9 @@
 /* perf's name for samples whose period is the time that a thread spent waiting. */
 #define OFF_CPU_EVENT_NAME "offcpu-time"
 
-/* Sets the type, config and modifier bits of `attr`. Takes generic and cache names and rNNN, then :ukhpPGH. */
-bool event_parse(const char *text, struct perf_event_attr *attr, GError **error);
+/* Sets the type and config for a generic or cache name, or rNNN. event_list.h takes the whole syntax. */
+bool event_parse_name(const char *name, struct perf_event_attr *attr);
+bool event_apply_modifiers(const char *modifiers, struct perf_event_attr *attr, GError **error); /* such as "upp" */
 
 /* For recordings that do not name their events. */
 char *event_name(const struct perf_event_attr *attr);

@@ -2,12 +2,15 @@
 #pragma once
 
 #include "base/id_map.h"
-#include "base/vec.h"
+#include "base/parse.h"
 #include "formats/perf/format.h"
 
 struct perf_event {
     struct perf_event_attr attr;
     char *name; /* NULL if the file has not named it */
+    /* Only while recording: it is in the group of the event before it; the only CPUs on which it opens, or NULL. */
+    bool follows_leader;
+    const number_list *cpus;
     /* Offsets from the start of a sample and from the end of any other record; 0 where there is no such field. */
     uint16_t sample_time_at, sample_id_at, trailer_time_at, trailer_id_at;
     bool is_spe; /* its samples are in the AUX trace */

@@ -1,0 +1,82 @@
+#include "capture/event_open.h"
+
+#include "pmu/catalog.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int perf_event_open_with(struct perf_event_attr *attr, pid_t pid, int cpu, int leader_fd, unsigned long flags)
+{
+    return (int)syscall(SYS_perf_event_open, attr, pid, cpu, leader_fd, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu)
+{
+    return perf_event_open_with(attr, pid, cpu, -1, 0);
+}
+
+/* The newest feature goes first. */
+bool event_ask_for_less(struct perf_event_attr *attr, int number)
+{
+    if ((number == EACCES || number == EPERM) && !attr->exclude_kernel && !attr->exclude_user)
+        attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
+    else if (number != EINVAL && number != EOPNOTSUPP)
+        return false;
+    else if (attr->precise_ip)
+        attr->precise_ip--;
+    else if (attr->read_format & PERF_FORMAT_LOST) /* Linux 6.0 */
+        attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
+    else if (attr->build_id) /* Linux 5.12 */
+        attr->build_id = 0;
+    else if (attr->exclude_guest)
+        attr->exclude_guest = 0;
+    else
+        return false;
+    return true;
+}
+
+bool event_errno_is_denial(int number)
+{
+    return number == EACCES || number == EPERM || number == ENOSYS;
+}
+
+struct refusal event_explain(const struct perf_event_attr *attr, pid_t pid, int number)
+{
+    if (event_errno_is_denial(number) && pid > 0 && kill(pid, 0) != 0 && errno == EPERM)
+        return refusal_of("it is another user's process", "run hotlens with sudo");
+    if (event_errno_is_denial(number))
+        return permissions_explain(pid == -1               ? PRIVILEGE_SAMPLE_ALL
+                                   : !attr->exclude_kernel ? PRIVILEGE_SAMPLE_KERNEL
+                                                           : PRIVILEGE_SAMPLE_OWN);
+    bool is_for_core =
+        attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE || attr->type == PERF_TYPE_RAW;
+    if (is_for_core && !pmu_host_scan(pmu_this_host())->core_count)
+        return refusal_of(NO_PMU_CAUSE, attr->sample_period ? "cpu-clock works everywhere" : NO_PMU_CURE);
+    switch (number) {
+    case EMFILE:
+        return refusal_of("too many threads and CPUs for the limit on open files", "raise it with ulimit -n");
+    case ENOENT:
+    case ENODEV:
+    case ENXIO:
+        return refusal_of("this machine has no such counter", "hotlens events lists those that it has");
+    case EBUSY:
+    case ENOSPC:
+        return refusal_of("its counters are all in use", "count fewer events, or stop other profilers");
+    case EINVAL:
+    case EOPNOTSUPP:
+        return refusal_of("its PMU does not have it, or refuses one of its terms or modifiers",
+                          attr->sample_period ? "try it without them, or count it with hotlens stat"
+                                              : "try it without them; hotlens events lists the events");
+    default:
+        return refusal_of(g_strerror(number), "the kernel's log may say more");
+    }
+}
+
+void raise_soft_limit(int resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0)
+        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}

@@ -1,0 +1,19 @@
+/* Opening one event, for sampling or counting: what to give up when the kernel refuses, and how to explain a refusal.
+ */
+#pragma once
+
+#include "capture/permissions.h"
+
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu);
+int perf_event_open_with(struct perf_event_attr *attr, pid_t pid, int cpu, int leader_fd, unsigned long flags);
+
+/* Gives up one thing that the kernel may have refused with errno `number`. False if there is nothing left. */
+bool event_ask_for_less(struct perf_event_attr *attr, int number);
+
+bool event_errno_is_denial(int number);
+struct refusal event_explain(const struct perf_event_attr *attr, pid_t pid, int number);
+
+void raise_soft_limit(int resource);
