@@ -1,14 +1,7 @@
 /* x86 instructions, classed by Zydis's category, exact mnemonic and operands. */
-#include "disasm/decoders.h"
+#include "disasm/x86.h"
 
-#include <Zydis/Zydis.h>
-
-struct decoded {
-    ZydisDecodedInstruction instruction;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-};
-
-static bool decode(enum instruction_set isa, const uint8_t *bytes, size_t size, struct decoded *out)
+bool x86_take_apart(enum instruction_set isa, const uint8_t *bytes, size_t size, struct x86_parts *out)
 {
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, isa == ISA_X86_64 ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
@@ -134,7 +127,7 @@ struct operand_summary {
     enum vector_width width;
 };
 
-static struct operand_summary summarise(const struct decoded *decoded, struct machine_instruction *out)
+static struct operand_summary summarise(const struct x86_parts *decoded, struct machine_instruction *out)
 {
     struct operand_summary summary = {0};
     for (size_t i = 0; i < decoded->instruction.operand_count; i++) {
@@ -174,13 +167,15 @@ static enum instruction_class class_of(const ZydisDecodedInstruction *instructio
         return CLASS_LOAD;
     bool is_x87 =
         instruction->meta.category == ZYDIS_CATEGORY_X87_ALU || instruction->meta.category == ZYDIS_CATEGORY_FCMOV;
-    return summary.has_float || is_x87 ? CLASS_FP : CLASS_ALU;
+    bool is_movddup =
+        instruction->mnemonic == ZYDIS_MNEMONIC_MOVDDUP || instruction->mnemonic == ZYDIS_MNEMONIC_VMOVDDUP;
+    return summary.has_float || is_x87 || is_movddup ? CLASS_FP : CLASS_ALU;
 }
 
 bool x86_decode(enum instruction_set isa, const uint8_t *bytes, size_t size, struct machine_instruction *out)
 {
-    struct decoded decoded;
-    if (!decode(isa, bytes, size, &decoded))
+    struct x86_parts decoded;
+    if (!x86_take_apart(isa, bytes, size, &decoded))
         return false;
     const ZydisDecodedInstruction *instruction = &decoded.instruction;
     struct operand_summary summary = summarise(&decoded, out);
@@ -199,26 +194,5 @@ bool x86_decode(enum instruction_set isa, const uint8_t *bytes, size_t size, str
         bool is_scalar = summary.width == WIDTH_128 && summary.has_lone_element && !instruction->avx.broadcast.mode;
         out->width = is_scalar ? WIDTH_SCALAR : summary.width;
     }
-    return true;
-}
-
-bool x86_append_text(GString *out, enum instruction_set isa, enum assembly_syntax syntax, const uint8_t *bytes,
-                     const struct machine_instruction *instruction)
-{
-    struct decoded decoded;
-    ZydisFormatter formatter;
-    ZydisFormatterInit(&formatter, syntax == SYNTAX_INTEL ? ZYDIS_FORMATTER_STYLE_INTEL : ZYDIS_FORMATTER_STYLE_ATT);
-    formatter.hex_uppercase = false;
-    formatter.force_relative_riprel = true;
-    formatter.addr_padding_absolute = formatter.addr_padding_relative = ZYDIS_PADDING_DISABLED;
-    formatter.disp_padding = formatter.imm_padding = ZYDIS_PADDING_DISABLED;
-    formatter.imm_signedness = ZYDIS_SIGNEDNESS_AUTO;
-    char text[256];
-    if (!decode(isa, bytes, instruction->size, &decoded) ||
-        !ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.instruction, decoded.operands,
-                                                      decoded.instruction.operand_count_visible, text, sizeof text,
-                                                      instruction->address, NULL)))
-        return false;
-    g_string_append(out, text);
     return true;
 }
