@@ -25,6 +25,12 @@ static inline uint32_t histogram_bucket(uint64_t value)
 
 void histogram_add_to_bucket(struct histogram *histogram, uint32_t bucket, uint32_t count);
 
+static inline __attribute__((always_inline)) void histogram_prefetch(const struct histogram *histogram, uint64_t value)
+{
+    if (histogram->capacity)
+        __builtin_prefetch(&histogram->cells[histogram_bucket(value) & (histogram->capacity - 1U)]);
+}
+
 static inline void histogram_add(struct histogram *histogram, uint64_t value)
 {
     uint32_t bucket = histogram_bucket(value);

@@ -32,14 +32,15 @@ static void forget_colder_half(struct hot_spots *spots)
     spots->list.count = kept;
 }
 
-struct hot_spot *hot_spots_add(struct hot_spots *spots, uint64_t address, uint32_t process, const struct access *access)
+void hot_spots_make_room(struct hot_spots *spots, size_t count)
 {
-    if (G_UNLIKELY(spots->list.count == MAX_HOT_SPOTS))
+    if (spots->list.count + count > MAX_HOT_SPOTS)
         forget_colder_half(spots);
-    uint32_t id = id_map_intern(&spots->ids, address, process, spots->list.count);
-    if (id == spots->list.count)
-        vec_push(&spots->list, (struct hot_spot){.address = address, .process = process, .object = access->object});
-    struct hot_spot *spot = &spots->list.items[id];
+    vec_reserve(&spots->list, spots->list.count + count);
+}
+
+void hot_spot_count(struct hot_spot *spot, const struct access *access)
+{
     unsigned traits = access->kind.traits;
     spot->samples++;
     spot->latency += access->latency;
@@ -51,7 +52,6 @@ struct hot_spot *hot_spots_add(struct hot_spots *spots, uint64_t address, uint32
     spot->snoops += traits >> ACCESS_SNOOPED & 1;
     spot->modified += traits >> ACCESS_MODIFIED & 1;
     spot->remote += traits >> ACCESS_REMOTE & 1;
-    return spot;
 }
 
 static void note_sharer(struct sharing *sharing, pid_t thread, unsigned offset, bool is_store)

@@ -49,9 +49,26 @@ struct hot_spots {
     uint64_t most_forgotten; /* no spot has lost more samples than this */
 };
 
-/* Counts an access, and returns its spot, which is valid until the next one. */
-struct hot_spot *hot_spots_add(struct hot_spots *spots, uint64_t address, uint32_t process,
-                               const struct access *access);
+/* For so many new spots. Until it is called again, no spot moves. */
+void hot_spots_make_room(struct hot_spots *spots, size_t count);
+
+/* Finds or adds. */
+static inline struct hot_spot *hot_spots_find(struct hot_spots *spots, uint64_t address, uint32_t process,
+                                              uint32_t object)
+{
+    uint32_t id = id_map_intern(&spots->ids, address, process, spots->list.count);
+    if (id == spots->list.count) {
+        static const struct hot_spot untouched;
+        struct hot_spot *spot = &spots->list.items[spots->list.count++];
+        *spot = untouched;
+        spot->address = address;
+        spot->process = process;
+        spot->object = object;
+    }
+    return &spots->list.items[id];
+}
+
+void hot_spot_count(struct hot_spot *spot, const struct access *access);
 
 /* For the line that has just counted `access`. */
 void hot_line_note_user(struct hot_spot *line, const struct access *access, pid_t thread, uint32_t location);

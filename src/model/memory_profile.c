@@ -1,7 +1,7 @@
 #include "model/memory_profile.h"
 
 enum {
-    LOOK_AHEAD = 16,
+    GROUP_SIZE = 128,
     MAX_PLACED_MAPPINGS = 1 << 16, /* an allocator can make them without end; further ones go by name alone */
 };
 
@@ -26,64 +26,91 @@ static inline uint64_t cell_key(uint32_t owner, struct access_kind kind)
     return id_pair((uint32_t)kind.traits << 16 | (uint32_t)kind.level << 8 | kind.operation, owner);
 }
 
-static inline void add_to_cell(struct access_cells *cells, uint32_t owner, const struct access *access)
+/* The tables outgrow the cache, so accesses go through each step of a look-up together, and each step asks early for
+ * what the next one needs. */
+struct group {
+    size_t count;
+    const struct access *accesses[GROUP_SIZE];
+    uint32_t locations[GROUP_SIZE], objects[GROUP_SIZE], processes[GROUP_SIZE];
+    pid_t threads[GROUP_SIZE];
+};
+
+static void add_to_cells(struct access_cells *cells, const struct group *group, const uint32_t *owners)
 {
-    uint32_t id = id_map_intern(&cells->ids, cell_key(owner, access->kind), 0, cells->list.count);
-    if (id == cells->list.count)
-        vec_push(&cells->list, (struct access_cell){.owner = owner, .kind = access->kind});
-    struct access_cell *cell = &cells->list.items[id];
-    cell->samples++;
-    cell->latency += access->latency;
-    cell->issue_latency += access->issue_latency;
-    cell->translation_latency += access->translation_latency;
-    if (access->kind.traits & TRAIT(TIMED))
-        histogram_add(&cell->latencies, access->latency);
+    uint32_t ids[GROUP_SIZE];
+    for (size_t i = 0; i < group->count; i++)
+        id_map_prefetch(&cells->ids, cell_key(owners[i], group->accesses[i]->kind), 0);
+    for (size_t i = 0; i < group->count; i++) {
+        struct access_kind kind = group->accesses[i]->kind;
+        ids[i] = id_map_intern(&cells->ids, cell_key(owners[i], kind), 0, cells->list.count);
+        if (ids[i] == cells->list.count)
+            vec_push(&cells->list, (struct access_cell){.owner = owners[i], .kind = kind});
+        __builtin_prefetch(&cells->list.items[ids[i]].samples);
+        __builtin_prefetch(&cells->list.items[ids[i]].latencies.capacity);
+    }
+    for (size_t i = 0; i < group->count; i++) {
+        const struct access *access = group->accesses[i];
+        struct access_cell *cell = &cells->list.items[ids[i]];
+        cell->samples++;
+        cell->latency += access->latency;
+        cell->issue_latency += access->issue_latency;
+        cell->translation_latency += access->translation_latency;
+        histogram_prefetch(&cell->latencies, access->latency);
+    }
+    for (size_t i = 0; i < group->count; i++)
+        if (group->accesses[i]->kind.traits & TRAIT(TIMED))
+            histogram_add(&cells->list.items[ids[i]].latencies, group->accesses[i]->latency);
 }
 
-static inline uint32_t location_of(const struct profile *profile, const struct sample_batch *batch,
-                                   const struct access *access)
+static void add_to_spots(struct hot_spots *spots, const struct group *group, uint64_t spot_bytes)
 {
-    return profile->stacks.nodes.items[batch->stack[access->sample]].label;
+    struct hot_spot *found[GROUP_SIZE];
+    hot_spots_make_room(spots, group->count);
+    for (size_t i = 0; i < group->count; i++)
+        id_map_prefetch(&spots->ids, group->accesses[i]->address & -spot_bytes, group->processes[i]);
+    for (size_t i = 0; i < group->count; i++) {
+        found[i] =
+            hot_spots_find(spots, group->accesses[i]->address & -spot_bytes, group->processes[i], group->objects[i]);
+        __builtin_prefetch(&found[i]->samples);
+        __builtin_prefetch(&found[i]->sharing);
+    }
+    for (size_t i = 0; i < group->count; i++) {
+        hot_spot_count(found[i], group->accesses[i]);
+        if (spot_bytes == LINE_BYTES)
+            hot_line_note_user(found[i], group->accesses[i], group->threads[i], group->locations[i]);
+    }
 }
 
-static inline const struct profile_thread *thread_of(const struct profile *profile, const struct sample_batch *batch,
-                                                     const struct access *access)
+static void keep_those_with_data(struct group *group, const struct profile *profile, const struct sample_batch *batch)
 {
-    return &profile->threads.items[batch->thread[access->sample]];
-}
-
-static inline uint32_t owning_process(const struct profile *profile, const struct sample_batch *batch,
-                                      const struct access *access)
-{
-    return is_kernel_data(access->address) ? NO_ID : thread_of(profile, batch, access)->process;
+    size_t kept = 0;
+    for (size_t i = 0; i < group->count; i++) {
+        const struct access *access = group->accesses[kept] = group->accesses[i];
+        const struct profile_thread *thread = &profile->threads.items[batch->thread[access->sample]];
+        group->locations[kept] = group->locations[i];
+        group->objects[kept] = access->object;
+        group->processes[kept] = is_kernel_data(access->address) ? NO_ID : thread->process;
+        group->threads[kept] = thread->tid;
+        kept += access_has_data_address(access);
+    }
+    group->count = kept;
 }
 
 void memory_profile_add_samples(struct memory_profile *memory, const struct profile *profile,
                                 const struct sample_batch *batch)
 {
-    const uint64_t page_mask = ~(uint64_t)(PAGE_BYTES - 1);
-    const uint64_t line_mask = ~(uint64_t)(LINE_BYTES - 1);
-    const struct access *accesses = batch->accesses.items;
-    for (size_t i = 0; i < batch->accesses.count; i++) {
-        if (i + LOOK_AHEAD < batch->accesses.count) {
-            const struct access *coming = &accesses[i + LOOK_AHEAD];
-            uint32_t process = owning_process(profile, batch, coming);
-            id_map_prefetch(&memory->by_location.ids, cell_key(location_of(profile, batch, coming), coming->kind), 0);
-            id_map_prefetch(&memory->pages.ids, coming->address & page_mask, process);
-            id_map_prefetch(&memory->lines.ids, coming->address & line_mask, process);
+    for (size_t next = 0; next < batch->accesses.count;) {
+        struct group group;
+        for (group.count = 0; group.count < GROUP_SIZE && next < batch->accesses.count; next++) {
+            const struct access *access = group.accesses[group.count] = &batch->accesses.items[next];
+            group.locations[group.count] = profile->stacks.nodes.items[batch->stack[access->sample]].label;
+            group.count += access->kind.operation != OPERATION_NOT_TOLD;
         }
-        const struct access *access = &accesses[i];
-        if (access->kind.operation == OPERATION_NOT_TOLD)
-            continue;
-        uint32_t location = location_of(profile, batch, access);
-        add_to_cell(&memory->by_location, location, access);
-        if (!access_has_data_address(access))
-            continue;
-        uint32_t process = owning_process(profile, batch, access);
-        add_to_cell(&memory->by_object, access->object, access);
-        hot_spots_add(&memory->pages, access->address & page_mask, process, access);
-        hot_line_note_user(hot_spots_add(&memory->lines, access->address & line_mask, process, access), access,
-                           thread_of(profile, batch, access)->tid, location);
+        add_to_cells(&memory->by_location, &group, group.locations);
+        keep_those_with_data(&group, profile, batch);
+        add_to_cells(&memory->by_object, &group, group.objects);
+        add_to_spots(&memory->pages, &group, PAGE_BYTES);
+        add_to_spots(&memory->lines, &group, LINE_BYTES);
     }
 }
 

@@ -16,6 +16,7 @@ L3_HIT = L2_HIT | LLC_ACCESS
 DRAM = L3_HIT | LLC_MISS
 TS_ENABLE, BRANCH_FILTER, LOAD_FILTER, STORE_FILTER = 1, 1 << 32, 1 << 33, 1 << 34
 TRUNCATED, COLLISION = 1, 8
+DATA_SRC = 1 << 15
 PMU_TYPE = 8
 NS_PER_TICK = 40
 
@@ -117,7 +118,7 @@ class Trace:
                     yield record(71, struct.pack("<QQQIiII", len(payload), 64 * first, first, cpu, self.pid, cpu, 0)) + payload
 
     def attrs(self):
-        layout = IDENTIFIER | IP | TID | TIME | CPU
+        layout = IDENTIFIER | IP | TID | TIME | CPU | DATA_SRC
         spe = struct.pack("<IIQQQQQ16xQ", PMU_TYPE, 128, self.config, self.period, layout, 0, 1 << 18, self.least_latency)
         dummy = struct.pack("<IIQQQQQ", 1, 128, 9, 1, layout, 0, 1 << 18 | 1 << 26)
         return spe.ljust(128, b"\0"), dummy.ljust(128, b"\0")
