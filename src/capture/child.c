@@ -10,19 +10,24 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static G_NORETURN void exec_when_released(int gate_fd, char *const *argv)
+static G_NORETURN void exec_when_released(int gate_fd, const char *file, char *const *argv)
 {
     char go;
     /* End of file means that hotlens died or gave up, and then the command must not run. */
     if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) != 1)
         _exit(125);
-    execvp(argv[0], argv);
+    execvp(file, argv);
     int cause = errno;
     send(gate_fd, &cause, sizeof cause, MSG_NOSIGNAL);
     _exit(cause == ENOENT ? 127 : 126);
 }
 
 struct child *child_prepare(char *const *argv, GError **error)
+{
+    return child_prepare_file(argv[0], argv, error);
+}
+
+struct child *child_prepare_file(const char *file, char *const *argv, GError **error)
 {
     int gate[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0) {
@@ -38,7 +43,7 @@ struct child *child_prepare(char *const *argv, GError **error)
     }
     if (pid == 0) {
         close(gate[0]);
-        exec_when_released(child_end, argv);
+        exec_when_released(child_end, file, argv);
     }
     /* If SIGCHLD came to us ignored, the kernel would discard the exit status. */
     (void)signal(SIGCHLD, SIG_DFL);

@@ -25,6 +25,7 @@ struct child {
 /* Forks a process that waits to exec `argv`, so that it can be attached to first. Call it before any thread is started
  * and before any signal setting or limit is changed: the command must inherit what hotlens itself was given. */
 struct child *child_prepare(char *const *argv, GError **error);
+struct child *child_prepare_file(const char *file, char *const *argv, GError **error); /* in place of argv[0] */
 
 /* Lets it exec. Fails with ERROR_NOT_FOUND or ERROR_NOT_EXECUTABLE, as `env` would. */
 bool child_start(struct child *child, GError **error);
