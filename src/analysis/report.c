@@ -5,13 +5,15 @@
 #include "analysis/code_tables.h"
 #include "analysis/exact_summary.h"
 #include "analysis/graph_table.h"
+#include "analysis/instruction_table.h"
 #include "analysis/memory_findings.h"
 #include "analysis/memory_tables.h"
-#include "analysis/side_events.h"
-#include "analysis/spot_tables.h"
-#include "analysis/instruction_table.h"
 #include "analysis/mix.h"
 #include "analysis/mix_findings.h"
+#include "analysis/region_findings.h"
+#include "analysis/region_tables.h"
+#include "analysis/side_events.h"
+#include "analysis/spot_tables.h"
 #include "analysis/summary.h"
 #include "analysis/task_tables.h"
 #include "analysis/tree_tables.h"
@@ -60,12 +62,17 @@ static const struct table_entry {
     {.kind = &call_depth_table},
     {.kind = &stack_ends_table},
     {.kind = &counters_table},
+    {&regions_table, .brief_rows = 20},
+    {&region_metrics_table, .brief_rows = SIZE_MAX},
+    {&region_counters_table, .brief_rows = SIZE_MAX},
+    {.kind = &cores_table},
+    {&core_counters_table, .is_too_large_unasked = true},
     {.kind = &gauges_table},
 };
 
 /* Each adds the facts, headlines and findings that the files allow, in this order. */
 static void (*const examiners[])(struct view *view) = {summary_describe_run, exact_describe_counts, trust_examine,
-                                                       memory_examine};
+                                                       memory_examine, regions_examine};
 
 enum {
     ENTRY_COUNT = G_N_ELEMENTS(entries)

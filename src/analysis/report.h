@@ -34,10 +34,12 @@ struct report_options {
     enum graph_order graph; /* which tree a brief report shows */
     enum report_length length;
     enum assembly_syntax syntax;
-    char **tables;        /* NULL for the usual ones; may hold "all" */
-    const char *function; /* whose callers and callees are wanted, or NULL */
-    size_t top;           /* rows of a table for each event; 0 for the length's default */
-    double least_share;   /* rows below it are left out */
+    char **tables;          /* NULL for the usual ones; may hold "all" */
+    const char *function;   /* whose callers and callees are wanted, or NULL */
+    size_t top;             /* rows of a table for each event; 0 for the length's default */
+    double least_share;     /* rows below it are left out */
+    double sunway_clock_hz; /* 0 for the figure in data/sunway.txt, like the next */
+    uint64_t gld_latency;
     bool by_inclusive;
     bool hides_inclusive;
     bool shows_samples;

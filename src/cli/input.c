@@ -63,6 +63,7 @@ const struct option_spec input_options[] = {
 void input_settings_clear(struct input_settings *settings)
 {
     filter_clear(&settings->read.filter);
+    g_strfreev(settings->read.lwpf_events);
     g_strfreev(settings->paths);
 }
 

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/presentation.h"
+#include "cli/sunway.h"
 
 int cmd_report(int argc, char **argv, GError **error)
 {
@@ -15,6 +16,8 @@ int cmd_report(int argc, char **argv, GError **error)
                                           {graph_options, &presentation.report},
                                           {exact_options, &presentation.report},
                                           {input_options, &input},
+                                          {sunway_read_options, &input.read},
+                                          {sunway_report_options, &presentation.report},
                                           {0}};
     char **operands = options_parse(&usage, groups, argc, argv, error);
     if (!operands || !presentation_settle(&presentation, REPORT_BRIEF, error) ||

@@ -7,6 +7,7 @@
 #include "formats/perf/file.h"
 #include "formats/perf/reader.h"
 #include "formats/spe/decoder.h"
+#include "formats/sunway/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -21,6 +22,7 @@ static const struct format {
 } formats[] = {
     {"perf.data", perf_file_is, perf_read},
     {"Callgrind", callgrind_file_is, callgrind_read},
+    {"Sunway logs", sunway_log_is, sunway_read},
     {"raw Arm SPE", spe_buffer_is, perf_read_raw_spe}, /* last, since it has no magic number */
 };
 

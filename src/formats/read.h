@@ -10,6 +10,7 @@ struct read_options {
     GHashTable *known_images;    /* optional, from the recorder: the GBytes of its binaries, by module key */
     bool drops_callers;          /* only the set of addresses is wanted, so memory need not follow the stacks */
     bool drops_addresses;        /* of exact counts, where functions and lines are enough: they are far fewer */
+    char **lwpf_events;          /* "A,B,C" for each log of the first lwpf, which names none; or NULL */
 
     /* If set, samples go here with their details instead of being added up. Any thread may call it, one at a time. */
     void (*take_samples)(struct run *run, const struct sample_batch *batch, void *context);

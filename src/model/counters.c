@@ -92,6 +92,14 @@ const struct counter *counters_find(const struct counters *counters, const char 
     return NULL;
 }
 
+const struct counter *counters_find_in_pass(struct counters *counters, uint32_t pass, const char *scope,
+                                            const char *event)
+{
+    uint32_t series = id_map_get(&counters->series_ids, id_pair(string_pool_id(&counters->strings, event), pass), 0);
+    uint32_t id = id_map_get(&counters->counter_ids, series, string_pool_id(&counters->scopes, scope));
+    return id == NO_ID ? NULL : &counters->totals.items[id];
+}
+
 void counters_clear(struct counters *counters)
 {
     vec_clear(&counters->totals);

@@ -110,4 +110,6 @@ void counters_start_interval(struct counters *counters, uint64_t start_ns, uint6
 
 /* The first that was measured, or NULL. */
 const struct counter *counters_find(const struct counters *counters, const char *scope, const char *event);
+const struct counter *counters_find_in_pass(struct counters *counters, uint32_t pass, const char *scope,
+                                            const char *event); /* of those that counters_add() made */
 void counters_clear(struct counters *counters);

@@ -16,6 +16,7 @@ void run_free(struct run *run)
     memory_profile_clear(&run->memory);
     timeline_clear(&run->timeline);
     counters_clear(&run->counters);
+    regions_clear(&run->regions);
     vec_clear(&run->activity.thread_seen_ns);
     vec_clear(&run->caveats);
     g_ptr_array_unref(run->module_sets);

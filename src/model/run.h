@@ -5,6 +5,7 @@
 #include "model/counters.h"
 #include "model/memory_profile.h"
 #include "model/profile.h"
+#include "model/regions.h"
 #include "model/timeline.h"
 
 /* Something that was not measured, or that is wrong with a file. */
@@ -45,6 +46,7 @@ struct run {
     struct memory_profile memory;
     struct timeline timeline;
     struct counters counters;
+    struct regions regions;
     struct activity activity;
     struct run_facts facts; /* of the first file */
     VEC(struct caveat) caveats;
