@@ -166,7 +166,7 @@ static unsigned core_in_name(const struct reading *reading, char *name)
             name[length - 1] = '\0';
         return 0;
     }
-    char number[8];
+    char number[16];
     snprintf(number, sizeof number, "%u", reading->core_count);
     return strchr(name, '.') || g_str_has_suffix(name, number) ? reading->core_count : HL_SW_CORES;
 }
