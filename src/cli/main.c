@@ -21,6 +21,8 @@ static const struct command {
 } commands[] = {
     {"profile", "run a command and say where its time goes; the same as hotlens -- CMD", cmd_profile, true},
     {"record", "sample a command, running processes or the machine into a file", cmd_record, true},
+    {"count", "count a command's instructions and calls exactly, as Callgrind does", cmd_count, true},
+    {"control", "steer a running count", cmd_control, false},
     {"report", "show the tables and findings of recordings, ours or perf's", cmd_report, false},
     {"annotate", "show a function's source lines and instructions, with their shares", cmd_annotate, false},
     {"script", "print one sample at a time, as perf script does", cmd_script, false},

@@ -1,0 +1,24 @@
+/* A block that has been decoded but not yet translated. */
+#pragma once
+
+#include "blocks.h"
+#include "decode.h"
+
+struct draft {
+    uint64_t address;
+    uint32_t object;
+    bool is_checked;
+    unsigned size;
+    unsigned count;
+    uint8_t bytes[MAX_BLOCK_BYTES]; /* a copy, since another thread may be rewriting the code */
+    struct instruction instructions[MAX_BLOCK_INSTRUCTIONS];
+    uint64_t readable_end;
+};
+
+/* With a count of 0, the first instruction's kind says why. */
+void draft_read(struct draft *draft, uint64_t address);
+
+static inline const struct instruction *draft_last(const struct draft *draft)
+{
+    return &draft->instructions[draft->count - 1];
+}

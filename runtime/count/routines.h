@@ -1,0 +1,43 @@
+/* The labels of routines.S. Those named routine_* run from their copy in the code cache: see cache_routine(). */
+#pragma once
+
+#include "thread.h"
+
+extern const char routines_begin[], routines_end[];
+
+/* Translated code enters these on the runtime's stack, with a link pushed. Each leaves the program's stack pointer in
+ * the link's place. They are fast paths of gate_handle(), to which they turn in any unusual case. */
+extern const char routine_call[], routine_tail_call[];
+
+/* Likewise, with the target in RCX and the program's RCX in `spill`. Its translation is left in `next`. */
+extern const char routine_indirect_call[], routine_indirect_jump[], routine_forward[], routine_indirect_gate[];
+extern const char routine_return[], routine_return_gate[]; /* jumped to, not called */
+
+extern const char routine_gate[];      /* saves the registers and calls gate_handle() */
+extern const char routine_gate_tail[]; /* from here on it has looked for a held signal */
+extern const char routine_leave[];     /* back to the program's stack, and on to `next` */
+extern const char routine_exit[];      /* jumped to on the program's stack, with `exit_link` set */
+extern const char routine_resume[];    /* on to the program's address in `target`; its state is whole here */
+extern const char routine_plain_return[];
+
+/* In the runtime's image. */
+extern const char guest_copy_access[], guest_copy_end[];
+extern const char syscall_window_begin[], syscall_window_last[], syscall_not_started[];
+
+void gate_handle(struct registers *registers);
+_Noreturn void enter_guest(struct registers *registers);
+
+/* Makes a system call for the program, or returns SYSCALL_NOT_STARTED if a signal must be handled first. */
+long guest_syscall(long number, const uint64_t arguments[6]);
+
+/* clone() whose child calls clone_child_main() on `stack`. */
+long clone_on_stack(uint64_t flags, void *stack, uint64_t parent_tid, uint64_t child_tid, uint64_t tls,
+                    struct thread *child);
+_Noreturn void clone_child_main(struct thread *thread);
+
+/* Clears `*is_in_use` once the stack is no longer needed. */
+_Noreturn void exit_thread(int *is_in_use, long status);
+
+_Noreturn void return_from_signal(const void *context);
+void signal_restorer(void);
+_Noreturn void runtime_main(uint64_t *stack);

@@ -1,0 +1,139 @@
+/* A thread of the program, as the runtime sees it. */
+#pragma once
+
+#include "system.h"
+
+#include <signal.h>
+
+enum general_register {
+    RAX,
+    RCX,
+    RDX,
+    RBX,
+    RSP,
+    RBP,
+    RSI,
+    RDI,
+    R8,
+    R9,
+    R10,
+    R11,
+    GENERAL_REGISTERS = 16,
+    NO_REGISTER = 0xff
+};
+
+enum {
+    MAX_PROBES = 240,
+    SIGNAL_COUNT = 64,
+};
+
+/* The program's registers while the gate has stopped it, on the runtime's stack. The runtime is compiled to leave
+ * vector registers alone. */
+struct registers {
+    uint64_t general[GENERAL_REGISTERS];
+    uint64_t flags;
+    uint64_t host_return_address;
+    uint64_t link;
+};
+
+/* The first page of a slot, at GS. */
+struct thread_state {
+    struct thread_totals totals;
+    uint64_t guest_sp;
+    uint64_t stack;  /* the top of the runtime's */
+    uint64_t spill;  /* a register that translated code has borrowed */
+    uint64_t target; /* where the program is going */
+    uint64_t next;   /* and the host code for that */
+    uint64_t exit_link;
+    volatile bool has_signal; /* one is held for the next point at which the program's state is whole */
+    bool is_taken;            /* of the conditional branch being simulated */
+    struct thread *thread;
+    uint64_t second_spill;
+    uint64_t repeat_start;          /* RCX before a `rep` instruction */
+    uint64_t addresses[MAX_PROBES]; /* of the current block's probes */
+};
+
+/* In the kernel's form. */
+struct signal_action {
+    uint64_t handler;
+    uint64_t flags;
+    uint64_t restorer;
+    uint64_t mask;
+};
+
+/* What threads share, but a child of vfork() has its own copy of. */
+struct task_group {
+    struct signal_action actions[SIGNAL_COUNT + 1];
+    int socket_fd;
+};
+
+struct held_signal {
+    siginfo_t info;
+    uint64_t guest_mask;   /* to go back to after the handler */
+    uint64_t handler_mask; /* to which the action's is added; sigsuspend() and its kin make it differ */
+};
+
+struct thread {
+    struct thread_state *state;
+    char *counters; /* the slot, or its stand-in while nothing is collected; GS holds the same */
+    unsigned slot;
+    int is_in_use;
+    bool is_freed_by_parent;
+    uint64_t fs_base;
+    struct task_group *group;
+    struct task_group own_group;
+    struct held_signal held;
+    uint64_t first_mask; /* that it starts with */
+    stack_t guest_altstack;
+    stack_t host_altstack;
+    struct simulator *simulator;
+    void *scratch; /* THREAD_SCRATCH_BYTES */
+};
+
+#define THREAD_SCRATCH_BYTES (UINT64_C(8) << 20)
+
+static inline struct thread *current_thread(void)
+{
+    struct thread *thread;
+    __asm__ volatile("mov %%gs:%c1, %0" : "=r"(thread) : "i"(offsetof(struct thread_state, thread)));
+    return thread;
+}
+
+static inline uint64_t *thread_counter(const struct thread *thread, uint32_t counter)
+{
+    return (uint64_t *)(thread->counters + counter);
+}
+
+struct thread *thread_new(void);           /* under the lock; NULL if there are too many */
+void thread_attach(struct thread *thread); /* to the calling task */
+void thread_set_collecting(struct thread *thread, bool is_collecting);
+
+/* In a child of fork(): gives every slot new memory, and frees all but the caller's, whose state is then zero. */
+void threads_remap(struct thread *survivor);
+
+/* Registers with which enter_guest() starts the thread at `address`. */
+struct registers *thread_first_registers(struct thread *thread, uint64_t address);
+
+bool is_runtime_memory(uint64_t start, uint64_t end);
+bool is_past_frames(uint64_t address); /* in the guard after a slot */
+
+_Static_assert(sizeof(struct thread_state) <= SLOT_COUNTERS_OFFSET, "one page");
+_Static_assert(offsetof(struct thread_state, totals.stripes) == STATE_STRIPES &&
+                   offsetof(struct thread_state, totals.top) == STATE_TOP &&
+                   offsetof(struct thread_state, guest_sp) == STATE_GUEST_SP &&
+                   offsetof(struct thread_state, stack) == STATE_STACK &&
+                   offsetof(struct thread_state, spill) == STATE_SPILL &&
+                   offsetof(struct thread_state, target) == STATE_TARGET &&
+                   offsetof(struct thread_state, next) == STATE_NEXT &&
+                   offsetof(struct thread_state, exit_link) == STATE_EXIT_LINK &&
+                   offsetof(struct thread_state, has_signal) == STATE_HAS_SIGNAL,
+               "layout.h");
+_Static_assert(offsetof(struct call_frame, stack_pointer) == FRAME_SP &&
+                   offsetof(struct call_frame, return_address) == FRAME_RETURN &&
+                   offsetof(struct call_frame, host_return_address) == FRAME_HOST_RETURN &&
+                   offsetof(struct call_frame, arc) == FRAME_ARC &&
+                   offsetof(struct call_frame, callee) == FRAME_CALLEE &&
+                   offsetof(struct call_frame, link) == FRAME_LINK &&
+                   offsetof(struct call_frame, tail_calls) == FRAME_TAIL_CALLS &&
+                   offsetof(struct call_frame, entry_totals) == FRAME_ENTRY,
+               "layout.h");

@@ -1,0 +1,151 @@
+#include "count/count.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/presentation.h"
+#include "cli/recording.h"
+
+#include <signal.h>
+
+struct count_options {
+    struct count_plan plan;
+    const char *collects_at_start; /* as given, since --toggle-collect changes the default */
+    bool is_quiet;
+};
+
+static bool take_yes_no(void *field, const char *text, GError **error)
+{
+    unsigned choice = 1;
+    if (text && !parse_choice(text, (const char *const[]){"no", "yes", NULL}, &choice, error))
+        return false;
+    *(bool *)field = choice;
+    return true;
+}
+
+static bool take_collects_at_start(void *field, const char *text, GError **error)
+{
+    struct count_options *options = field;
+    options->collects_at_start = text;
+    return take_yes_no(&options->plan.settings.collects_at_start, text, error);
+}
+
+/* Not split at commas, which C++ names have. */
+static bool take_toggle(void *field, const char *text, GError **error)
+{
+    append_word(field, text);
+    return *text || fail_as(error, ERROR_USAGE, "the value is empty");
+}
+
+static bool take_geometry(void *field, const char *text, GError **error)
+{
+    return cache_geometry_parse(text, field, error);
+}
+
+static bool take_cpu_level(void *field, const char *text, GError **error)
+{
+    return parse_choice(g_ascii_strcasecmp(text, "x86-64-v1") == 0 ? "x86-64" : text, cpu_level_names, field, error);
+}
+
+static bool take_unneeded(G_GNUC_UNUSED void *field, const char *text, GError **error)
+{
+    return take_yes_no(&(bool){0}, text, error);
+}
+
+#define FIELD(name) offsetof(struct count_options, name)
+#define SETTING(name) FIELD(plan.settings.name)
+
+static const struct option_spec count_specs[] = {
+    {"output", 'o', "PATH", take_text, FIELD(plan.output),
+     "count to PATH, not " DEFAULT_FILE "; a folder if there are several files"},
+    {"callgrind-out-file", 0, "PATH", take_text, FIELD(plan.output), NULL},
+    {"cache-sim", 0, "yes|no", take_yes_no, SETTING(simulates_caches), "simulate I1, D1 and LL caches for each thread"},
+    {"simulate-cache", 0, "yes|no", take_yes_no, SETTING(simulates_caches), NULL},
+    {"branch-sim", 0, "yes|no", take_yes_no, SETTING(simulates_branches), "simulate branch prediction"},
+    {"I1", 0, "SIZE,WAYS,LINE", take_geometry, SETTING(caches[CACHE_I1]), "the instruction cache (32768,8,64)"},
+    {"D1", 0, "SIZE,WAYS,LINE", take_geometry, SETTING(caches[CACHE_D1]), "the data cache (32768,8,64)"},
+    {"LL", 0, "SIZE,WAYS,LINE", take_geometry, SETTING(caches[CACHE_LL]), "the last level (8388608,16,64)"},
+    {"toggle-collect", 0, "NAME", take_toggle, FIELD(plan.toggles),
+     "collect only inside this function; * and ? match; may be repeated"},
+    {"collect-atstart", 0, "yes|no", take_collects_at_start, 0, "whether each thread starts out collecting"},
+    {"instr-atstart", 0, "yes|no", take_yes_no, SETTING(instruments_at_start),
+     "with no, wait for hotlens control or a client request"},
+    {"separate-threads", 0, "yes|no", take_yes_no, SETTING(separates_threads), "a file for each thread"},
+    {"trace-children", 0, "yes|no", take_yes_no, SETTING(follows_exec), "count the programs that CMD execs (yes)"},
+    {"cpu-level", 0, "LEVEL", take_cpu_level, SETTING(cpu_level),
+     "show one fixed processor: x86-64, x86-64-v2, x86-64-v3 or x86-64-v4"},
+    {"quiet", 'q', NULL, take_flag, FIELD(is_quiet), "print no report"},
+    /* What these of Callgrind's ask for is always done, and the rest is what readers can leave out. */
+    {"dump-instr", 0, "yes|no", .take = take_unneeded},
+    {"dump-line", 0, "yes|no", .take = take_unneeded},
+    {"compress-strings", 0, "yes|no", .take = take_unneeded},
+    {"compress-pos", 0, "yes|no", .take = take_unneeded},
+    {"smc-check", 0, "WHERE", .take = take_nothing},
+    {0},
+};
+
+static void count_options_clear(struct count_options *options)
+{
+    g_strfreev(options->plan.toggles);
+}
+
+typedef struct count_options count_options;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(count_options, count_options_clear)
+
+static bool settle(struct count_options *options, char **command, GError **error)
+{
+    options->plan.command = command;
+    if (options->plan.toggles && !options->collects_at_start)
+        options->plan.settings.collects_at_start = false;
+    if (strcmp(options->plan.output, "-") == 0)
+        return fail_as(error, ERROR_USAGE, "standard output is the command's; count to a file");
+    return *command || fail_as(error, ERROR_USAGE, "give a command after --");
+}
+
+static void print_report(char **files, const struct presentation *presentation, GError **error)
+{
+    struct input_settings input = {.paths = files};
+    g_autoptr(recorded_run) run = input_read(&input, error);
+    g_autoptr(report_document) document = run ? report_build(run, &presentation->report, error) : NULL;
+    if (!document)
+        return;
+    setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
+    if (presentation->format == FORMAT_TEXT)
+        fputc('\n', stderr);
+    present(document, presentation->format, stderr);
+    fflush(stderr);
+}
+
+static void print_notes(char **notes)
+{
+    for (char **note = notes; note && *note; note++) {
+        g_autoptr(GString) line = g_string_new("hotlens: ");
+        text_append_printable(line, *note);
+        fprintf(stderr, "%s\n", line->str);
+    }
+}
+
+int cmd_count(int argc, char **argv, GError **error)
+{
+    static const struct usage usage = {
+        "hotlens count [OPTION...] -- CMD [ARG...]",
+        "Runs CMD with all its threads and children, counts every instruction and call exactly into a Callgrind file,\n"
+        "and prints the report on stderr. The exit status is CMD's.",
+        true};
+    g_auto(count_options) options = {.plan = {.settings = count_default_settings, .output = DEFAULT_FILE}};
+    g_auto(presentation_settings) presentation = {0};
+    const struct option_group groups[] = {
+        {count_specs, &options}, {format_options, &presentation.format}, {table_options, &presentation.report}, {0}};
+    char **command = options_parse(&usage, groups, argc, argv, error);
+    if (!command || !settle(&options, command, error) || !presentation_settle(&presentation, REPORT_SCREEN, error))
+        return 0;
+
+    g_auto(count_outcome) outcome = {0};
+    bool has_counted = count_run(&options.plan, &outcome, error);
+    signal(SIGPIPE, SIG_IGN); /* the command's status matters more than a report that nobody reads */
+    if (has_counted && *outcome.files && !options.is_quiet)
+        print_report(outcome.files, &presentation, error);
+    print_notes(outcome.notes);
+    return *error ? 0
+                  : recording_exit(&(struct record_outcome){.exit_status = outcome.exit_status,
+                                                            .was_interrupted = outcome.was_interrupted});
+}

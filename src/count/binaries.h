@@ -1,0 +1,33 @@
+/* The ELF files whose code the counted processes map. Each is opened once, however many map it. */
+#pragma once
+
+#include "base/id_map.h"
+#include "base/vec.h"
+#include "count/engine.h"
+#include "count/shared.h"
+#include "symbols/symbolizer.h"
+
+#include <sys/stat.h>
+
+struct counted_binary {
+    char *path;
+    struct stat identity;
+    struct elf_image *image;
+    VEC(struct function_start) functions; /* sorted, the first at offset 0 */
+    struct symbolizer *symbolizer;        /* once a name has been asked for */
+    bool is_kept;
+};
+
+struct counted_binaries {
+    const struct engine *engine;
+    char **toggles;
+    VEC(bool) toggle_has_matched;
+    VEC(struct counted_binary *) all;
+};
+
+/* The binary's index, or NO_ID if the file is not ELF. `fd` stays the caller's; -1 is the vDSO. */
+uint32_t binaries_add(struct counted_binaries *binaries, int fd);
+void binaries_clear(struct counted_binaries *binaries);
+
+const struct function_start *binary_function_at(const struct counted_binary *binary, uint64_t file_offset);
+struct symbolizer *binary_symbolizer(struct counted_binary *binary);
