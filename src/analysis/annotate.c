@@ -163,7 +163,7 @@ static void describe(struct annotation *annotation)
     if (has_skid)
         document_add_finding(document, "skid", SEVERITY_INFO,
                              "Samples may have skid: one mostly lands just after the instruction that was slow", NULL,
-                             "where the CPU allows, record -e cycles:pp or hotlens mem is exact");
+                             "hotlens mem is exact where the CPU allows, and so is record -e cycles:pp on x86");
 }
 
 static void check_code(struct annotation *annotation)

@@ -1,8 +1,9 @@
 #include "analysis/listing.h"
 
+#include "analysis/branch_table.h"
 #include "base/text.h"
 
-static const struct listing_extra *const extras[] = {NULL};
+static const struct listing_extra *const extras[] = {&branch_extra, NULL};
 
 static const struct column last_columns[] = {
     {"loop_depth", NULL, COLUMN_INDENT}, {"place", NULL, COLUMN_LABEL},  {"mark", NULL, COLUMN_MARK},

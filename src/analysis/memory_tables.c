@@ -3,6 +3,7 @@
 #include "analysis/access_totals.h"
 #include "base/radix_sort.h"
 #include "base/text.h"
+#include "model/machine_code.h"
 #include "symbols/demangle.h"
 
 #include <inttypes.h>
@@ -195,27 +196,14 @@ const struct table_kind memory_functions_table = {"memory_functions",
                                                   .is_for_whole_run = true};
 
 /* The function that the instruction is part of, whatever was inlined there. */
-static uint32_t holder_of(const struct profile *profile, const struct location *location)
-{
-    return location_frames(profile, location)[location->frame_count - 1].function;
-}
-
-/* As objdump shows it, if the binary is at hand; else its offset in the file. */
-static uint64_t shown_address(const struct profile *profile, const struct location *location)
-{
-    const struct elf_image *image = module_image(profile_module(profile, location->module));
-    uint64_t elf_vaddr;
-    return image && elf_image_offset_to_vaddr(image, location->address, &elf_vaddr) ? elf_vaddr : location->address;
-}
-
 const char *instruction_name(struct view *view, uint32_t location_id)
 {
     struct profile *profile = view->profile;
     const struct location *location = &profile->locations.items[location_id];
-    uint32_t function = holder_of(profile, location);
+    uint32_t function = location_outer_function(profile, location);
     if (!profile->functions.items[function].is_named)
         return document_text(view->document, "%s+0x%" PRIx64, profile_module(profile, location->module)->name,
-                             shown_address(profile, location));
+                             location_shown_address(profile, location));
     g_autofree char *name = text_shorten_name(profile_function_name(profile, function), 48);
     return document_text(view->document, "%s+0x%" PRIx64, name, location->address - location->function_start);
 }
@@ -245,10 +233,10 @@ static struct instruction_cells describe_instruction(struct view *view, uint32_t
     const struct profile *profile = view->profile;
     const struct location *location = &profile->locations.items[location_id];
     const struct frame *frame = location_frames(profile, location);
-    uint32_t function = holder_of(profile, location);
+    uint32_t function = location_outer_function(profile, location);
     bool has_bounds = profile->functions.items[function].has_bounds;
     return (struct instruction_cells){text_value(instruction_name(view, location_id)),
-                                      ADDRESS_VALUE(shown_address(profile, location)),
+                                      ADDRESS_VALUE(location_shown_address(profile, location)),
                                       view_function(view, function),
                                       has_bounds ? ADDRESS_VALUE(location->address - location->function_start)
                                                  : NULL_VALUE,

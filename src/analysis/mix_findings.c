@@ -1,8 +1,8 @@
 #include "analysis/mix_findings.h"
 
-#include "analysis/event_role.h"
 #include "analysis/mix.h"
 #include "base/text.h"
+#include "pmu/presets.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -195,7 +195,7 @@ static int compare_by_cost(const void *left, const void *right)
 
 void mix_examine_routines(struct view *view, GPtrArray *routines, uint64_t whole)
 {
-    if (event_role(view->event) != ROLE_WORK || !whole)
+    if (event_role(view->event->name) != ROLE_WORK || !whole)
         return;
     double least = HOT_SHARE * (double)whole;
     region_list chosen = {0};
@@ -224,7 +224,7 @@ void mix_examine(struct view *view)
                     module_is_file(profile_module(profile, profile->functions.items[i].module));
         has_hot |= is_hot[i];
     }
-    if (!has_hot || event_role(view->event) != ROLE_WORK)
+    if (!has_hot || event_role(view->event->name) != ROLE_WORK)
         return;
     g_autoptr(GPtrArray) routines = routines_gather(view, is_hot);
     mix_examine_routines(view, routines, view->event->cost.total);

@@ -1,7 +1,9 @@
 #include "analysis/report.h"
 
 #include "analysis/access_totals.h"
+#include "analysis/branch_table.h"
 #include "analysis/call_tables.h"
+#include "analysis/causes.h"
 #include "analysis/code_tables.h"
 #include "analysis/exact_summary.h"
 #include "analysis/graph_table.h"
@@ -42,6 +44,8 @@ static const struct table_entry {
     {&memory_pages_table, .brief_rows = 5},
     {&memory_sharing_table, 5, .screen_rows = 3},
     {&memory_branches_table, 5, .screen_rows = 5},
+    {&by_event_table, 12, .screen_rows = 8},
+    {&branches_table, 10, .screen_rows = 5},
     {&functions_table, 20, .screen_rows = 8},
     {&hot_path_table, 0, .screen_rows = 6},
     {&call_tree_table, .brief_rows = 20, .is_too_large_unasked = true},
@@ -72,7 +76,8 @@ static const struct table_entry {
 
 /* Each adds the facts, headlines and findings that the files allow, in this order. */
 static void (*const examiners[])(struct view *view) = {summary_describe_run, exact_describe_counts, trust_examine,
-                                                       memory_examine, regions_examine};
+                                                       memory_examine,       causes_examine,        branches_examine,
+                                                       regions_examine};
 
 enum {
     ENTRY_COUNT = G_N_ELEMENTS(entries)
@@ -197,6 +202,9 @@ static size_t fill_for_each_event(struct view *view, const struct plan *plans)
     uint32_t summarised = profile_is_exact(profile) ? side_events_main(view->side) : view_main_event(view);
     for (uint32_t event = 0; event < profile->events.count; event++) {
         if (!profile->events.items[event].cost.samples || side_events_use(view->side, event) != EVENT_TABULATED)
+            continue;
+        /* After a run, the table with a column for each event stands for the others' own. */
+        if (view->options->length == REPORT_SCREEN && !view->options->tables && event != summarised)
             continue;
         count++;
         view_select_event(view, event);

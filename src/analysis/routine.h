@@ -33,12 +33,6 @@ struct routine {
     uint32_t *locations; /* from routine_name(), for each instruction */
 };
 
-/* The function that holds the code, whatever is inlined there. */
-static inline uint32_t location_outer_function(const struct profile *profile, const struct location *location)
-{
-    return location_frames(profile, location)[location->frame_count - 1].function;
-}
-
 /* For each function, the selected event's cost in its own code and in what is inlined into it. The caller frees it. */
 struct cost *self_by_outer_function(const struct view *view);
 

@@ -68,7 +68,7 @@ static const char *ptrace_obstacle(const struct record_plan *plan)
 {
     if (!plan_measures_command(plan))
         return "samples only a command that hotlens starts";
-    if (plan->call_graph == CALL_GRAPH_LBR)
+    if (plan->call_graph == CALL_GRAPH_LBR || plan->branch_types)
         return "cannot read branch records";
     g_auto(event_list) events = {0};
     if (plan->events && (!plan_parse_events(plan, NULL, &events, NULL) || events.count > 1 ||

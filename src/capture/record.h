@@ -41,8 +41,9 @@ struct record_plan {
     uint64_t period;     /* if set, in place of a frequency */
     bool is_rate_chosen; /* by the user, so it is kept to even where tasks are too short for it */
     enum call_graph call_graph;
-    uint64_t stack_bytes; /* 0 for as much as the rings have room for */
-    uint64_t ring_bytes;  /* 0 to choose */
+    uint64_t branch_types; /* PERF_SAMPLE_BRANCH_ bits; 0 for no branch stacks */
+    uint64_t stack_bytes;  /* 0 for as much as the rings have room for */
+    uint64_t ring_bytes;   /* 0 to choose */
     enum sampler_choice sampler;
 };
 

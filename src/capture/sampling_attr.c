@@ -54,6 +54,8 @@ struct perf_event_attr sampling_attr(const struct record_plan *plan)
         attr.freq = 1;
         attr.sample_freq = plan->frequency ? plan->frequency : DEFAULT_FREQUENCY;
     }
+    attr.sample_type |= plan->branch_types ? PERF_SAMPLE_BRANCH_STACK : 0;
+    attr.branch_sample_type = plan->branch_types;
     ask_for_stacks(plan, &attr);
     return attr;
 }
@@ -64,7 +66,14 @@ bool sampling_attr_explain(const struct perf_event *event, pid_t pid, GError **e
     bool is_denied = event_errno_is_denial(number);
     if (number == ESRCH)
         return fail_as(error, ERROR_NOT_FOUND, "there is no process or thread %d", pid);
-    if (!is_denied && number != EMFILE && (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK))
+    bool wants_branches = !is_denied && number != EMFILE && (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK);
+    if (wants_branches && !(event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
+        return fail(
+            error,
+            "branch stacks need a hardware event on a CPU that records branches (Intel LBR, AMD Zen 4, Arm BRBE), "
+            "and %s does not give them here; -e branch samples mispredictions without them",
+            event->name);
+    if (wants_branches)
         return fail(error,
                     "--call-graph lbr needs a hardware event on an Intel CPU that keeps call stacks, and %s "
                     "does not give them here; --call-graph auto works everywhere",
@@ -147,6 +156,8 @@ static bool add_events(struct settling *settling, const struct record_plan *plan
         return false;
     /* One event brings the records of tasks and mappings, so it has to be on every CPU. */
     size_t tracker = specs.items[0].cpus ? specs.count : 0;
+    base.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK; /* which no software event can give */
+    base.branch_sample_type = 0;
     if (tracker)
         event_list_parse(pmu_this_host(), "dummy:u", &base, &specs, NULL);
     struct perf_event_attr *attr = &specs.items[tracker].attr;

@@ -1,6 +1,7 @@
 #include "cli/recording.h"
 
 #include "cli/commands.h"
+#include "cli/event_choice.h"
 #include "cli/progress.h"
 
 #include <signal.h>
@@ -53,12 +54,16 @@ const struct option_spec recording_options[] = {
     {"output", 'o', "FILE", take_text, FIELD(plan.output),
      "record to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
     {"event", 'e', "EVENT,...", take_events, FIELD(plan.events),
-     "what to sample; the default is cycles, or else cpu-clock"},
+     "what to sample, or a preset: cache, branch, tlb or stalls; by default cycles, or else cpu-clock"},
     {"freq", 'F', "HZ", take_frequency, FIELD(plan.frequency),
      "samples a second for each running thread (999), or max"},
     {"count", 'c', "N", take_count, FIELD(plan.period), "sample every N events instead"},
     {"call-graph", 0, "MODE", take_call_graph, FIELD(plan), "auto (the default), fp, dwarf[,BYTES], lbr or none"},
     {NULL, 'g', NULL, take_nothing, 0, "record stacks, which is the default"},
+    {"branch-any", 'b', NULL, take_branch_filter, FIELD(plan.branch_types),
+     "record the latest taken branches with each sample"},
+    {"branch-filter", 'j', "KIND,...", take_branch_filter, FIELD(plan.branch_types),
+     "only these: any, cond, any_call, any_ret, ind_call, u, k, ..."},
     {"pid", 'p', "PID,...", take_numbers, FIELD(plan.processes), "sample running processes"},
     {"tid", 't', "TID,...", take_numbers, FIELD(plan.threads), "sample running threads"},
     {"all-cpus", 'a', NULL, take_flag, FIELD(plan.all_cpus), "sample the whole machine"},
@@ -95,8 +100,10 @@ bool recording_settle(struct recording_settings *settings, char *const *command,
         return fail_as(error, ERROR_USAGE, "give a frequency with -F or a period with -c, not both");
     if (strcmp(plan->output, "-") == 0)
         return fail_as(error, ERROR_USAGE, "standard output is the command's; record to a file");
+    if (plan->branch_types && plan->call_graph == CALL_GRAPH_LBR)
+        return fail_as(error, ERROR_USAGE, "-b and -j need the record that --call-graph lbr would fill with calls");
     g_auto(event_list) events = {0};
-    if (!plan_parse_events(plan, NULL, &events, error))
+    if (!expand_presets(plan, settings->is_quiet, error) || !plan_parse_events(plan, NULL, &events, error))
         return false;
     VEC_EACH(event, &events)
         for (const struct event_spec *other = events.items; other < event; other++)

@@ -94,3 +94,10 @@ uint64_t module_built_real_ns(struct module *module)
     uint64_t modified_ns = (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec;
     return ran_ns ? MIN(ran_ns, modified_ns) : modified_ns;
 }
+
+uint64_t location_shown_address(const struct profile *profile, const struct location *location)
+{
+    const struct elf_image *image = module_image(profile_module(profile, location->module));
+    uint64_t elf_vaddr;
+    return image && elf_image_offset_to_vaddr(image, location->address, &elf_vaddr) ? elf_vaddr : location->address;
+}

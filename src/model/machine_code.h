@@ -1,7 +1,7 @@
 /* The bytes of a function that ran. */
 #pragma once
 
-#include "model/module.h"
+#include "model/profile.h"
 
 struct machine_code {
     GBytes *bytes;
@@ -15,3 +15,6 @@ bool module_read_function(struct module *module, uint64_t start, uint64_t last_s
 
 /* CLOCK_REALTIME of the last moment at which its binary can have been built; 0 if unknown. */
 uint64_t module_built_real_ns(struct module *module);
+
+/* As objdump shows it, if the binary is at hand; else its offset in the file. */
+uint64_t location_shown_address(const struct profile *profile, const struct location *location);

@@ -194,6 +194,12 @@ static inline const struct frame *location_frames(const struct profile *profile,
     return profile->frames.items + location->first_frame;
 }
 
+/* The function that holds the code, whatever is inlined there. */
+static inline uint32_t location_outer_function(const struct profile *profile, const struct location *location)
+{
+    return location_frames(profile, location)[location->frame_count - 1].function;
+}
+
 static inline const struct location *stack_leaf(const struct profile *profile, uint32_t stack)
 {
     return &profile->locations.items[profile->stacks.nodes.items[stack].label];

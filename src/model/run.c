@@ -14,6 +14,7 @@ void run_free(struct run *run)
         return;
     profile_clear(&run->profile);
     memory_profile_clear(&run->memory);
+    branch_sites_clear(&run->branches);
     timeline_clear(&run->timeline);
     counters_clear(&run->counters);
     regions_clear(&run->regions);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/activity.h"
+#include "model/branches.h"
 #include "model/counters.h"
 #include "model/memory_profile.h"
 #include "model/profile.h"
@@ -44,6 +45,7 @@ struct run_facts {
 struct run {
     struct profile profile;
     struct memory_profile memory;
+    struct branch_sites branches;
     struct timeline timeline;
     struct counters counters;
     struct regions regions;

@@ -9,6 +9,8 @@
 #define YELLOW "33"
 #define CYAN "36"
 
+#define INLINED_MARK " (inlined)"
+
 /* `text` is printable already. `colour` may be NULL. */
 void put_styled(const struct text_style *style, const char *colour, const char *text, FILE *out);
 

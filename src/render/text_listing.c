@@ -118,13 +118,18 @@ static void measure(struct sheet *sheet)
             sheet->mark_width = 2;
             longest_code = MAX(longest_code, code ? strlen(code) + MNEMONIC_WIDTH / 2 : 0);
         }
+        const char *name = text_with_role(sheet, row, COLUMN_NAME);
+        longest_code = MAX(longest_code, name ? strlen(name) + strlen(INLINED_MARK) : 0);
         longest_aside = MAX(longest_aside, aside ? strlen(aside) : 0);
     }
     size_t used = sheet->fields_width + sheet->loops_width + 2 * sheet->mark_width +
                   (sheet->label_width ? sheet->label_width + (sheet->mark_width ? 1 : GAP) : 0);
     sheet->code_width = MAX(sheet->style->width, used + LEAST_CODE_WIDTH) - used;
     size_t code_width = MIN(longest_code, USUAL_CODE_WIDTH);
-    if (longest_aside && sheet->code_width >= code_width + GAP + MIN(longest_aside, LEAST_ASIDE_WIDTH))
+    size_t least_aside = sheet->mark_width ? MIN(longest_aside, LEAST_ASIDE_WIDTH) : 1;
+    if (!sheet->mark_width) /* a name gives way to its module */
+        code_width = MIN(longest_code, sheet->code_width - MIN(longest_aside + GAP, sheet->code_width / 2));
+    if (longest_aside && sheet->code_width >= code_width + GAP + least_aside)
         sheet->aside_width = sheet->code_width - code_width - GAP;
 }
 
@@ -247,6 +252,20 @@ static void put_aside_above(struct sheet *sheet, size_t row, const char *aside)
     end_line(sheet);
 }
 
+/* Its aside is left out where there is no room. */
+static void put_name(struct sheet *sheet, size_t row, const char *name)
+{
+    const char *aside = text_with_role(sheet, row, COLUMN_ASIDE);
+    const char *mark = cell_with_role(sheet, row, COLUMN_INLINED).flag ? INLINED_MARK : "";
+    size_t room = sheet->code_width - (sheet->aside_width ? sheet->aside_width + GAP : 0);
+    g_autofree char *text = text_shorten_name(name, MAX(room, LEAST_CODE_WIDTH) - strlen(mark));
+    put(sheet, NULL, text);
+    put(sheet, NULL, mark);
+    g_autofree char *fitted = aside && sheet->aside_width ? text_cut_start(aside, sheet->aside_width) : NULL;
+    sheet->pending += room + GAP - MIN(text_width(text) + strlen(mark), room);
+    put(sheet, FAINT, fitted ? fitted : "");
+}
+
 static void put_other(struct sheet *sheet, size_t row, enum row_kind kind, double heat)
 {
     const char *name = text_with_role(sheet, row, COLUMN_NAME);
@@ -259,16 +278,20 @@ static void put_other(struct sheet *sheet, size_t row, enum row_kind kind, doubl
         put_right(sheet, FAINT, kind == ROW_GAP ? "⋮" : label_of(sheet, row).text, sheet->label_width);
         sheet->pending += sheet->mark_width ? sheet->mark_width + 1 : GAP;
     }
+    if (name) {
+        put_name(sheet, row, name);
+        return;
+    }
     g_autofree char *marked = g_strconcat(kind == ROW_NOTE ? "↳ " : "", code, NULL);
-    g_autofree char *text = name ? text_shorten_name(name, room) : text_cut_end(marked, room);
-    put(sheet, kind == ROW_LOOP ? BLUE : kind != ROW_SOURCE ? FAINT : heat >= 0.05 && !name ? BOLD : NULL, text);
+    g_autofree char *text = text_cut_end(marked, room);
+    put(sheet, kind == ROW_LOOP ? BLUE : kind != ROW_SOURCE ? FAINT : heat >= 0.05 ? BOLD : NULL, text);
 }
 
 static void put_row(struct sheet *sheet, size_t row)
 {
     enum row_kind kind = kind_of(sheet, row);
     const char *aside = text_with_role(sheet, row, COLUMN_ASIDE);
-    if (aside && !sheet->aside_width)
+    if (aside && !sheet->aside_width && kind == ROW_INSTRUCTION)
         put_aside_above(sheet, row, aside);
     double heat = put_fields(sheet, row, kind);
     if (kind == ROW_HEADING) {

@@ -11,8 +11,6 @@ enum {
     NO_COLUMN = MAX_COLUMNS,
 };
 
-#define INLINED_MARK " (inlined)"
-
 /* The rows of one group. */
 struct layout {
     const struct table *table;

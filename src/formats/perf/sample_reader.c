@@ -38,20 +38,20 @@ static uint32_t add_event(struct sample_reader *reader, const struct perf_event 
     bool counts_waiting = g_str_has_prefix(name, OFF_CPU_EVENT_NAME);
     return profile_event_id(
         &reader->run->profile,
-        &(struct profile_event){.name = name,
-                                .counts_time =
-                                    (event_counts_time(attr) || counts_waiting) && (has_period || !attr->freq),
-                                .counts_waiting = counts_waiting,
-                                .interval_ns = is_timed ? NS_PER_SECOND / attr->sample_freq : 0,
-                                .has_stacks = attr_has_stacks(attr),
-                                .has_cpu = attr->sample_type & PERF_SAMPLE_CPU,
-                                .has_time = attr->sample_type & PERF_SAMPLE_TIME,
-                                .has_stack_copies = attr_copies_stack(attr),
-                                .perf_type = attr->type,
-                                .has_accesses = event->is_spe || attr->sample_type & ACCESS_SAMPLE_TYPE,
-                                .tells_operation = event->is_spe || scope.tells_operation,
-                                .has_skid = !event->is_spe && !scope.tells_operation && attr_has_skid(attr),
-                                .excludes_kernel = attr->exclude_kernel});
+        &(struct profile_event){
+            .name = name,
+            .counts_time = (event_counts_time(attr) || counts_waiting) && (has_period || !attr->freq),
+            .counts_waiting = counts_waiting,
+            .interval_ns = is_timed ? NS_PER_SECOND / attr->sample_freq : 0,
+            .has_stacks = attr_has_stacks(attr),
+            .has_cpu = attr->sample_type & PERF_SAMPLE_CPU,
+            .has_time = attr->sample_type & PERF_SAMPLE_TIME,
+            .has_stack_copies = attr_copies_stack(attr),
+            .perf_type = attr->type,
+            .has_accesses = event->is_spe || attr->sample_type & ACCESS_SAMPLE_TYPE,
+            .tells_operation = event->is_spe || scope.tells_operation,
+            .has_skid = !event->is_spe && !scope.tells_operation && attr_has_skid(attr, reader->stacks.arch),
+            .excludes_kernel = attr->exclude_kernel});
 }
 
 static void add_new_events(struct sample_reader *reader)
@@ -228,6 +228,10 @@ static inline __attribute__((always_inline)) void add_sample_with(struct sample_
         return;
     struct task *task = machine_task(reader->machine, sample->pid, sample->tid);
     uint32_t stack = stack_of(reader, event, sample, task);
+    if (G_UNLIKELY(sample->branch_count) && stack != FILTERED_OUT) {
+        batch_pipe_wait(&reader->pipe);
+        stack_builder_add_branches(&reader->stacks, &event->attr, sample, task, &reader->run->branches);
+    }
     if (sample->count_length) {
         add_group(reader, event, sample, task->profile_id, stack);
     } else if (stack != FILTERED_OUT) {

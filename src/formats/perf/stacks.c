@@ -177,6 +177,20 @@ uint32_t stack_builder_intern(struct stack_builder *builder, uint32_t root, stru
     return path_tree_child(&profile->stacks, node, locate(builder, task, frames[0], time_ns, &may_change));
 }
 
+void stack_builder_add_branches(struct stack_builder *builder, const struct perf_event_attr *attr,
+                                const struct perf_sample *sample, struct task *task, struct branch_sites *sites)
+{
+    for (size_t i = 0; i < sample->branch_count && !attr_has_call_branches(attr); i++) {
+        struct perf_branch_entry entry;
+        memcpy(&entry, sample->branches + i * sizeof entry, sizeof entry);
+        if (!entry.from) /* an unused slot, or a kernel address that was hidden */
+            continue;
+        struct raw_frame frame = {entry.from, entry.from >> 63 ? FRAME_IN_KERNEL : 0};
+        branch_sites_add(sites, locate(builder, task, frame, sample->time_ns, &(bool){false}),
+                         entry.mispred || entry.predicted, entry.mispred);
+    }
+}
+
 void stack_builder_clear(struct stack_builder *builder)
 {
     vec_clear(&builder->frames);

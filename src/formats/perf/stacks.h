@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formats/perf/sample.h"
+#include "model/branches.h"
 #include "model/machine.h"
 #include "model/profile.h"
 
@@ -37,5 +38,9 @@ struct module *stack_builder_find_leaf(struct stack_builder *builder, struct tas
 /* The node of the gathered frames. Without `keeps_callers` their locations are still added, but not the path. */
 uint32_t stack_builder_intern(struct stack_builder *builder, uint32_t root, struct task *task, uint64_t time_ns,
                               bool keeps_callers);
+
+/* Adds the sample's record of taken branches, unless that is a call stack. */
+void stack_builder_add_branches(struct stack_builder *builder, const struct perf_event_attr *attr,
+                                const struct perf_sample *sample, struct task *task, struct branch_sites *sites);
 
 void stack_builder_clear(struct stack_builder *builder);
