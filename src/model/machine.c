@@ -179,16 +179,19 @@ static struct machine_process *mapping_process(struct machine *machine, pid_t pi
 
 struct module *machine_map(struct machine *machine, uint64_t time_ns, pid_t pid, const struct file_mapping *mapping)
 {
-    struct module *module;
     /* A runtime announces its jitdump file by mapping it. */
-    if (is_jitdump(mapping->identity.path)) {
-        module = module_for_generated_code(machine->modules, pid);
+    bool is_dump = is_jitdump(mapping->identity.path);
+    struct module *module = is_dump ? module_for_generated_code(machine->modules, pid)
+                                    : module_for_mapping(machine->modules, &mapping->identity, pid);
+    struct machine_process *process = mapping_process(machine, pid);
+    if (module->kind == MODULE_GENERATED) {
+        if (module->has_process && !process->has_generated_code && process->started_ns)
+            module = module_supersede_generated(module, process->started_ns);
+        module->has_process = process->has_generated_code = true;
+    }
+    if (is_dump)
         module->jit_source.jitdump_path =
             g_string_chunk_insert_const(machine->modules->strings, mapping->identity.path);
-    } else {
-        module = module_for_mapping(machine->modules, &mapping->identity, pid);
-    }
-    struct machine_process *process = mapping_process(machine, pid);
     if (!module->mapped_real_ns) {
         module->mapped_real_ns = module_set_real_ns(machine->modules, time_ns);
         module->jit_source.started_real_ns = module_set_real_ns(machine->modules, process->started_ns);

@@ -17,6 +17,7 @@ struct machine_process {
     struct address_space data_space; /* empty unless data is mapped; from then on it gets the code too */
     uint64_t started_ns;             /* 0 if it was running already */
     uint64_t ended_ns;               /* 0 while it runs */
+    bool has_generated_code;         /* of its own, not inherited */
     unsigned live_tasks;
     unsigned references;
     uint32_t profile_id; /* NO_ID until a profile refers to it */

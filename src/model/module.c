@@ -126,15 +126,28 @@ struct module *module_for_mapping(struct module_set *set, const struct binary_id
     return add_module(set, is_library_name(name) ? MODULE_LIBRARY : MODULE_APPLICATION, key, name, &known);
 }
 
+static struct module *add_generated_module(struct module_set *set, const char *key, const char *path, pid_t pid)
+{
+    g_autofree char *name = g_strdup_printf("[JIT] tid %d", pid);
+    struct module *module = add_module(set, MODULE_GENERATED, key, name, &(struct binary_identity){.path = path});
+    module->jit_source.pid = pid;
+    return module;
+}
+
 struct module *module_for_generated_code(struct module_set *set, pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", pid);
     struct module *module = g_hash_table_lookup(set->by_key, path);
-    if (module)
-        return module;
-    g_autofree char *name = g_strdup_printf("[JIT] tid %d", pid);
-    module = add_module(set, MODULE_GENERATED, path, name, &(struct binary_identity){.path = path});
-    module->jit_source.pid = pid;
+    return module ? module : add_generated_module(set, path, path, pid);
+}
+
+struct module *module_supersede_generated(struct module *earlier, uint64_t started_ns)
+{
+    const char *path = earlier->identity.path;
+    g_autofree char *key = g_strdup_printf("%s %" PRIu64, path, started_ns);
+    struct module *module = add_generated_module(earlier->set, key, path, earlier->jit_source.pid);
+    g_hash_table_insert(earlier->set->by_key, (char *)path, module);
+    earlier->jit_source.is_superseded = true;
     return module;
 }
 

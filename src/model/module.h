@@ -27,7 +27,7 @@ struct module {
     struct name_table carried_names;
     uint32_t profile_id;     /* NO_ID until a profile refers to it */
     uint64_t mapped_real_ns; /* when it was first mapped, if that is known */
-    bool has_elf_addresses;  /* from exact counts: they are the file's virtual addresses, and not offsets */
+    bool has_process;        /* generated code: some program has mapped it */
     bool was_sampled;        /* kept by the recorder */
 
     bool was_looked_for;
@@ -70,6 +70,9 @@ struct module *module_for_mapping(struct module_set *set, const struct binary_id
 struct module *module_for_generated_code(struct module_set *set, pid_t pid);
 struct module *module_for_kernel_part(struct module_set *set, const char *path);
 struct module *module_for_data(struct module_set *set, const char *path); /* it has only a name */
+
+/* For a later program with the pid of `earlier`. From now on, the pid leads to the new module. */
+struct module *module_supersede_generated(struct module *earlier, uint64_t started_ns);
 
 /* 0 if either the time or the recording's clock is unknown. */
 static inline uint64_t module_set_real_ns(const struct module_set *set, uint64_t time_ns)

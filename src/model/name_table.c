@@ -38,8 +38,8 @@ bool name_table_lookup(struct name_table *table, uint64_t address, uint64_t time
     const struct named_range *range = low ? &table->ranges.items[low - 1] : NULL;
     if (!range || address - range->start >= range->size || !range->frame_count)
         return false;
-    *answer =
-        (struct symbol_answer){table->frames.items + range->first_frame, range->frame_count, range->function_start};
+    *answer = (struct symbol_answer){table->frames.items + range->first_frame, range->frame_count,
+                                     .function_start = range->function_start};
     return true;
 }
 

@@ -89,6 +89,14 @@ struct symbolizer *module_symbolizer(struct module *owner, enum symbol_detail de
     return owner->symbolizer;
 }
 
+static void infer_function(struct unwind_table *table, uint64_t address, struct symbol_answer *answer)
+{
+    static const struct source_frame unnamed;
+    uint64_t start = address - unwind_table_distance_into_function(table, answer->undescribed_vaddr);
+    if (start > answer->function_start)
+        *answer = (struct symbol_answer){&unnamed, 1, .function_start = start};
+}
+
 /* The recording's own names win unless the binary may know more: debug symbols may have been installed since. */
 static bool look_up(const struct naming *naming, const struct job *job, const struct location *location,
                     struct symbol_answer *answer)
@@ -105,6 +113,8 @@ static bool look_up(const struct naming *naming, const struct job *job, const st
     struct symbol_answer found;
     if (!symbolizer || !symbolizer_lookup(symbolizer, location->address, &found))
         return is_carried;
+    if (found.undescribed_vaddr && module_unwind_table(module))
+        infer_function(module->unwind_table, location->address, &found);
     if (!is_carried || found.frames[found.frame_count - 1].function)
         *answer = found;
     return true;

@@ -14,6 +14,7 @@ struct elf_symbolizer {
     struct plt *plt;
     struct dwarf_frames *dwarf;
     struct go_table *go;
+    bool has_symtab;
     struct source_frame frame;
 };
 
@@ -49,6 +50,10 @@ static bool lookup_vaddr(struct symbolizer *base, uint64_t elf_vaddr, struct sym
         refine_from_go_table(symbolizer, elf_vaddr, answer);
     if (symbolizer->dwarf)
         dwarf_frames_refine(symbolizer->dwarf, elf_vaddr, answer);
+    /* Without a symbol table, nothing says where the code of an exported label ends. */
+    bool is_open_ended = extent.source == EXTENT_GAP || (extent.source == EXTENT_LABEL && !symbolizer->has_symtab);
+    if (is_open_ended && answer->frames[answer->frame_count - 1].function == extent.name)
+        answer->undescribed_vaddr = elf_vaddr;
     return true;
 }
 
@@ -101,6 +106,8 @@ struct symbolizer *symbolizer_for_elf(struct elf_image *image, const char *recor
         symbolizer->debug_image = debug_file_find(image, &debug_search);
         add_stripped_symbols(symbolizer);
     }
+    symbolizer->has_symtab = elf_has_symtab(image) || symbolizer->embedded_image ||
+                             (symbolizer->debug_image && elf_has_symtab(symbolizer->debug_image));
     const struct elf_image *described = elf_has_dwarf(image) ? image : symbolizer->debug_image;
     if (described && detail == DETAIL_SOURCE)
         symbolizer->dwarf = dwarf_frames_load(described, symbolizer->bounds, &debug_search);

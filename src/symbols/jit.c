@@ -169,6 +169,8 @@ static void read_dump(struct jit_symbols *symbols, GBytes *file)
 
 struct jit_symbols *jit_symbols_load(const struct jit_source *source, const struct symbol_search *search)
 {
+    if (source->is_superseded)
+        return NULL;
     g_autoptr(GBytes) map = jit_open_perf_map(source, search);
     g_autoptr(GBytes) dump = jit_open_dump(source, search);
     if (!map && !dump)
@@ -216,7 +218,7 @@ bool jit_symbols_lookup(struct jit_symbols *symbols, uint64_t address, uint64_t 
         symbols->frame.file = line->file;
         symbols->frame.line = line->line;
     }
-    *answer = (struct symbol_answer){&symbols->frame, 1, code->start};
+    *answer = (struct symbol_answer){&symbols->frame, 1, .function_start = code->start};
     return true;
 }
 

@@ -7,6 +7,7 @@ struct jit_source {
     pid_t pid;
     const char *jitdump_path; /* the jit-PID.dump that the process mapped, or NULL */
     uint64_t started_real_ns; /* CLOCK_REALTIME of its fork or exec, or 0; a file older than that is another's */
+    bool is_superseded;       /* a later program had the same pid, and so has written over the files */
 };
 
 /* While recording: notes how to reach the files of a process in a container, which has another /tmp and another pid,

@@ -207,7 +207,7 @@ static bool lookup(struct symbolizer *base, uint64_t address, struct symbol_answ
     if (!find_symbol(symbolizer, address, &symbol))
         return false;
     symbolizer->frame = (struct source_frame){.function = symbol.name};
-    *answer = (struct symbol_answer){&symbolizer->frame, 1, symbol.start};
+    *answer = (struct symbol_answer){&symbolizer->frame, 1, .function_start = symbol.start};
     return true;
 }
 
@@ -274,13 +274,14 @@ GBytes *kernel_read_code(struct symbolizer *base, uint64_t address, size_t size,
     if (live)
         return live;
     size_t available = 0;
-    const uint8_t *bytes = symbolizer->vmlinux
-                               ? elf_image_bytes_at(symbolizer->vmlinux, address + symbolizer->vmlinux_slide, &available)
-                               : NULL;
+    const uint8_t *bytes =
+        symbolizer->vmlinux ? elf_image_bytes_at(symbolizer->vmlinux, address + symbolizer->vmlinux_slide, &available)
+                            : NULL;
     if (bytes && available >= size) {
         *elf_machine = elf_image_header(symbolizer->vmlinux)->e_machine;
         return g_bytes_new(bytes, size);
     }
-    fail(error, "%s", live_error ? live_error->message : "it is of a kernel or module that is not the one running here");
+    fail(error, "%s",
+         live_error ? live_error->message : "it is of a kernel or module that is not the one running here");
     return NULL;
 }

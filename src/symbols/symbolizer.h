@@ -17,7 +17,8 @@ struct symbol_answer {
      * next look-up. In stripped code there is one frame, with no name. */
     const struct source_frame *frames;
     size_t frame_count;
-    uint64_t function_start; /* in the same terms as the address asked for */
+    uint64_t function_start;    /* in the same terms as the address asked for */
+    uint64_t undescribed_vaddr; /* the ELF address, if no table covers it: other functions may then share that start */
 };
 
 enum symbol_detail {

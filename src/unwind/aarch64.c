@@ -17,6 +17,7 @@ enum {
 
 #define MOV_X8(number) (0xd2800008U | (number) << 5)
 #define SVC_0 0xd4000001U
+#define NOP 0xd503201fU
 #define CMP_X0_0 0xf100001fU
 
 static uint32_t word_at(const struct elf_image *image, uint64_t elf_vaddr)
@@ -58,7 +59,8 @@ static void decode_branch(uint32_t word, uint32_t previous, struct instruction *
 {
     if (is_call(word)) {
         out->flow = FLOW_CALL;
-    } else if ((word & 0xfc000000) == 0x14000000) { /* b */
+        out->distance = (word & 0xfc000000) == 0x94000000 ? signed_field(word, 0, 26) * 4 : 0; /* bl */
+    } else if ((word & 0xfc000000) == 0x14000000) {                                            /* b */
         out->flow = FLOW_JUMP;
         out->distance = signed_field(word, 0, 26) * 4;
     } else if ((word & 0xff000000) == 0x54000000 || (word & 0x7c000000) == 0x34000000) { /* b.cond; cbz and tbz */
@@ -151,7 +153,7 @@ static void decode_arithmetic(uint32_t word, struct instruction *out)
 static struct instruction decode(const struct elf_image *image, uint64_t elf_vaddr)
 {
     uint32_t word = word_at(image, elf_vaddr);
-    struct instruction out = {.size = 4, .flow = FLOW_NEXT, .link = LR};
+    struct instruction out = {.size = 4, .flow = FLOW_NEXT, .link = LR, .is_padding = !word || word == NOP};
     if (word >> 16 == 0 || elf_vaddr % 4)
         out.flow = FLOW_UNKNOWN;
     else if ((word & 0x1c000000) == 0x14000000)
@@ -212,7 +214,7 @@ static bool was_just_written(const struct elf_image *image, uint64_t earliest, u
 static unsigned no_op_size(const struct elf_image *image, uint64_t elf_vaddr)
 {
     uint32_t word = word_at(image, elf_vaddr);
-    return word == 0xd503201f || (word & 0xffffff3f) == 0xd503241f ? 4 : 0;
+    return word == NOP || (word & 0xffffff3f) == 0xd503241f ? 4 : 0;
 }
 
 /* mov x0, x19; cbnz x0 */

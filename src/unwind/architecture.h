@@ -34,7 +34,8 @@ struct instruction {
     uint8_t flow;
     uint8_t effect_count;
     uint8_t link;             /* the register that a return or tail call returns through, if any does */
-    int32_t distance;         /* of a branch or jump, from this instruction's address */
+    bool is_padding;          /* of a kind that fills the space between functions */
+    int32_t distance;         /* of a branch, jump or direct call, from this instruction's address */
     uint32_t clobbered;       /* registers that change in some other way, after the effects */
     struct effect effects[3]; /* in order */
 };

@@ -2,6 +2,7 @@
 
 #include "symbols/function_bounds.h"
 #include "unwind/code_flow.h"
+#include "unwind/function_starts.h"
 #include "unwind/go_rules.h"
 
 struct unwind_table *unwind_table_new(struct elf_image *image)
@@ -29,6 +30,7 @@ void unwind_table_free(struct unwind_table *table)
     go_table_free(table->go);
     code_flow_free(table->flow);
     function_bounds_free(table->bounds);
+    function_starts_free(table->starts);
     g_free(table);
 }
 
@@ -43,7 +45,37 @@ static bool find_function(struct unwind_table *table, uint64_t elf_vaddr, struct
 {
     if (!table->bounds)
         table->bounds = function_bounds_load(table->image);
-    return function_bounds_around(table->bounds, elf_vaddr, extent) && extent->source != EXTENT_GAP;
+    return function_bounds_around(table->bounds, elf_vaddr, extent);
+}
+
+static struct function_start start_in_gap(struct unwind_table *table, const struct function_extent *gap,
+                                          uint64_t elf_vaddr)
+{
+    if (!table->starts)
+        table->starts = function_starts_new(table->image, table->architecture);
+    return function_starts_find(table->starts, gap->start, gap->end, elf_vaddr);
+}
+
+uint64_t unwind_table_distance_into_function(struct unwind_table *table, uint64_t elf_vaddr)
+{
+    struct function_extent function;
+    if (!find_function(table, elf_vaddr, &function))
+        return 0;
+    bool is_inferred = table->architecture && (function.source == EXTENT_GAP || function.source == EXTENT_LABEL);
+    return elf_vaddr - (is_inferred ? start_in_gap(table, &function, elf_vaddr).elf_vaddr : function.start);
+}
+
+/* A start that nothing calls may lie inside a function. The way from there to a call would then save no link register,
+ * or leave the stack pointer out of line. */
+static bool rule_from_inferred_entry(struct unwind_table *table, const struct function_extent *gap,
+                                     uint64_t return_address, struct frame_rule *rule)
+{
+    struct function_start start = start_in_gap(table, gap, return_address - 1);
+    if (code_flow_rule_from_entry(flow_of(table), start.elf_vaddr, return_address, false, rule) &&
+        (start.is_called || rule->cfa.offset % 16 == 0))
+        return true;
+    *rule = (struct frame_rule){0};
+    return false;
 }
 
 static bool rule_from_instructions(struct unwind_table *table, uint64_t elf_vaddr, bool is_exact,
@@ -53,8 +85,11 @@ static bool rule_from_instructions(struct unwind_table *table, uint64_t elf_vadd
         return true;
     /* Only a whole function is entered by a call: not a label, nor the part that a compiler has split off as cold. */
     struct function_extent function;
-    return find_function(table, elf_vaddr - !is_exact, &function) && function.source == EXTENT_SYMBOL &&
-           !strstr(function.name, ".cold") &&
+    if (!find_function(table, elf_vaddr - !is_exact, &function))
+        return false;
+    if (function.source == EXTENT_GAP)
+        return !is_exact && rule_from_inferred_entry(table, &function, elf_vaddr, rule);
+    return function.source == EXTENT_SYMBOL && !strstr(function.name, ".cold") &&
            code_flow_rule_from_entry(flow_of(table), function.start, elf_vaddr, is_exact, rule);
 }
 
@@ -229,7 +264,7 @@ bool unwind_table_sets_frame_pointer(struct unwind_table *table, uint64_t file_o
     struct function_extent function;
     bool sets =
         elf_image_offset_to_vaddr(table->image, file_offset - !is_exact, &elf_vaddr) &&
-        find_function(table, elf_vaddr, &function) &&
+        find_function(table, elf_vaddr, &function) && function.source != EXTENT_GAP &&
         table->architecture->sets_frame_pointer(table->image, function.start, is_exact ? elf_vaddr : function.end);
     return id_map_intern(&table->frame_pointer_users, file_offset, is_exact, sets);
 }

@@ -24,6 +24,7 @@ struct unwind_table {
     bool has_looked_for_go;
     struct code_flow *flow;
     struct function_bounds *bounds;
+    struct function_starts *starts;
 };
 
 uint32_t unwind_table_add_rule(struct unwind_table *table, uint64_t file_offset, unsigned query);

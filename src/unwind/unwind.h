@@ -21,6 +21,9 @@ struct unwind_table;
 struct unwind_table *unwind_table_new(struct elf_image *image);
 void unwind_table_free(struct unwind_table *table); /* accepts NULL */
 
+/* How far an address is from its function's start. Where no table says, that is inferred from the instructions. */
+uint64_t unwind_table_distance_into_function(struct unwind_table *table, uint64_t elf_vaddr);
+
 struct code_region {
     uint64_t start;
     uint64_t end;

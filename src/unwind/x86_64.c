@@ -132,7 +132,9 @@ static struct instruction decode(const struct elf_image *image, uint64_t elf_vad
 
     out.size = decoded.length;
     out.flow = decode_flow(&decoded, operands);
-    if (out.flow == FLOW_JUMP || out.flow == FLOW_BRANCH)
+    out.is_padding = decoded.mnemonic == ZYDIS_MNEMONIC_NOP || decoded.mnemonic == ZYDIS_MNEMONIC_INT3;
+    if (out.flow == FLOW_JUMP || out.flow == FLOW_BRANCH ||
+        (out.flow == FLOW_CALL && operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE))
         out.distance = (int32_t)(operands[0].imm.value.s + decoded.length);
     if (out.flow != FLOW_NEXT || (decoded.operand_width == 64 && decode_effects(decoded.mnemonic, operands, &out)))
         return out;

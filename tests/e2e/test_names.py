@@ -5,11 +5,13 @@ import os
 import re
 import shutil
 import socket
+import struct
 import threading
 from pathlib import Path
 
 import pytest
 from harness import CORPUS, PROGRAMS, build, functions, hotlens, record, report, run, share, stacks, table
+from perfdata import BASE, USER, Recording, padded
 
 TWIN = PROGRAMS / "names" / "twin.c"
 CHAIN = ["main", "outer", "middle", "innermost"]
@@ -60,6 +62,24 @@ def test_stripped_code_has_one_row_per_function():
     row = max(rows, key=lambda row: row["self"])
     assert re.fullmatch(r"layers\+0x[0-9a-f]+", row["function"])
     assert row["self"] > 0.7 * sum(row["self"] for row in rows)
+
+
+def test_stripped_code_without_unwind_tables_is_split_at_its_functions():
+    program = layers("-fno-asynchronous-unwind-tables", "-Wl,--build-id=none")
+    symbols = [line.split() for line in run("nm", "--defined-only", program).stdout.splitlines()]
+    starts = {name: int(address, 16) for address, _, name in symbols}
+    run("strip", program)
+    record(program)
+    chain = [f"layers+{starts[name]:#x}" for name in ("main", "outer")]
+    assert share(stacks(), lambda frames: frames[-2:] == chain) > 0.7
+
+
+def test_an_exported_label_does_not_name_the_stripped_code_after_it():
+    Path("label.s").write_text('.text\n.globl label\nlabel: ret\n.section .note.GNU-stack,""\n')
+    run("gcc", "-O2", "-s", "-rdynamic", "-fno-asynchronous-unwind-tables", "label.s", PROGRAMS / "names" / "layers.c",
+        TWIN, "-o", "layers")
+    record("./layers")
+    assert re.fullmatch(r"layers\+0x[0-9a-f]+", hottest()["function"])
 
 
 def test_a_stripped_go_program_keeps_its_names():
@@ -163,6 +183,20 @@ def test_the_map_of_an_earlier_process_is_ignored():
         assert "stale" not in functions()
     finally:
         Path(f"/tmp/perf-{pid}.map").unlink()
+
+
+def test_a_later_program_with_the_same_pid_does_not_name_the_earlier_ones_code():
+    recording = Recording()
+    for name, period in ("earlier", 1), ("later", 2):
+        recording.fork(1, 77)
+        recording.comm(77, name, is_exec=True)
+        recording.add(1, struct.pack("<iiQQQ", 77, 77, BASE, 0x1000, 0) + padded("//anon"), 77, None, USER)
+        recording.sample(77, [BASE], period)
+        recording.exit(77)
+    recording.save()
+    Path("root/tmp").mkdir(parents=True)
+    Path("root/tmp/perf-77.map").write_text(f"{BASE:x} 10 of_later\n")
+    assert {name: row["self"] for name, row in functions("--symfs", "root").items()} == {"[unknown]": 1, "of_later": 2}
 
 
 def test_the_kernel_is_named_where_it_may_be_sampled():

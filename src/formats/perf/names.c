@@ -197,7 +197,7 @@ void names_section_give(struct names_section *names, struct module *module)
                 vec_push(&frames, frame);
             }
             name_table_add(&module->carried_names, address, 1, since_ns,
-                           &(struct symbol_answer){frames.items, frames.count, start});
+                           &(struct symbol_answer){frames.items, frames.count, .function_start = start});
         }
     }
     vec_clear(&frames);

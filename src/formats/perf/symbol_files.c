@@ -66,7 +66,8 @@ static void give_symbol(struct module *module, const struct listed_symbol *symbo
 {
     struct source_frame frame = {.function = symbol->name};
     uint64_t start = symbol->address + shift;
-    name_table_add(&module->carried_names, start, MAX(symbol->size, 1), 0, &(struct symbol_answer){&frame, 1, start});
+    name_table_add(&module->carried_names, start, MAX(symbol->size, 1), 0,
+                   &(struct symbol_answer){&frame, 1, .function_start = start});
 }
 
 static void give_all(struct module *module, const struct symbol_file *file, uint64_t shift)

@@ -105,7 +105,7 @@ TEST(a_cut_dump_gives_its_whole_records)
 static bool is_used(uint64_t started_real_ns, struct symbol_search search)
 {
     struct jit_symbols *symbols =
-        jit_symbols_load(&(struct jit_source){NO_SUCH_PID + 1, "jit.dump", started_real_ns}, &search);
+        jit_symbols_load(&(struct jit_source){NO_SUCH_PID + 1, "jit.dump", started_real_ns, false}, &search);
     bool used = symbols != NULL;
     jit_symbols_free(symbols);
     return used;

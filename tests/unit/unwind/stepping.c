@@ -31,6 +31,7 @@ struct tally {
 
 struct tracee {
     pid_t pid;
+    uint64_t entry_point;
     uint64_t registers[33]; /* in the order of unwind_register_mask() */
     uint64_t pc, sp, fp, link;
     uint8_t stack[COPY_SIZE];
@@ -62,8 +63,9 @@ static struct call call_just_made(const struct tracee *tracee)
 
 static bool has_just_called(const struct tracee *tracee, uint64_t last_pc, uint64_t last_sp)
 {
+    /* musl's _start calls the function that follows it, which otherwise looks like a push. */
     return tracee->sp == last_sp - 8 && load_u64(tracee->stack) - last_pc - 1 < 15 &&
-           tracee->pc != load_u64(tracee->stack);
+           (tracee->pc != load_u64(tracee->stack) || (uint8_t)ptrace(PTRACE_PEEKTEXT, tracee->pid, last_pc, 0) == 0xe8);
 }
 
 static void prepare_step(G_GNUC_UNUSED const struct tracee *tracee)
@@ -264,6 +266,20 @@ static void note_calls_and_returns(struct tracee *tracee, uint64_t last_pc, uint
     }
 }
 
+static uint64_t entry_point(struct tracee *tracee)
+{
+    if (tracee->entry_point)
+        return tracee->entry_point;
+    g_autofree char *path = g_strdup_printf("/proc/%d/auxv", tracee->pid);
+    g_autofree char *vector = NULL;
+    size_t size = 0;
+    assert_true(g_file_get_contents(path, &vector, &size, NULL));
+    for (size_t at = 0; at + 16 <= size; at += 16)
+        if (load_u64((uint8_t *)vector + at) == AT_ENTRY)
+            tracee->entry_point = load_u64((uint8_t *)vector + at + 8);
+    return tracee->entry_point;
+}
+
 static struct tally step_through(char **command)
 {
     g_autofree struct tracee *tracee = g_new0(struct tracee, 1);
@@ -289,6 +305,8 @@ static struct tally step_through(char **command)
         read_state(tracee);
         if (last_pc && tracee->pc != last_pc)
             note_calls_and_returns(tracee, last_pc, last_sp, pending_signal);
+        if (tracee->pc == entry_point(tracee))
+            tracee->calls.count = 0; /* musl's loader jumps here from inside its own calls */
         check(tracee);
         pending_signal = WSTOPSIG(status) == SIGTRAP || WSTOPSIG(status) == SIGCHLD ? 0 : WSTOPSIG(status);
         prepare_step(tracee);
@@ -345,6 +363,12 @@ TEST(compiled_code_without_any_tables)
                     1);
 }
 
+TEST(stripped_code_without_any_tables)
+{
+    struct tally tally = step_through_shapes("gcc -O2 -static -s -fno-asynchronous-unwind-tables -fno-unwind-tables");
+    assert_in_range(tally.cut, 0, tally.steps / 100);
+}
+
 TEST(frame_pointers_carry_a_small_copy_further)
 {
     assert_in_range(step_through_shapes("gcc -O2 -static -fno-omit-frame-pointer").carried, 100, UINT_MAX);
@@ -363,6 +387,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(static_program_without_a_search_table),
         cmocka_unit_test(debug_frame_alone),
         cmocka_unit_test(compiled_code_without_any_tables),
+        cmocka_unit_test(stripped_code_without_any_tables),
         cmocka_unit_test(frame_pointers_carry_a_small_copy_further),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
