@@ -107,15 +107,24 @@ void feed_exit(struct feed *feed, uint64_t time_ns, struct task_id task)
                                                  .parent_tid = task.tid});
 }
 
+struct task_record mapping_record(uint64_t time_ns, pid_t pid, const struct code_mapping *mapping)
+{
+    return (struct task_record){TASK_MAP,
+                                time_ns,
+                                pid,
+                                pid,
+                                .mapping = {mapping->start,
+                                            mapping->end - mapping->start,
+                                            mapping->file_offset,
+                                            {.path = mapping->path, .inode = mapping->inode}},
+                                .device_major = mapping->device_major,
+                                .device_minor = mapping->device_minor};
+}
+
 void feed_mapping(struct feed *feed, uint64_t time_ns, pid_t pid, const struct code_mapping *mapping)
 {
-    feed_task_record(feed, &(struct task_record){TASK_MAP, time_ns, pid, pid,
-                                                 .mapping = {mapping->start,
-                                                             mapping->end - mapping->start,
-                                                             mapping->file_offset,
-                                                             {.path = mapping->path, .inode = mapping->inode}},
-                                                 .device_major = mapping->device_major,
-                                                 .device_minor = mapping->device_minor});
+    struct task_record task = mapping_record(time_ns, pid, mapping);
+    feed_task_record(feed, &task);
 }
 
 bool feed_end_round(struct feed *feed)

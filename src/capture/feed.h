@@ -55,3 +55,6 @@ void feed_free(struct feed *feed);
 /* Waits for a round, whose memory the caller then owns. False after the last one. */
 bool feed_take_round(struct feed *feed, byte_buffer *round);
 void feed_refuse_more(struct feed *feed);
+
+/* The record that feed_mapping() feeds. It borrows the path. */
+struct task_record mapping_record(uint64_t time_ns, pid_t pid, const struct code_mapping *mapping);

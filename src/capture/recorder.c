@@ -23,6 +23,8 @@ struct recorder {
     struct unwound_stack stack;
     VEC(uint64_t) chain;
     uint64_t flushed_ns;
+    bool has_lost;
+    struct id_map caught_up; /* the pids that have been looked at since the latest loss */
 };
 
 static void flush(struct recorder *recorder)
@@ -66,11 +68,57 @@ static void replace_copy_by_chain(struct recorder *recorder, const struct perf_e
     sample->chain_length = (uint32_t)recorder->chain.count;
 }
 
+static void store_task(struct recorder *recorder, struct task_record *task)
+{
+    if (task->change == TASK_MAP)
+        live_binaries_identify(recorder->binaries, task);
+    task_record_apply(task, recorder->machine);
+    task_record_encode(task, recorder->fed_events->list.items[0].attr.sample_type,
+                       perf_writer_records(recorder->writer));
+}
+
+struct catching_up {
+    struct recorder *recorder;
+    const struct perf_sample *sample;
+};
+
+static void store_if_missed(const struct code_mapping *mapping, void *context)
+{
+    const struct catching_up *state = context;
+    const struct perf_sample *sample = state->sample;
+    struct address_space *space = &machine_task(state->recorder->machine, sample->pid, sample->tid)->process->space;
+    const struct mapping *known = address_space_find(space, mapping->start);
+    if (known && (known->module->kind == MODULE_GENERATED ||
+                  (known->module_address + (mapping->start - known->start) == mapping->file_offset &&
+                   g_str_has_prefix(mapping->path, known->module->identity.path))))
+        return;
+    struct task_record task = mapping_record(sample->time_ns - 1, sample->pid, mapping);
+    store_task(state->recorder, &task);
+}
+
+/* A full ring loses execs and mappings too, which would leave a process misnamed for the rest of its life. */
+static void catch_up_with_process(struct recorder *recorder, const struct perf_sample *sample)
+{
+    size_t known_count = recorder->caught_up.count;
+    if (sample->pid <= 0 || id_map_intern(&recorder->caught_up, (uint64_t)sample->pid, 0, known_count) != known_count)
+        return;
+    proc_maps_each_code(sample->tid, store_if_missed, &(struct catching_up){recorder, sample});
+
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/comm", sample->pid, sample->tid);
+    g_autofree char *name = NULL;
+    if (g_file_get_contents(path, &name, NULL, NULL) &&
+        !g_str_equal(g_strchomp(name), machine_task(recorder->machine, sample->pid, sample->tid)->name))
+        store_task(recorder,
+                   &(struct task_record){TASK_RENAME, sample->time_ns - 1, sample->pid, sample->tid, .name = name});
+}
+
 static void store_sample(struct recorder *recorder, const struct perf_event *event, const uint8_t *record)
 {
     struct perf_sample sample;
     if (!event || !perf_sample_parse(&event->attr, record, &sample))
         return;
+    if (recorder->has_lost)
+        catch_up_with_process(recorder, &sample);
     struct address_space *space = &machine_task(recorder->machine, sample.pid, sample.tid)->process->space;
     if (attr_copies_stack(&event->attr))
         replace_copy_by_chain(recorder, &event->attr, space, &sample);
@@ -92,6 +140,8 @@ static void store_other(struct recorder *recorder, const struct perf_event *even
     struct cursor body = record_body(record);
     struct task_record task;
     if (record_type(record) == PERF_RECORD_LOST) {
+        recorder->has_lost = true;
+        id_map_clear(&recorder->caught_up);
         cursor_u64(&body);
         lost_record_encode(sample_type, record_time(event, record), cursor_u64(&body), out);
     } else if (record_type(record) == PERF_RECORD_LOST_SAMPLES) {
@@ -99,10 +149,7 @@ static void store_other(struct recorder *recorder, const struct perf_event *even
     } else if (record_type(record) == PERF_RECORD_THROTTLE) {
         throttle_record_encode(sample_type, record_time(event, record), out);
     } else if (task_record_decode(event, record, &task) == TASK_RECORD_READ) {
-        if (task.change == TASK_MAP)
-            live_binaries_identify(recorder->binaries, &task);
-        task_record_apply(&task, recorder->machine);
-        task_record_encode(&task, sample_type, out);
+        store_task(recorder, &task);
     }
 }
 
@@ -207,5 +254,6 @@ void recorder_free(struct recorder *recorder)
     feed_free(recorder->feed);
     perf_events_clear(&recorder->stored_events);
     vec_clear(&recorder->chain);
+    id_map_clear(&recorder->caught_up);
     g_free(recorder);
 }

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from harness import HOTLENS, PERF_NEW, build, findings, functions, hotlens, record, report, run, table
-from unprivileged import AS_USER, status_of, user_folder, wait_until  # noqa: F401
+from harness import HOTLENS, PERF_NEW, build, findings, functions, hotlens, record, report, run, stacks, table
+from unprivileged import AS_USER, WITHOUT_LEAK_CHECK, status_of, user_folder, wait_until  # noqa: F401
 
 MS = 10**6
 CLOCK = ["-e", "cpu-clock"]
@@ -162,3 +162,46 @@ def test_processes_shorter_than_a_period_are_sampled(perf_events):
     if document["tables"]["events"][0]["event"] == "cpu-clock":
         assert 0.4 < document["tables"]["events"][0]["total"] / document["meta"]["cpu_ns"] < 1.1
     assert sum(row["process"] == "true" for row in document["tables"]["processes"]) > 150
+
+
+def test_a_command_that_cannot_start_costs_no_recording():
+    for _ in range(2):
+        record("true")
+    before = {path: path.read_bytes() for path in Path().glob("hotlens.data*")}
+    hotlens("record", "--", "./absent", status=127)
+    assert len(before) == 2 and before == {path: path.read_bytes() for path in Path().glob("hotlens.data*")}
+
+
+def test_a_link_as_output_stays_a_link():
+    Path("disk").mkdir()
+    Path("hotlens.data").symlink_to("disk/big.data")
+    hotlens("record", "--", "./absent", status=127)
+    record("echo", "first")
+    record("echo", "second")
+    assert Path("hotlens.data").is_symlink() and report()["meta"]["command"] == "echo second"
+    assert report(file="disk/big.data.old")["meta"]["command"] == "echo first"
+
+
+def test_a_recording_in_progress_is_not_pushed_aside():
+    result = hotlens("record", "--sampler", "ptrace", "--", *WITHOUT_LEAK_CHECK, HOTLENS, "record", "--", "true",
+                     status=125)
+    assert "another hotlens is recording to hotlens.data" in result.stderr
+    assert report()["meta"]["exit_status"] == 125 and not Path("hotlens.data.old").exists()
+
+
+def test_cpu_time_includes_a_process_that_nobody_waits_for(spin):
+    record("sh", "-c", f"({spin} 200 &) | cat")
+    meta = report()["meta"]
+    assert meta["cpu_ns"] == pytest.approx(200e6, rel=0.3) and meta["user_ns"] is None
+
+
+def test_a_program_that_starts_while_the_ring_is_full_is_named(spin, perf_events):
+    """The script stops hotlens, fills the one CPU's ring with its tasks, and lets it go on once the program runs."""
+    script = f"""kill -STOP $PPID; for i in $(seq 400); do /bin/true; done
+        (until grep -q libc /proc/$$/maps && grep -q spin /proc/$$/comm; do :; done; kill -CONT $PPID) &
+        exec {spin} 400"""
+    record("taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c", script,
+           options=[*CLOCK, "-m", "4", "--call-graph", "none"])
+    assert report()["meta"]["lost"] > 0
+    named = sum(cost for frames, cost in stacks() if frames[0] == "spin" and "burn_for" in frames)
+    assert named > 200 * MS

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -22,6 +23,7 @@ enum {
 struct perf_writer {
     char *path;
     char *old_path; /* NULL if there was no previous file */
+    GBytes *older;  /* what was at `old_path`, until it is clear that the recording has started */
     int fd;
     const struct perf_events *events;
     const struct recording_facts *facts;
@@ -118,24 +120,66 @@ static bool write_start(struct perf_writer *writer, GError **error)
     return is_written;
 }
 
-static bool create(struct perf_writer *writer, GError **error)
+/* A recording is locked while it is written, so that another run cannot push it aside. False if the file is locked, or
+ * another run has moved it since it was opened. File systems that have no locks pass. */
+static bool claim(const struct perf_writer *writer, int fd, GError **error)
+{
+    struct stat opened;
+    struct stat named;
+    if ((flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) && fstat(fd, &opened) == 0 &&
+        stat(writer->path, &named) == 0 && opened.st_ino == named.st_ino)
+        return true;
+    return fail(error, "another hotlens is recording to %s; give this one another file with -o", writer->path);
+}
+
+/* A link stays, and the file that it leads to is replaced. Only for a path that the kernel has agreed to follow. */
+static void follow_link(struct perf_writer *writer)
+{
+    char *target = g_file_test(writer->path, G_FILE_TEST_IS_SYMLINK) ? realpath(writer->path, NULL) : NULL;
+    if (target) {
+        g_free(writer->path);
+        writer->path = target;
+    }
+}
+
+static bool set_previous_aside(struct perf_writer *writer, GError **error)
 {
     struct stat status;
-    if (stat(writer->path, &status) == 0) {
-        if (!S_ISREG(status.st_mode))
-            return fail(error, "cannot record to %s: it is not a regular file", writer->path);
-        g_autofree char *old_path = g_strconcat(writer->path, ".old", NULL);
-        if (status.st_size && rename(writer->path, old_path) != 0)
-            return fail_errno(error, "cannot keep %s as %s", writer->path, old_path);
-        if (status.st_size)
-            writer->old_path = g_steal_pointer(&old_path);
-    }
-    /* Stacks and command lines can be private. */
-    writer->fd = open(writer->path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    if (writer->fd < 0)
-        return fail_errno(error, "cannot create %s", writer->path);
-    fchmod(writer->fd, 0600);
+    if (stat(writer->path, &status) != 0)
+        return true;
+    if (!S_ISREG(status.st_mode))
+        return fail(error, "cannot record to %s: it is not a regular file", writer->path);
+    if (!status.st_size)
+        return true;
+    follow_link(writer);
+    AUTO_FD int previous = file_open_regular(writer->path, NULL);
+    if (previous >= 0 && !claim(writer, previous, error))
+        return false;
+    g_autofree char *old_path = g_strconcat(writer->path, ".old", NULL);
+    AUTO_FD int older = file_open_regular(old_path, NULL);
+    if (rename(writer->path, old_path) != 0)
+        return fail_errno(error, "cannot keep %s as %s", writer->path, old_path);
+    writer->old_path = g_steal_pointer(&old_path);
+    writer->older = older >= 0 ? file_map_read_only(older, NULL) : NULL;
     return true;
+}
+
+static bool create(struct perf_writer *writer, GError **error)
+{
+    if (!set_previous_aside(writer, error))
+        return false;
+    /* Stacks and command lines can be private. */
+    AUTO_FD int fd = open(writer->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return fail_errno(error, "cannot create %s", writer->path);
+    if (!claim(writer, fd, error)) {
+        g_clear_pointer(&writer->old_path, g_free); /* putting it back would replace the other run's file */
+        return false;
+    }
+    follow_link(writer);
+    writer->fd = g_steal_fd(&fd);
+    fchmod(writer->fd, 0600);
+    return ftruncate(writer->fd, 0) == 0 || fail_errno(error, "cannot write %s", writer->path);
 }
 
 struct perf_writer *perf_writer_new(const char *path, const struct perf_events *events,
@@ -156,10 +200,11 @@ struct perf_writer *perf_writer_new(const char *path, const struct perf_events *
 
 void perf_writer_withdraw(struct perf_writer *writer)
 {
-    if (writer->old_path)
-        (void)rename(writer->old_path, writer->path);
-    else if (writer->fd >= 0)
+    if (!writer->old_path && writer->fd >= 0)
         unlink(writer->path);
+    if (writer->old_path && rename(writer->old_path, writer->path) == 0 && writer->older)
+        g_file_set_contents_full(writer->old_path, g_bytes_get_data(writer->older, NULL),
+                                 (gssize)g_bytes_get_size(writer->older), G_FILE_SET_CONTENTS_NONE, 0600, NULL);
 }
 
 void perf_writer_free(struct perf_writer *writer)
@@ -172,6 +217,7 @@ void perf_writer_free(struct perf_writer *writer)
     vec_clear(&writer->table);
     g_free(writer->path);
     g_free(writer->old_path);
+    g_bytes_unref(writer->older);
     g_free(writer);
 }
 
@@ -208,8 +254,10 @@ static bool flush(struct perf_writer *writer, bool ends_frame, GError **error)
     }
     writer->frame_bytes = ends_frame ? 0 : writer->frame_bytes + writer->records.count;
     writer->records.count = 0;
-    if (ends_frame)
+    if (ends_frame) {
         put_round(&out);
+        g_clear_pointer(&writer->older, g_bytes_unref);
+    }
     bool is_written = append(writer, &out, error);
     vec_clear(&out);
     return is_written;

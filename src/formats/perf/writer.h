@@ -5,7 +5,8 @@
 
 struct perf_writer;
 
-/* Keeps an existing file as PATH.old. Borrows `events` and `facts`, and writes them as they are now. */
+/* Keeps an existing file as PATH.old, and refuses one that is still being recorded. Borrows `events` and `facts`, and
+ * writes them as they are now. */
 struct perf_writer *perf_writer_new(const char *path, const struct perf_events *events,
                                     const struct recording_facts *facts, GError **error);
 
@@ -21,7 +22,7 @@ bool perf_writer_finish(struct perf_writer *writer, const byte_buffer *names, GE
 /* For reading the file back: its path may lead elsewhere by now. */
 int perf_writer_fd(const struct perf_writer *writer);
 
-/* For a recording that never started: removes the file and puts the previous one back. */
+/* For a recording that never started: removes the file and puts the previous ones back. */
 void perf_writer_withdraw(struct perf_writer *writer);
 
 void perf_writer_free(struct perf_writer *writer); /* accepts NULL */
