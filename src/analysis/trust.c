@@ -125,7 +125,8 @@ static const char *stack_cure(const struct view *view, enum stack_end end)
     case STACK_CUT_NO_BINARY:
         return "report on the machine that recorded it, or give its files with --symfs";
     case STACK_CUT_GENERATED_CODE:
-        return "have the runtime keep frame pointers, as with java -XX:+PreserveFramePointer";
+        return "self costs are still right; java needs -XX:+PreserveFramePointer, and samples at the very start or "
+               "end of a JIT function stay cut";
     case STACK_CUT_NO_FRAME_POINTER:
         return "record with hotlens's default --call-graph auto, or build with -fno-omit-frame-pointer";
     case STACK_CUT_OTHER_STACK:
@@ -170,6 +171,12 @@ static void check_names(struct view *view, const struct trust *trust)
     } else if (module->kind == MODULE_GENERATED) {
         cause = "the runtime did not name the code that it generated";
         cure = "have it write a perf map: node --perf-basic-prof, java -XX:+DumpPerfMapAtExit, python -X perf";
+    } else if (module->kind == MODULE_UNKNOWN && g_strcmp0(view->run->facts.sampler, "ptrace") == 0) {
+        cause = "they stand for CPU time that ptrace did not catch";
+        cure = "sample with perf events; hotlens doctor says how to allow them";
+    } else if (module->kind == MODULE_UNKNOWN && view->run->lost_records) {
+        cause = "they are in no recorded mapping, and mappings may be among the lost records";
+        cure = "record again with a lower -F or larger rings (-m)";
     } else if (module->kind == MODULE_UNKNOWN) {
         cause = "they are in no recorded mapping, as happens when frame pointers lead astray";
         cure = "record with hotlens's default --call-graph auto";

@@ -217,7 +217,7 @@ static void *trace(void *context)
 }
 
 bool ptrace_sampler_run(const struct ptrace_plan *plan, struct child *child, struct run_watch *watch, struct feed *feed,
-                        GError **error)
+                        struct ptrace_gaps *gaps, GError **error)
 {
     g_autoptr(GHashTable) threads_by_id = g_hash_table_new(g_int_hash, g_int_equal);
     g_autoptr(GHashTable) program_cache = program_cache_new();
@@ -225,6 +225,7 @@ bool ptrace_sampler_run(const struct ptrace_plan *plan, struct child *child, str
         .tracer = {.plan = *plan,
                    .child = child,
                    .feed = feed,
+                   .gaps = gaps,
                    .threads_by_id = threads_by_id,
                    .program_cache = program_cache,
                    .is_sampling = true},

@@ -9,7 +9,14 @@ struct ptrace_plan {
     size_t stack_bytes; /* the most to copy for a sample; 0 for no stacks */
 };
 
+/* What the samples leave out. */
+struct ptrace_gaps {
+    char privileged[KERNEL_NAME_LENGTH + 1]; /* the first program that ran untraced to get its privileges, or empty */
+    char tracer[KERNEL_NAME_LENGTH + 1];     /* likewise, one that was left to trace its own children */
+    uint64_t placeless_ns;                   /* CPU time in samples that have no address */
+};
+
 /* Starts the prepared child and samples it, its threads and its children until the watch is over. A sample's period is
  * the CPU time that it stands for. Fails with ERROR_DENIED, before the child has run, if ptrace is refused too. */
 bool ptrace_sampler_run(const struct ptrace_plan *plan, struct child *child, struct run_watch *watch, struct feed *feed,
-                        GError **error);
+                        struct ptrace_gaps *gaps, GError **error);

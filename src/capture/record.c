@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "capture/perf_sampler.h"
 #include "capture/permissions.h"
 #include "capture/ptrace_sampler.h"
@@ -154,6 +155,29 @@ static void describe_end(struct session *session)
     counters_add(counters, SCOPE_COMMAND, "context-switches", (uint64_t)(usage->ru_nvcsw + usage->ru_nivcsw));
 }
 
+static void describe_gaps(struct session *session, const struct ptrace_gaps *gaps)
+{
+    static const char cure[] = "sample with perf events; hotlens doctor says how to allow them";
+    const struct rusage *usage = &session->child->usage;
+    if (*gaps->privileged)
+        vec_push(
+            &session->facts.caveats,
+            (struct caveat){"privileged_not_sampled",
+                            keep(session, g_strdup_printf("%s and its children were not sampled", gaps->privileged)),
+                            "a traced program would not get its privileges", "run hotlens as root"});
+    if (*gaps->tracer)
+        vec_push(&session->facts.caveats,
+                 (struct caveat){"debuggee_not_sampled",
+                                 keep(session, g_strdup_printf("The children of %s were not sampled", gaps->tracer)),
+                                 "a process can have only one tracer", cure});
+    if (gaps->placeless_ns > (timeval_ns(usage->ru_utime) + timeval_ns(usage->ru_stime)) / 100)
+        vec_push(&session->facts.caveats,
+                 (struct caveat){"placeless_time",
+                                 keep(session, g_strdup_printf("%s of CPU time is shown as [unknown]",
+                                                               text_duration(gaps->placeless_ns).text)),
+                                 "it was used in bursts that ptrace did not catch", cure});
+}
+
 static bool sample(struct session *session, GError **error)
 {
     struct feed *feed = recorder_feed(session->recorder);
@@ -163,8 +187,11 @@ static bool sample(struct session *session, GError **error)
     struct ptrace_plan plan = {attr->freq ? NS_PER_SECOND / attr->sample_freq : attr->sample_period,
                                attr->sample_stack_user};
     g_autoptr(GError) problem = NULL;
-    if (ptrace_sampler_run(&plan, session->child, session->watch, feed, &problem))
+    struct ptrace_gaps gaps = {0};
+    if (ptrace_sampler_run(&plan, session->child, session->watch, feed, &gaps, &problem)) {
+        describe_gaps(session, &gaps);
         return true;
+    }
     if (problem->code == ERROR_DENIED && session->perf_refusal)
         g_prefix_error(&problem, "%s\n", session->perf_refusal->message);
     g_propagate_error(error, g_steal_pointer(&problem));

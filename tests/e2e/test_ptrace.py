@@ -136,6 +136,7 @@ def test_set_uid_program_keeps_its_privilege(programs):
         pytest.skip("set-uid has no effect here")
     for command in ["./marked", "a", "b"], ["sh", "-c", "./marked a b; true"]:
         assert run(programs / "hotlens", "record", *PTRACE, "--", *command, **options).stdout == expected
+        assert "marked" in findings(report())["privileged_not_sampled"]["message"]
 
 
 def test_leak_sanitizer_still_works():
@@ -149,7 +150,7 @@ def test_leak_sanitizer_still_works():
 @pytest.mark.skipif(not shutil.which("strace"), reason="strace is not installed")
 def test_tracer_keeps_its_children():
     result = hotlens("record", *PTRACE, "--", "strace", "-e", "trace=kill", "sh", "-c", "kill -0 $$; exit 3", status=3)
-    assert "kill(" in result.stderr
+    assert "kill(" in result.stderr and "The children of strace were not sampled" in result.stderr
 
 
 def test_crash_is_reported(programs):

@@ -47,6 +47,8 @@ static struct thread *adopt(struct tracer *tracer, pid_t tid, const struct threa
         thread->process->creator_tid = creator->id.tid;
         thread->process->kind = creator->process->kind;
         thread->process->is_leaving = creator->process->kind == PROGRAM_TRACER;
+        if (thread->process->is_leaving && !*tracer->gaps->tracer)
+            g_strlcpy(tracer->gaps->tracer, creator->name, sizeof tracer->gaps->tracer);
         thread->stack_top = creator->stack_top;
     }
     memcpy(thread->name, creator->name, sizeof thread->name);
@@ -199,6 +201,8 @@ static void handle_stop(struct tracer *tracer, struct thread *thread, int status
     thread->is_exiting = event == PTRACE_EVENT_EXIT;
 
     if (thread->process->kind == PROGRAM_PRIVILEGED) {
+        if (!*tracer->gaps->privileged)
+            g_strlcpy(tracer->gaps->privileged, thread->name, sizeof tracer->gaps->privileged);
         program_restart(thread->id.tid);
         detach(tracer, thread, 0);
         return;

@@ -313,6 +313,7 @@ void sampling_settle(struct tracer *tracer, struct thread *thread)
     if (unseen_ns > UNSEEN_PERIODS * (int64_t)tracer->plan.period_ns) {
         copy_state(tracer, thread, &(struct registers){0});
         tracer->capture->sample.period = (uint64_t)unseen_ns;
+        tracer->gaps->placeless_ns += (uint64_t)unseen_ns;
         feed_sample(tracer, thread, &tracer->capture->sample);
         *leftovers = (struct leftovers){0};
     }

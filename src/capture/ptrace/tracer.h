@@ -62,6 +62,7 @@ struct tracer {
     struct ptrace_plan plan;
     struct child *child;
     struct feed *feed;
+    struct ptrace_gaps *gaps;
     VEC(struct thread *) threads;
     GHashTable *threads_by_id;
     GHashTable *program_cache;
