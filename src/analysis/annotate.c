@@ -6,18 +6,23 @@
 #include "analysis/instruction_table.h"
 #include "analysis/mix.h"
 #include "analysis/mix_findings.h"
+#include "analysis/side_events.h"
 #include "analysis/source_listing.h"
 #include "analysis/summary.h"
 #include "analysis/trust.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "model/exact_counts.h"
 
 enum {
     LISTED_ROUTINES = 3, /* of the many that a function may be inlined into */
     TRIED_ROUTINES = 20,
     BRIEF_ROWS = 5,
     FEW_SAMPLES = 100,
+    AUTO_CONTEXT = 8, /* as in callgrind_annotate, like the next */
 };
+
+static const double AUTO_THRESHOLD = 0.99;
 
 #define SOURCE_TABLE "source"
 #define CODE_TABLE "disassembly"
@@ -48,10 +53,21 @@ static void choose_no_functions(struct view *view)
                                         .file = NO_ID};
 }
 
+static void choose_function(struct annotation *annotation, uint32_t function)
+{
+    choose_no_functions(&annotation->view);
+    annotation->view.choice.functions[function] = true;
+    annotation->subject = profile_function_name(annotation->view.profile, function);
+}
+
 /* An ordinary user cannot read the kernel's code, and has come to see some. */
 static void choose_hottest(struct annotation *annotation)
 {
     struct view *view = &annotation->view;
+    if (view->event->is_exact) {
+        choose_function(annotation, hottest_function(view, &(struct cost){0}));
+        return;
+    }
     g_autoptr(GPtrArray) routines = routines_gather(view, NULL);
     const struct routine *hottest = routines->pdata[0];
     const struct routine *chosen = NULL;
@@ -68,10 +84,7 @@ static void choose_hottest(struct annotation *annotation)
                           profile_function_name(view->profile, hottest->function),
                           text_percent(view_share(view, hottest->totals[view->event_id]).real).text, view->event->name),
             document_text(view->document, "%s", hottest->problem->message), "name it to see its sampled addresses");
-    uint32_t function = (chosen ? chosen : hottest)->function;
-    choose_no_functions(view);
-    view->choice.functions[function] = true;
-    annotation->subject = profile_function_name(view->profile, function);
+    choose_function(annotation, (chosen ? chosen : hottest)->function);
 }
 
 static bool is_ending_of(const char *ending, const char *path)
@@ -122,8 +135,8 @@ static bool choose_named(struct annotation *annotation, const char *wanted, GErr
     if (!view_choose_function(view, error)) {
         if (!view->chosen_name && strchr(wanted, '.')) {
             g_clear_error(error);
-            fail(error, "no sampled function or source file is called '%s'; files are known for code built with -g",
-                 wanted);
+            fail(error, "no %s function or source file is called '%s'; files are known for code built with -g",
+                 view->event->is_exact ? "counted" : "sampled", wanted);
         }
         return false;
     }
@@ -132,6 +145,37 @@ static bool choose_named(struct annotation *annotation, const char *wanted, GErr
     for (uint32_t function = 0; function < profile->functions.count; function++)
         view->choice.functions[function] = profile_function_name(profile, function) == view->chosen_name;
     return true;
+}
+
+static struct cost *whole_costs(const struct profile *profile)
+{
+    struct cost *whole = g_new(struct cost, profile->events.count);
+    for (size_t event = 0; event < profile->events.count; event++)
+        whole[event] = profile->events.items[event].cost;
+    return whole;
+}
+
+/* How much of the run's exact counts are those of the chosen code. */
+static void describe_counts(struct view *view, const char *label, const struct cost *totals)
+{
+    uint32_t id = side_events_main(view->side);
+    if (id == NO_ID)
+        return;
+    const struct profile *profile = view->profile;
+    struct value share = share_value(totals[id].total, profile->events.items[id].cost.total);
+    document_add_fact(view->document, "annotated", COUNT_VALUE(totals[id].total));
+    document_add_fact(view->document, "annotated_share", share);
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "%s of %s annotated (%s)", text_percent(share.real).text, profile->events.items[id].name,
+                    text_with_commas(totals[id].total).text);
+    g_autofree struct cost *whole = whole_costs(profile);
+    size_t count;
+    const struct side_column *columns = side_events_columns(view->side, &count);
+    for (size_t i = 0; i < count; i++) {
+        share = share_value(side_column_total(&columns[i], totals), side_column_total(&columns[i], whole));
+        g_string_append_printf(text, ", %s of %s", text_percent(share.real).text, columns[i].heading);
+    }
+    vec_push(&view->document->headlines, (struct headline){label, document_text(view->document, "%s", text->str)});
 }
 
 static void describe(struct annotation *annotation)
@@ -150,7 +194,7 @@ static void describe(struct annotation *annotation)
     for (size_t id = 0; id < view->profile->events.count; id++) {
         const struct profile_event *event = &view->profile->events.items[id];
         struct cost cost = annotation->totals[id];
-        if (!event->cost.samples)
+        if (!event->cost.samples || event->is_exact)
             continue;
         has_skid |= event->has_skid && cost.samples;
         const char *text = document_text(
@@ -159,6 +203,7 @@ static void describe(struct annotation *annotation)
         vec_push(&document->headlines, (struct headline){label, text});
         label = "";
     }
+    describe_counts(view, label, annotation->totals);
     document_add_fact(document, "skid", FLAG_VALUE(has_skid));
     if (has_skid)
         document_add_finding(document, "skid", SEVERITY_INFO,
@@ -177,7 +222,11 @@ static void check_code(struct annotation *annotation)
                              NULL, "give the program more work, or sample faster with -F 10000");
     if (!routine || !view->choice.functions)
         return;
-    if (!routine_decode(view, routine))
+    if (routine_lacks_addresses(routine))
+        document_add_finding(document, "no_addresses", SEVERITY_INFO,
+                             "The counts are by line, so there are no instructions", NULL,
+                             "hotlens count has them, and so has Callgrind with --dump-instr=yes");
+    else if (!routine_decode(view, routine))
         document_add_finding(document, "code_unreadable", SEVERITY_WARNING, "Its code cannot be read",
                              document_text(document, "%s", routine->problem->message),
                              routine->module->kind == MODULE_KERNEL ? "give --vmlinux, or run as root on the same boot"
@@ -202,21 +251,28 @@ static void add_listings(struct annotation *annotation)
     const struct annotate_options *options = annotation->options;
     bool is_for_reading = view->options->length != REPORT_FULL;
     bool is_whole = options->is_whole || !is_for_reading;
-    g_autofree struct cost *whole = g_new(struct cost, view->profile->events.count);
-    for (size_t event = 0; event < view->profile->events.count; event++)
-        whole[event] = view->choice.functions ? annotation->totals[event] : view->profile->events.items[event].cost;
+    g_autofree struct cost *of_run = whole_costs(view->profile);
+    const struct cost *whole = view->choice.functions ? annotation->totals : of_run;
+    g_autofree struct cost *with_calls = g_memdup2(whole, view->profile->events.count * sizeof *whole);
+    const char *title = view->choice.functions ? "Source, in shares of the function" : "Source";
+    for (size_t arc = 0; view->choice.functions && arc < view->profile->arcs.list.count; arc++) {
+        if (view_has_location(view, view->profile->arcs.list.items[arc].site)) {
+            arc_add_costs(view->profile, arc, with_calls);
+            title = "Source, in shares of the function with its calls";
+        }
+    }
 
     /* It is made even if it is not shown, for what it finds wrong with the sources. */
     struct listing listing;
-    listing_begin(&listing, view, SOURCE_TABLE, view->choice.functions ? "Source, in shares of the function" : "Source",
-                  whole);
+    listing_begin(&listing, view, SOURCE_TABLE, title, with_calls);
     if (!options->hides_source)
         source_listing_fill(&listing, &annotation->sources, is_whole);
     if (!is_wanted(view, SOURCE_TABLE, is_for_reading && table_row_count(listing.table)))
         g_ptr_array_remove(view->document->tables, listing.table);
     listing_end(&listing);
 
-    if (!is_wanted(view, CODE_TABLE, is_for_reading && view->choice.functions))
+    bool has_addresses = annotation->routines->len && !routine_lacks_addresses(annotation->routines->pdata[0]);
+    if (!is_wanted(view, CODE_TABLE, is_for_reading && view->choice.functions && has_addresses))
         return;
     listing_begin(&listing, view, CODE_TABLE,
                   view->choice.functions ? "Instructions, in shares of the function" : "Instructions", whole);
@@ -243,7 +299,8 @@ static void add_tables(struct view *view)
             table_hide_column(table, "samples");
         view->top = view->options->top ? view->options->top : is_brief ? BRIEF_ROWS : 0;
         for (uint32_t event = 0; event < view->profile->events.count; event++) {
-            if (view->profile->events.items[event].cost.samples && (!is_brief || event == main_event)) {
+            if (view->profile->events.items[event].cost.samples &&
+                side_events_use(view->side, event) == EVENT_TABULATED && (!is_brief || event == main_event)) {
                 view_select_event(view, event);
                 kind->fill(view, table);
             }
@@ -253,18 +310,25 @@ static void add_tables(struct view *view)
     }
 }
 
+static uint32_t leading_event(const struct view *view)
+{
+    return profile_is_exact(view->profile) ? side_events_main(view->side) : view_main_event(view);
+}
+
 static bool annotate(struct annotation *annotation, GError **error)
 {
     struct view *view = &annotation->view;
     struct profile *profile = view->profile;
     if (!profile->costs.count)
         return fail(error, view->options->is_filtered ? "no samples pass the filters" : "there are no samples");
+    if (!side_events_choose(view, error))
+        return false;
     summary_describe_run(view);
     view->document->headlines.count = 1;
     view->document->findings.count = 0; /* they are about the whole run */
     trust_add_caveats(view->document, view->run, SEVERITY_WARNING);
     named_stacks_build(&view->stacks, profile);
-    view_select_event(view, view_main_event(view));
+    view_select_event(view, leading_event(view));
     if (!annotation->options->subject)
         choose_hottest(annotation);
     else if (!choose_named(annotation, annotation->options->subject, error))
@@ -272,8 +336,8 @@ static bool annotate(struct annotation *annotation, GError **error)
 
     annotation->routines = routines_gather(view, NULL);
     if (!annotation->routines->len && view->choice.functions)
-        return fail(error, "%s has no samples of its own; hotlens report --function shows what it calls",
-                    annotation->subject);
+        return fail(error, "%s has no %s of its own; hotlens report --function shows what it calls",
+                    annotation->subject, view->event->is_exact ? "cost" : "samples");
     annotation->totals = g_new0(struct cost, profile->events.count);
     for (unsigned i = 0; i < annotation->routines->len; i++)
         costs_add(view, annotation->totals, ((struct routine *)annotation->routines->pdata[i])->totals);
@@ -284,6 +348,54 @@ static bool annotate(struct annotation *annotation, GError **error)
     add_tables(view);
     document_sort_findings(view->document);
     return true;
+}
+
+/* Marks the files that are found, and adds up their costs. */
+static void choose_hot_files(struct view *view, struct sources *sources, struct cost *totals)
+{
+    struct profile *profile = view->profile;
+    g_autofree bool *is_listed = g_new0(bool, profile->functions.count);
+    ranking rows = rank_functions(view, &(struct table){.column_count = 1});
+    VEC_EACH(row, &rows)
+        is_listed[row->id] = true;
+    vec_clear(&rows);
+    VEC_EACH(frame, &profile->frames)
+        if (is_listed[frame->function] && frame->file != NO_ID && !view->choice.files[frame->file])
+            view->choice.files[frame->file] = sources_file(
+                sources, frame->file, profile_module(profile, profile->functions.items[frame->function].module));
+    VEC_EACH(cost, &profile->costs)
+        if (view_chosen_frames(view, stack_leaf(profile, cost->stack)))
+            cost_add(&totals[cost->event], cost->cost);
+}
+
+void annotate_hot_files(struct view *view)
+{
+    if (!view->profile->costs.count)
+        return;
+    const struct report_options *given = view->options;
+    struct report_options options = *given;
+    options.threshold = given->has_threshold ? given->threshold : AUTO_THRESHOLD;
+    options.context = given->has_context ? given->context : AUTO_CONTEXT;
+    options.has_threshold = options.has_context = true;
+    view->options = &options;
+    view->top = options.top;
+    view_select_event(view, leading_event(view));
+    g_autofree bool *files = g_new0(bool, view->profile->strings.strings.count);
+    view->choice = (struct code_choice){.file = NO_ID, .files = files};
+
+    struct sources sources;
+    sources_init(&sources, view, &(struct source_search){.roots = options.source_roots});
+    g_autofree struct cost *totals = g_new0(struct cost, view->profile->events.count);
+    choose_hot_files(view, &sources, totals);
+    describe_counts(view, "Source", totals);
+    g_autofree struct cost *whole = whole_costs(view->profile);
+    struct listing listing;
+    listing_begin(&listing, view, SOURCE_TABLE, "Source", whole);
+    source_listing_fill(&listing, &sources, true);
+    listing_end(&listing);
+    sources_clear(&sources);
+    view->choice = (struct code_choice){0};
+    view->options = given;
 }
 
 struct document *annotate_build(struct run *run, const struct report_options *report,

@@ -1,7 +1,7 @@
 /* Turns a run into the annotation of one function or source file. */
 #pragma once
 
-#include "analysis/report.h"
+#include "analysis/view.h"
 #include "symbols/source_file.h"
 
 struct annotate_options {
@@ -13,6 +13,9 @@ struct annotate_options {
 
 /* Fails with ERROR_USAGE if a table is unknown. */
 bool annotate_check_tables(char *const *tables, GError **error);
+
+/* For report --auto: adds the source files of the functions within the threshold, as far as they are found. */
+void annotate_hot_files(struct view *view);
 
 /* The run's locations must be named, and it must outlive the document. */
 struct document *annotate_build(struct run *run, const struct report_options *report,

@@ -97,6 +97,7 @@ const struct table_kind by_event_table = {"by_event",    "Who causes what",  nam
 
 enum {
     LEAST_SAMPLES = 10,
+    LEAST_EXACT_COUNT = 10000, /* any program misses a few thousand times while it starts */
     MOST_JUDGED = 3,
     CYCLES_PER_NS = 3, /* near enough where only a clock was sampled */
 };
@@ -177,8 +178,8 @@ static bool apply_rule(struct view *view, const struct rule *rule, const enum ev
     double share = share_value(costs[id].total, event->cost.total).real;
     /* A function that hardly runs is no bottleneck, however it misses. */
     double least = rule->least_rate / 1000 * MAX(work.own, LEAST_SHARE * work.all);
-    if (share < LEAST_SHARE || (costs[id].samples < LEAST_SAMPLES && !event->is_exact) ||
-        (double)costs[id].total < least)
+    bool is_enough = event->is_exact ? costs[id].total >= LEAST_EXACT_COUNT : costs[id].samples >= LEAST_SAMPLES;
+    if (share < LEAST_SHARE || !is_enough || (double)costs[id].total < least)
         return false;
 
     struct document *document = view->document;

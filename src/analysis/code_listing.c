@@ -207,7 +207,7 @@ static void add_instructions(struct page *page)
         struct listing_place place = {routine, location->address, instruction, frame->file, frame->line};
         listing_add(listing, &(struct listing_row){ROW_INSTRUCTION, routine_costs(view, routine, i), depth,
                                                    ADDRESS_VALUE(instruction->address), mark_of(routine, i), text,
-                                                   describe_source(page, frame), &place});
+                                                   describe_source(page, frame), .place = &place});
     }
     listing_add_gap(listing, &hidden_count, "instruction", hidden, hidden_depth);
 }

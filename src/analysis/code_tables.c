@@ -174,7 +174,7 @@ static struct source_costs sum_by_source(const struct view *view, bool by_line, 
     struct id_map ids = {0};
     VEC_EACH(cost, &view->profile->costs) {
         /* Exact events may share a table, so they must number the places alike. */
-        if (cost->event != view->event_id && !view->event->is_exact)
+        if (cost->event != view->event_id && !view->profile->events.items[view->event_id].is_exact)
             continue;
         const struct frame *frame = location_frames(view->profile, stack_leaf(view->profile, cost->stack));
         if (frame->file == NO_ID || (by_line && !frame->line) ||

@@ -16,7 +16,7 @@ static void add_row(const struct view *view, struct table *table, const struct r
     const struct frame *frame = location_frames(profile, location);
     const struct machine_instruction *instruction = index == NO_ID ? NULL : &routine->instructions.items[index];
     uint32_t loop = instruction ? routine_innermost_loop(routine, index) : NO_ID;
-    uint64_t offset = location->address - location->function_start;
+    uint64_t offset = location->address - (routine->is_exact ? routine->start : location->function_start);
     table_add_row(table, view_event(view), COST_CELLS(view, &(struct ranked){.self = cost}),
                   ADDRESS_VALUE(instruction ? instruction->address : routine->start + offset), text_value(text),
                   text_value(instruction ? instruction_class_names[instruction->class] : NULL),
@@ -46,6 +46,8 @@ static void fill_instructions(struct view *view, struct table *table)
     VEC(struct cost) costs = {0};
     for (unsigned i = 0; i < routines->len; i++) {
         struct routine *routine = routines->pdata[i];
+        if (routine_lacks_addresses(routine))
+            continue;
         if (lists_all && routine_decode(view, routine)) {
             add_all(view, table, routine);
             continue;

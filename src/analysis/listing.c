@@ -1,5 +1,6 @@
 #include "analysis/listing.h"
 
+#include "analysis/side_events.h"
 #include "analysis/branch_table.h"
 #include "base/text.h"
 
@@ -10,15 +11,37 @@ static const struct column last_columns[] = {
     {"text", NULL, COLUMN_CODE},         {"source", NULL, COLUMN_ASIDE}, {0},
 };
 
+static bool has_column(const struct view *view, uint32_t event)
+{
+    return view->profile->events.items[event].cost.samples && side_events_use(view->side, event) == EVENT_TABULATED;
+}
+
+static bool has_calls(const struct view *view)
+{
+    return view->profile->arcs.list.count > 0;
+}
+
 void listing_begin(struct listing *listing, struct view *view, const char *id, const char *title,
                    const struct cost *whole)
 {
     *listing = (struct listing){view, .whole = whole};
     VEC(struct column) columns = {0};
     vec_push(&columns, (struct column){"kind", NULL, COLUMN_ROW_KIND});
-    VEC_EACH(event, &view->profile->events)
-        if (event->cost.samples)
-            vec_push(&columns, (struct column){event->name, event->name, COLUMN_HEAT});
+    if (side_events_main(view->side) != NO_ID)
+        vec_push(&columns, (struct column){"share", "Share", COLUMN_HEAT});
+    for (uint32_t i = 0; i < view->profile->events.count; i++) {
+        const struct profile_event *event = &view->profile->events.items[i];
+        if (has_column(view, i))
+            vec_push(&columns, (struct column){event->name, event->name, event->is_exact ? COLUMN_PLAIN : COLUMN_HEAT});
+    }
+    size_t side_count;
+    const struct side_column *side_columns = side_events_columns(view->side, &side_count);
+    for (size_t i = 0; i < side_count; i++)
+        vec_push(&columns, side_column_spec(view, &side_columns[i]));
+    if (has_calls(view)) {
+        vec_push(&columns, (struct column){"callee", NULL, COLUMN_PLAIN});
+        vec_push(&columns, (struct column){"calls", NULL, COLUMN_PLAIN});
+    }
     for (const struct listing_extra *const *extra = extras; *extra; extra++) {
         void *state = (*extra)->open(view);
         vec_push(&listing->extra_states, state);
@@ -39,15 +62,42 @@ void listing_end(struct listing *listing)
     vec_clear(&listing->extra_states);
 }
 
+/* Text reads better without its zeros. */
+static struct value count_cell(const struct view *view, uint64_t count)
+{
+    return count || view->options->length == REPORT_FULL ? COUNT_VALUE(count) : NULL_VALUE;
+}
+
+/* Returns the cell after them. */
+static struct value *fill_costs(const struct listing *listing, const struct cost *costs, struct value *cell)
+{
+    const struct view *view = listing->view;
+    uint32_t main_event = side_events_main(view->side);
+    if (main_event != NO_ID)
+        *cell++ = costs ? share_value(costs[main_event].total, listing->whole[main_event].total) : NULL_VALUE;
+    for (uint32_t event = 0; event < view->profile->events.count; event++)
+        if (has_column(view, event))
+            *cell++ = !costs ? NULL_VALUE
+                      : view->profile->events.items[event].is_exact
+                          ? count_cell(view, costs[event].total)
+                          : share_value(costs[event].total, listing->whole[event].total);
+    size_t side_count;
+    const struct side_column *side_columns = side_events_columns(view->side, &side_count);
+    for (size_t i = 0; i < side_count; i++)
+        *cell++ = costs ? count_cell(view, side_column_total(&side_columns[i], costs)) : NULL_VALUE;
+    return cell;
+}
+
 void listing_add(struct listing *listing, const struct listing_row *row)
 {
-    const struct profile *profile = listing->view->profile;
     g_autofree struct value *cells = g_new0(struct value, listing->table->column_count);
     struct value *cell = cells;
     *cell++ = text_value(row_kind_names[row->kind]);
-    for (size_t event = 0; event < profile->events.count; event++)
-        if (profile->events.items[event].cost.samples)
-            *cell++ = row->costs ? share_value(row->costs[event].total, listing->whole[event].total) : NULL_VALUE;
+    cell = fill_costs(listing, row->costs, cell);
+    if (has_calls(listing->view)) {
+        *cell++ = row->callee;
+        *cell++ = row->calls;
+    }
     for (size_t i = 0; i < listing->extra_states.count; i++) {
         void *state = listing->extra_states.items[i];
         if (state && row->place && extras[i]->fill)
@@ -70,8 +120,8 @@ void listing_add(struct listing *listing, const struct listing_row *row)
 double listing_heat(const struct listing *listing, const struct cost *costs)
 {
     double most = 0;
-    for (size_t event = 0; event < listing->view->profile->events.count; event++)
-        if (listing->whole[event].total)
+    for (uint32_t event = 0; event < listing->view->profile->events.count; event++)
+        if (listing->whole[event].total && has_column(listing->view, event))
             most = MAX(most, (double)costs[event].total / (double)listing->whole[event].total);
     return most;
 }

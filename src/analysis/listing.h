@@ -1,5 +1,5 @@
 /* A listing is a table to be read from top to bottom: source lines or instructions, with a column of shares for each
- * event. */
+ * event. Exact counts have the main event's share, and then counts. */
 #pragma once
 
 #include "analysis/routine.h"
@@ -22,6 +22,7 @@ struct listing_row {
     const char *text;
     const char *aside;                 /* the source of this instruction and those that follow */
     const struct listing_place *place; /* NULL if it is neither a line nor an instruction */
+    struct value callee, calls;        /* of a note on the calls of exact counts */
 };
 
 struct listing {

@@ -63,7 +63,7 @@ enum vector_width region_width(const struct region *region)
             continue;
         const struct machine_instruction *instruction = &region->routine->instructions.items[hit->instruction];
         if (instruction->traits & FP_ARITHMETIC) {
-            arithmetic[instruction->width] += hit->cost.samples;
+            arithmetic[instruction->width] += region->routine->is_exact ? hit->cost.total : hit->cost.samples;
             has_arithmetic = true;
         }
     }

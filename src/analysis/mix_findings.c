@@ -178,7 +178,7 @@ static void choose_regions(const struct view *view, const struct routine *routin
     g_autofree uint64_t *explained = g_new0(uint64_t, regions.count);
     for (size_t i = regions.count; i-- > 0;) {
         const struct region *region = &regions.items[i];
-        if ((double)region->cost.total < least || region->cost.samples < LEAST_SAMPLES ||
+        if ((double)region->cost.total < least || (region->cost.samples < LEAST_SAMPLES && !routine->is_exact) ||
             explained[i] * 2 > region->cost.total)
             continue;
         vec_push(chosen, *region);
@@ -206,7 +206,8 @@ void mix_examine_routines(struct view *view, GPtrArray *routines, uint64_t whole
     }
     vec_sort(&chosen, compare_by_cost);
     for (size_t i = 0; i < MIN(chosen.count, MOST_JUDGED); i++) {
-        judge_classes(view, &chosen.items[i]);
+        if (!view->event->is_exact) /* how often an instruction ran does not tell that it was slow */
+            judge_classes(view, &chosen.items[i]);
         judge_vectors(view, &chosen.items[i]);
     }
     vec_clear(&chosen);
@@ -224,7 +225,7 @@ void mix_examine(struct view *view)
                     module_is_file(profile_module(profile, profile->functions.items[i].module));
         has_hot |= is_hot[i];
     }
-    if (!has_hot || event_role(view->event->name) != ROLE_WORK)
+    if (!has_hot || view->event->is_exact || event_role(view->event->name) != ROLE_WORK)
         return;
     g_autoptr(GPtrArray) routines = routines_gather(view, is_hot);
     mix_examine_routines(view, routines, view->event->cost.total);

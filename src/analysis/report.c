@@ -1,6 +1,7 @@
 #include "analysis/report.h"
 
 #include "analysis/access_totals.h"
+#include "analysis/annotate.h"
 #include "analysis/branch_table.h"
 #include "analysis/call_tables.h"
 #include "analysis/causes.h"
@@ -100,6 +101,15 @@ bool report_check_tables(char *const *tables, GError **error)
     for (size_t i = 0; i < ENTRY_COUNT; i++)
         ids[i] = entries[i].kind->id;
     return report_check_ids(tables, ids, error);
+}
+
+bool report_needs_addresses(const struct report_options *options)
+{
+    const char *const ids[] = {instructions_table.id, mix_table.id, loops_table.id, "all", NULL};
+    for (char **id = options->tables; id && *id; id++)
+        if (g_strv_contains(ids, *id))
+            return true;
+    return false;
 }
 
 struct plan {
@@ -244,6 +254,8 @@ struct document *report_build(struct run *run, const struct report_options *opti
     fill_tables(&view, plans, true);
     size_t sampled_events = fill_for_each_event(&view, plans);
     drop_dull_tables(&view, plans, sampled_events);
+    if (options->annotates_sources)
+        annotate_hot_files(&view);
     document_sort_findings(view.document);
 
     view_clear(&view);

@@ -53,11 +53,18 @@ struct report_options {
     double threshold;
     enum tree_sides tree;
     bool hides_shares;
+    bool annotates_sources; /* of the functions within the threshold */
+    bool has_context;       /* a file is cut down to so many lines around those that have a cost */
+    uint64_t context;
+    char **source_roots;
 };
 
 /* Fails with ERROR_USAGE if a table is unknown. */
 bool report_check_tables(char *const *tables, GError **error);
 bool report_check_ids(char *const *tables, const char *const *ids, GError **error);
+
+/* Whether a table is about instructions. */
+bool report_needs_addresses(const struct report_options *options);
 
 /* The run's locations must be named, and it must outlive the document. */
 struct document *report_build(struct run *run, const struct report_options *options, GError **error);

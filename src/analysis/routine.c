@@ -1,7 +1,9 @@
 #include "analysis/routine.h"
 
 #include "base/error.h"
+#include "base/radix_sort.h"
 #include "base/text.h"
+#include "model/exact_counts.h"
 #include "model/naming.h"
 
 #include <inttypes.h>
@@ -36,9 +38,12 @@ struct cost *self_by_outer_function(const struct view *view)
     return self;
 }
 
-static int compare_hits(const void *left, const void *right)
+/* The hits stay where they are. */
+static void move_start(struct routine *routine, uint64_t start)
 {
-    return COMPARE(((const struct hit *)left)->offset, ((const struct hit *)right)->offset);
+    VEC_EACH(hit, &routine->hits)
+        hit->offset += routine->start - start;
+    routine->start = start;
 }
 
 static int compare_routines(const void *left, const void *right, void *event)
@@ -62,10 +67,11 @@ GPtrArray *routines_gather(const struct view *view, const bool *wanted)
         /* A kernel's function is at another address after each boot. */
         struct module *module = profile_module(profile, location->module);
         uint64_t key = module->kind == MODULE_KERNEL ? 0 : location->function_start;
-        uint32_t id = id_map_intern(&ids, key, function, routines->len);
+        bool is_exact = profile->events.items[cost->event].is_exact;
+        uint32_t id = id_map_intern(&ids, is_exact ? UINT64_MAX - !location->address : key, function, routines->len);
         if (id == routines->len) {
             struct routine routine = {function, module, location->function_start,
-                                      .totals = g_new0(struct cost, profile->events.count)};
+                                      .totals = g_new0(struct cost, profile->events.count), is_exact};
             g_ptr_array_add(routines, g_memdup2(&routine, sizeof routine));
         }
         struct routine *routine = routines->pdata[id];
@@ -74,8 +80,12 @@ GPtrArray *routines_gather(const struct view *view, const bool *wanted)
         cost_add(&routine->totals[cost->event], cost->cost);
     }
     id_map_clear(&ids);
-    for (unsigned i = 0; i < routines->len; i++)
-        vec_sort(&((struct routine *)routines->pdata[i])->hits, compare_hits);
+    for (unsigned i = 0; i < routines->len; i++) {
+        struct routine *routine = routines->pdata[i];
+        vec_sort_by_key(&routine->hits);
+        if (routine->is_exact)
+            move_start(routine, routine->hits.items->offset);
+    }
     uint32_t event = view->event_id;
     g_ptr_array_sort_with_data(routines, compare_routines, &event);
     return routines;
@@ -101,21 +111,50 @@ static void sweep(struct routine *routine)
     }
 }
 
+static bool read_code(struct routine *routine)
+{
+    if (routine_lacks_addresses(routine))
+        return fail(&routine->problem, "the counts are by line, and have no addresses");
+    uint64_t start = routine->start;
+    uint64_t start_vaddr = 0;
+    if (routine->is_exact) {
+        if (!module_function_around(routine->module, routine->start, &start, &start_vaddr, &routine->problem))
+            return false;
+        move_start(routine, start_vaddr);
+    }
+    uint64_t last_sampled = start + routine->hits.items[routine->hits.count - 1].offset;
+    routine->code_start = start;
+    return module_read_function(routine->module, start, last_sampled, &routine->code, &routine->problem);
+}
+
+/* Callgrind's files have no build ids, but another build's instructions would start elsewhere. A few may anyway: a
+ * jump can skip a prefix. */
+static bool fits_exact_hits(const struct routine *routine)
+{
+    size_t strays = 0;
+    VEC_EACH(hit, &routine->hits) {
+        uint64_t address = routine->code.address + hit->offset;
+        uint32_t index = instruction_index_at(routine->instructions.items, routine->instructions.count, address);
+        strays += index == NO_ID || routine->instructions.items[index].address != address;
+    }
+    return strays * 10 <= routine->hits.count;
+}
+
 bool routine_decode(const struct view *view, struct routine *routine)
 {
     if (routine->problem || routine->costs)
         return !routine->problem;
     if (!view->profile->functions.items[routine->function].has_bounds && !routine->module->problem)
         return fail(&routine->problem, "nothing tells where its functions start");
-    if (routine->module->has_elf_addresses)
-        return fail(&routine->problem, "exact counts do not say which build of %s ran", routine->module->name);
-    uint64_t last_sampled = routine->start + routine->hits.items[routine->hits.count - 1].offset;
-    if (!module_read_function(routine->module, routine->start, last_sampled, &routine->code, &routine->problem))
+    if (!read_code(routine))
         return false;
     if (!instruction_set_of(routine->code.elf_machine, &routine->isa))
         return fail(&routine->problem, "only x86 and AArch64 code is disassembled");
 
     sweep(routine);
+    if (routine->is_exact && !fits_exact_hits(routine))
+        return fail(&routine->problem, "the counted addresses are not those of the instructions in %s",
+                    routine->module->identity.path);
     size_t count = routine->instructions.count;
     routine->links = loops_find(routine->instructions.items, count);
     routine->costs = g_new0(struct cost, count * view->profile->events.count);
@@ -133,6 +172,20 @@ static uint32_t location_of(const struct view *view, const struct routine *routi
     return profile_location_id(view->profile, routine->module, routine_module_address(routine, shown_address), false);
 }
 
+/* The counts' own names hold for what ran, and the rest is in the same function. */
+static void name_as_counted(struct profile *profile, struct routine *routine)
+{
+    for (size_t i = 0; i < routine->instructions.count; i++) {
+        struct frame frame = *location_frames(profile, &profile->locations.items[routine->locations[i]]);
+        frame.function = routine->function;
+        routine->locations[i] =
+            exact_add_location(profile, exact_frame_id(profile, frame), routine->instructions.items[i].address);
+    }
+    VEC_EACH(hit, &routine->hits)
+        if (hit->instruction != NO_ID)
+            routine->locations[hit->instruction] = hit->location;
+}
+
 void routine_name(const struct view *view, struct routine *routine)
 {
     if (routine->locations)
@@ -141,6 +194,8 @@ void routine_name(const struct view *view, struct routine *routine)
     for (size_t i = 0; i < routine->instructions.count; i++)
         routine->locations[i] = location_of(view, routine, routine->instructions.items[i].address);
     profile_name_locations(view->profile, DETAIL_SOURCE);
+    if (routine->is_exact)
+        name_as_counted(view->profile, routine);
 }
 
 bool routine_is_left_by(const struct routine *routine, const struct machine_instruction *instruction)

@@ -21,10 +21,12 @@ struct routine {
     uint64_t start;       /* in the module */
     VEC(struct hit) hits; /* by offset */
     struct cost *totals;  /* for each event */
+    bool is_exact;        /* then `start` is an ELF address: until it is decoded, that of its first hit */
 
     /* From routine_decode(). */
     GError *problem;
     struct machine_code code;
+    uint64_t code_start; /* in the module */
     enum instruction_set isa;
     VEC(struct machine_instruction) instructions;
     struct loop_link *links;
@@ -49,12 +51,17 @@ void routine_name(const struct view *view, struct routine *routine);
 /* An instruction as text that lasts as long as the document. Naming its target moves the profile's locations. */
 const char *routine_text(const struct view *view, const struct routine *routine, uint32_t instruction);
 
+static inline bool routine_lacks_addresses(const struct routine *routine)
+{
+    return routine->is_exact && !routine->start;
+}
+
 /* Whether it is a call, or a jump to other code. */
 bool routine_is_left_by(const struct routine *routine, const struct machine_instruction *instruction);
 
 static inline uint64_t routine_module_address(const struct routine *routine, uint64_t shown_address)
 {
-    return shown_address - routine->code.address + routine->start;
+    return shown_address - routine->code.address + routine->code_start;
 }
 
 static inline struct cost *routine_costs(const struct view *view, const struct routine *routine, uint32_t instruction)

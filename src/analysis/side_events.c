@@ -6,7 +6,6 @@
 enum {
     USUAL_COLUMNS = 3,
     MAX_SIDE_COLUMNS = 16,
-    MAX_TERMS = 3,
 };
 
 /* The sums that say most of a simulation, under KCachegrind's names. */
@@ -17,12 +16,6 @@ static const struct usual_sum {
     {"L1m", {"I1mr", "D1mr", "D1mw"}},
     {"LLm", {"ILmr", "DLmr", "DLmw"}},
     {"Bm", {"Bcm", "Bim"}},
-};
-
-struct side_column {
-    const char *heading;
-    uint32_t events[MAX_TERMS];
-    size_t event_count;
 };
 
 struct sort_key {
@@ -195,6 +188,26 @@ enum event_use side_events_use(const struct side_events *side, uint32_t event)
     return side->uses[event];
 }
 
+const struct side_column *side_events_columns(const struct side_events *side, size_t *count)
+{
+    *count = side->columns.count;
+    return side->columns.items;
+}
+
+struct column side_column_spec(const struct view *view, const struct side_column *column)
+{
+    return (struct column){column->heading, column->heading,
+                           view->options->shown_events ? COLUMN_PLAIN : COLUMN_OPTIONAL};
+}
+
+uint64_t side_column_total(const struct side_column *column, const struct cost *costs)
+{
+    uint64_t sum = 0;
+    for (size_t term = 0; term < column->event_count; term++)
+        sum += costs[column->events[term]].total;
+    return sum;
+}
+
 uint32_t side_events_main(const struct side_events *side)
 {
     return side->main_event;
@@ -295,7 +308,6 @@ void side_events_add_columns(const struct view *view, struct table *table)
     if (profile_is_exact(view->profile))
         table_change_column(table, cost_column);
 
-    enum column_role role = view->options->shown_events ? COLUMN_PLAIN : COLUMN_OPTIONAL;
     g_autofree struct value *cells = g_new0(struct value, table_row_count(table));
     VEC_EACH(column, &view->side->columns) {
         for (size_t i = 0, row = side->first_row; i < side->row_ids.count; i++, row++) {
@@ -304,6 +316,6 @@ void side_events_add_columns(const struct view *view, struct table *table)
                 sum += kept_total(side, column->events[term], side->row_ids.items[i]);
             cells[row] = table_row(table, row)[cost_position].kind == VALUE_NULL ? NULL_VALUE : COUNT_VALUE(sum);
         }
-        table_insert_column(table, position++, (struct column){column->heading, column->heading, role}, cells);
+        table_insert_column(table, position++, side_column_spec(view, column), cells);
     }
 }

@@ -9,6 +9,21 @@
 bool side_events_choose(struct view *view, GError **error);
 void side_events_free(struct side_events *side); /* accepts NULL */
 
+enum {
+    MAX_TERMS = 3
+};
+
+/* An event, or a sum of some. */
+struct side_column {
+    const char *heading;
+    uint32_t events[MAX_TERMS];
+    size_t event_count;
+};
+
+const struct side_column *side_events_columns(const struct side_events *side, size_t *count);
+struct column side_column_spec(const struct view *view, const struct side_column *column);
+uint64_t side_column_total(const struct side_column *column, const struct cost *costs); /* `costs` by event */
+
 enum event_use {
     EVENT_UNUSED,
     EVENT_BESIDE,

@@ -1,6 +1,7 @@
 #include "analysis/source_listing.h"
 
 #include "base/text.h"
+#include "model/exact_counts.h"
 
 enum {
     SHORT_SPAN = 40, /* lines that are shown without gaps */
@@ -9,11 +10,14 @@ enum {
 
 static const double WARM_SHARE = 0.01;
 
-/* The cost of a line's own code or, with a `callee`, of a function that is inlined there. */
+/* The cost of a line's own code or, with a `callee`, of a function that is inlined or called there. */
 struct entry {
     uint32_t file, line, callee;
     uint32_t costs; /* where each event's start */
     struct module *module;
+    bool is_call; /* of exact counts */
+    bool is_recursive;
+    uint64_t calls;
 };
 
 struct lines {
@@ -32,25 +36,68 @@ struct file_part {
     double heat;
 };
 
+static struct entry *entry_at(struct lines *lines, struct id_map *ids, const struct frame *frame, uint32_t callee,
+                              struct module *module)
+{
+    if (frame->file == NO_ID || !frame->line)
+        return NULL;
+    uint32_t id = id_map_intern(ids, id_pair(frame->file, frame->line), callee, lines->entries.count);
+    if (id == lines->entries.count) {
+        vec_push(&lines->entries,
+                 (struct entry){frame->file, frame->line, callee, lines->costs.count, .module = module});
+        vec_extend_to(&lines->costs, lines->costs.count + lines->listing->view->profile->events.count);
+    }
+    return &lines->entries.items[id];
+}
+
 static struct cost *costs_at(struct lines *lines, struct id_map *ids, const struct frame *frame, uint32_t callee,
                              struct module *module)
 {
-    if (frame->file == NO_ID || !frame->line)
-        return callee == NO_ID ? lines->unplaced : NULL;
-    uint32_t id = id_map_intern(ids, id_pair(frame->file, frame->line), callee, lines->entries.count);
-    if (id == lines->entries.count) {
-        vec_push(&lines->entries, (struct entry){frame->file, frame->line, callee, lines->costs.count, module});
-        vec_extend_to(&lines->costs, lines->costs.count + lines->listing->view->profile->events.count);
-    }
-    return lines->costs.items + lines->entries.items[id].costs;
+    const struct entry *entry = entry_at(lines, ids, frame, callee, module);
+    return entry ? lines->costs.items + entry->costs : callee == NO_ID ? lines->unplaced : NULL;
 }
 
-static int compare_entries(const void *left, const void *right)
+static void gather_calls(struct lines *lines, struct id_map *ids)
 {
+    const struct view *view = lines->listing->view;
+    const struct profile *profile = view->profile;
+    for (size_t id = 0; view->event->is_exact && id < profile->arcs.list.count; id++) {
+        const struct call_arc *arc = &profile->arcs.list.items[id];
+        const struct location *site = &profile->locations.items[arc->site];
+        struct entry *entry = view_chosen_frames(view, site)
+                                  ? entry_at(lines, ids, location_frames(profile, site), arc->callee,
+                                             profile_module(profile, site->module))
+                                  : NULL;
+        if (!entry)
+            continue;
+        struct cost *costs = lines->costs.items + entry->costs;
+        arc_add_costs(profile, id, costs);
+        entry->is_call = true;
+        entry->calls += arc->calls;
+        entry->is_recursive = arc_graph_hides_cost(&view->graph, &view->graph.edges.items[view->graph.edge_of_arc[id]],
+                                                   costs[view->event_id].total);
+    }
+}
+
+static int compare_entries(const void *left, const void *right, void *context)
+{
+    const struct lines *lines = context;
+    const struct cost *costs = lines->costs.items + lines->listing->view->event_id;
     const struct entry *a = left;
     const struct entry *b = right;
     int order = COMPARE(id_pair(a->file, a->line), id_pair(b->file, b->line));
+    order = order ? order : COMPARE(a->is_call, b->is_call);
+    if (!order && a->is_call)
+        order = COMPARE(costs[b->costs].total, costs[a->costs].total);
     return order ? order : COMPARE(a->callee + 1, b->callee + 1);
+}
+
+/* Exact counts put inlined lines straight into the function that holds them, under their own files. */
+static uint32_t own_file_of(const struct view *view, const struct frame *frame, uint32_t event)
+{
+    const char *path = view->profile->functions.items[frame->function].file;
+    return path && view->profile->events.items[event].is_exact ? string_pool_id(&view->profile->strings, path)
+                                                               : frame->file;
 }
 
 /* Inlined calls are noted only in the function's own file: a library's inner layers would bury the rest. */
@@ -65,7 +112,7 @@ static void gather(struct lines *lines)
         struct module *module = profile_module(profile, location->module);
         size_t chosen = view_chosen_frames(view, location);
         if (chosen && lines->own_file == NO_ID)
-            lines->own_file = frames[chosen - 1].file;
+            lines->own_file = own_file_of(view, &frames[chosen - 1], cost->event);
         if (chosen)
             cost_add(&costs_at(lines, &ids, frames, NO_ID, module)[cost->event], cost->cost);
         for (size_t i = 1; i < (view->choice.functions ? chosen : location->frame_count); i++) {
@@ -76,8 +123,10 @@ static void gather(struct lines *lines)
                 cost_add(&costs[cost->event], cost->cost);
         }
     }
+    gather_calls(lines, &ids);
     id_map_clear(&ids);
-    vec_sort(&lines->entries, compare_entries);
+    if (lines->entries.count)
+        qsort_r(lines->entries.items, lines->entries.count, sizeof *lines->entries.items, compare_entries, lines);
 }
 
 static bool is_warm(const struct lines *lines, const struct entry *entry)
@@ -85,15 +134,22 @@ static bool is_warm(const struct lines *lines, const struct entry *entry)
     return lines->is_whole || listing_heat(lines->listing, lines->costs.items + entry->costs) >= WARM_SHARE;
 }
 
+static bool is_own_file(const struct lines *lines, uint32_t file)
+{
+    return file == lines->own_file || lines->listing->view->choice.files;
+}
+
 /* For each line up to `*last`, whether it is shown. */
 static bool *choose_lines(const struct lines *lines, struct file_part part, const struct source_file *file,
                           uint32_t *last)
 {
     uint32_t length = file ? file->lines->len : 0;
-    bool is_own = part.first->file == lines->own_file;
-    bool is_all = !lines->listing->view->choice.functions;
-    bool has_no_gaps = is_own && (lines->is_whole || part.end[-1].line - part.first->line < SHORT_SPAN);
-    uint32_t context = is_own ? CONTEXT : 0;
+    const struct view *view = lines->listing->view;
+    bool is_own = is_own_file(lines, part.first->file);
+    bool has_context = view->options->has_context;
+    bool is_all = !view->choice.functions && !has_context;
+    bool has_no_gaps = is_own && !has_context && (lines->is_whole || part.end[-1].line - part.first->line < SHORT_SPAN);
+    uint32_t context = !is_own ? 0 : has_context ? (uint32_t)view->options->context : CONTEXT;
     bool *is_shown = g_new0(bool, (size_t)length + 1);
     for (uint32_t line = 1; line <= length; line++)
         is_shown[line] = is_all || (has_no_gaps && line + context >= part.first->line && line <= part.end[-1].line + 1);
@@ -106,6 +162,21 @@ static bool *choose_lines(const struct lines *lines, struct file_part part, cons
     return is_shown;
 }
 
+static void add_call(struct lines *lines, const struct entry *entry)
+{
+    struct view *view = lines->listing->view;
+    struct value callee = view_function(view, entry->callee);
+    struct value calls = view_calls(view, entry->calls);
+    g_autofree char *name = text_shorten_name(callee.text, 60);
+    const char *text = calls.kind == VALUE_NULL
+                           ? document_text(view->document, "calls to %s", name)
+                           : document_text(view->document, "%s %scall%s to %s", text_with_commas(entry->calls).text,
+                                           entry->is_recursive ? "recursive " : "", entry->calls == 1 ? "" : "s", name);
+    listing_add(lines->listing,
+                &(struct listing_row){ROW_NOTE, entry->is_recursive ? NULL : lines->costs.items + entry->costs,
+                                      .text = text, .callee = callee, .calls = calls});
+}
+
 static void add_line(struct lines *lines, const struct entry *entry, const struct entry *end, uint32_t file,
                      uint32_t line, const char *text)
 {
@@ -116,7 +187,9 @@ static void add_line(struct lines *lines, const struct entry *entry, const struc
                                                       .text = text ? document_text(view->document, "%s", text) : NULL,
                                                       .place = &(struct listing_place){.file = file, .line = line}});
     for (entry += has_own; entry < end; entry++) {
-        if (!is_warm(lines, entry))
+        if (entry->is_call)
+            add_call(lines, entry);
+        if (entry->is_call || !is_warm(lines, entry))
             continue;
         g_autofree char *name = text_shorten_name(profile_function_name(view->profile, entry->callee), 80);
         listing_add(lines->listing, &(struct listing_row){ROW_NOTE, lines->costs.items + entry->costs,
@@ -142,12 +215,14 @@ static void add_file(struct lines *lines, struct file_part part, struct cost *hi
         if (has_warm || (line <= length && is_shown[line])) {
             if (!previous)
                 listing_add(lines->listing, &(struct listing_row){ROW_HEADING, .text = path});
-            else if (line > previous + 1 && file && part.first->file == lines->own_file)
+            else if (line > previous + 1 && file && is_own_file(lines, part.first->file))
                 listing_add(lines->listing, &(struct listing_row){.kind = ROW_GAP});
             add_line(lines, entry, end, part.first->file, line, source_file_line(file, line));
             previous = line;
-        } else if (entry < end && entry->callee == NO_ID) {
-            costs_add(view, hidden, lines->costs.items + entry->costs);
+        } else if (entry < end && (entry->callee == NO_ID || entry->is_call)) {
+            for (const struct entry *each = entry; each < end; each++)
+                if (each->callee == NO_ID || each->is_call)
+                    costs_add(view, hidden, lines->costs.items + each->costs);
             ++*hidden_count;
         }
         entry = end;
@@ -175,9 +250,11 @@ void source_listing_fill(struct listing *listing, struct sources *sources, bool 
     VEC(struct file_part) parts = {0};
     VEC_EACH(entry, &lines.entries) {
         if (!parts.count || entry[-1].file != entry->file)
-            vec_push(&parts, (struct file_part){entry, .heat = entry->file == lines.own_file ? G_MAXFLOAT : 0});
+            vec_push(&parts, (struct file_part){
+                                 entry, .heat = entry->file == lines.own_file && !view->choice.files ? G_MAXFLOAT : 0});
         parts.items[parts.count - 1].end = entry + 1;
-        parts.items[parts.count - 1].heat += listing_heat(listing, lines.costs.items + entry->costs);
+        if (!entry->is_call)
+            parts.items[parts.count - 1].heat += listing_heat(listing, lines.costs.items + entry->costs);
     }
     vec_sort(&parts, compare_parts);
     size_t hidden_count = 0;

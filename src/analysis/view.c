@@ -124,7 +124,7 @@ size_t view_chosen_frames(const struct view *view, const struct location *locati
     const struct code_choice *choice = &view->choice;
     const struct frame *frames = location_frames(view->profile, location);
     if (!choice->functions)
-        return frames->file == choice->file;
+        return choice->files ? frames->file != NO_ID && choice->files[frames->file] : frames->file == choice->file;
     size_t count = location->frame_count;
     while (count &&
            (frames[count - 1].function >= choice->function_count || !choice->functions[frames[count - 1].function]))

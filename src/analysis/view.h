@@ -26,6 +26,7 @@ struct code_choice {
     bool *functions;
     size_t function_count;
     uint32_t file;
+    bool *files; /* optional: several in its place, by string */
 };
 
 struct view {

@@ -69,9 +69,13 @@ static void run_annotate(struct annotate_options *options, int argc, char **argv
     g_auto(input_settings) input = {0};
     g_auto(presentation_settings) presentation = {0};
     struct report_options *report = &presentation.report;
-    const struct option_group groups[] = {
-        {annotate_options, options}, {syntax_options, &report->syntax}, {format_options, &presentation.format},
-        {row_options, report},       {input_options, &input},           {0}};
+    const struct option_group groups[] = {{annotate_options, options},
+                                          {syntax_options, &report->syntax},
+                                          {format_options, &presentation.format},
+                                          {row_options, report},
+                                          {exact_listing_options, report},
+                                          {input_options, &input},
+                                          {0}};
     char **operands = options_parse(&usage, groups, argc, argv, error);
     if (!operands || !annotate_check_tables(report->tables, error) ||
         !split_operands(operands, &input, &options->subject, error))

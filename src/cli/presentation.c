@@ -89,6 +89,14 @@ static bool take_threshold(void *field, const char *text, GError **error)
     return take_percent(&options->threshold, text, error);
 }
 
+static bool take_context(void *field, const char *text, GError **error)
+{
+    struct report_options *options = field;
+    options->has_context = true;
+    return g_ascii_string_to_unsigned(text, 10, 0, INT32_MAX, &options->context, NULL) ||
+           fail_as(error, ERROR_USAGE, "'%s' is not a number of lines", text);
+}
+
 static bool take_tree_sides(void *field, const char *text, GError **error)
 {
     static const char *const sides[] = {"none", "caller", "calling", "both", NULL};
@@ -129,8 +137,15 @@ const struct option_spec exact_options[] = {
     {"threshold", 0, "PERCENT", take_threshold, 0, "list rows until they hold this much of the cost"},
     {"inclusive", 0, "yes|no", take_yes, FIELD(by_inclusive), "the same as --children"},
     {"tree", 0, "SIDES", take_tree_sides, FIELD(tree), "exact counts: each function with its caller, calling or both"},
-    {"show", 0, "EVENT,...", take_words, FIELD(shown_events), "exact counts: these events, as columns"},
+    {"auto", 0, "yes|no", take_yes, FIELD(annotates_sources), "add the annotated source of the listed functions"},
+    {"include", 'I', "DIR", take_words, FIELD(source_roots), "look for that source under DIR"},
     {"show-percs", 0, "yes|no", take_no, FIELD(hides_shares), NULL},
+    {0},
+};
+
+const struct option_spec exact_listing_options[] = {
+    {"show", 0, "EVENT,...", take_words, FIELD(shown_events), "exact counts: these events, as columns"},
+    {"context", 0, "N", take_context, 0, "of a source file, only N lines around those that have a cost"},
     {0},
 };
 
@@ -140,6 +155,7 @@ void presentation_clear(struct presentation *presentation)
         g_free(key->name);
     vec_clear(&presentation->report.sort_events);
     g_strfreev(presentation->report.shown_events);
+    g_strfreev(presentation->report.source_roots);
     g_strfreev(presentation->report.tables);
 }
 

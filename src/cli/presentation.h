@@ -22,6 +22,8 @@ extern const struct option_spec graph_options[];  /* likewise; apart, because -g
 
 extern const struct option_spec exact_options[]; /* likewise: those of callgrind_annotate */
 
+extern const struct option_spec exact_listing_options[]; /* those of them that annotate takes too */
+
 void presentation_clear(struct presentation *presentation);
 
 typedef struct presentation presentation_settings;

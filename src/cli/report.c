@@ -15,6 +15,7 @@ int cmd_report(int argc, char **argv, GError **error)
                                           {table_options, &presentation.report},
                                           {graph_options, &presentation.report},
                                           {exact_options, &presentation.report},
+                                          {exact_listing_options, &presentation.report},
                                           {input_options, &input},
                                           {sunway_read_options, &input.read},
                                           {sunway_report_options, &presentation.report},
@@ -24,7 +25,7 @@ int cmd_report(int argc, char **argv, GError **error)
         !input_choose_files(&input, operands, error))
         return 0;
 
-    input.read.drops_addresses = true;
+    input.read.drops_addresses = !report_needs_addresses(&presentation.report);
     presentation.report.is_filtered = filter_narrows_run(&input.read.filter);
     g_autoptr(recorded_run) run = input_read(&input, error);
     g_autoptr(report_document) document = run ? report_build(run, &presentation.report, error) : NULL;

@@ -22,16 +22,25 @@ uint32_t exact_frame_id(struct profile *profile, struct frame frame)
     return id;
 }
 
+uint32_t exact_add_location(struct profile *profile, uint32_t frame, uint64_t address)
+{
+    uint32_t module = profile->functions.items[profile->frames.items[frame].function].module;
+    vec_push(&profile->locations,
+             (struct location){.address = address, .module = module, .first_frame = frame, .frame_count = 1});
+    return (uint32_t)profile->locations.count - 1;
+}
+
 uint32_t exact_stack_id(struct profile *profile, uint32_t frame, uint64_t address)
 {
-    uint32_t id = id_map_intern(&profile->exact_stack_ids, address, frame, profile->stacks.nodes.count);
-    if (id == profile->stacks.nodes.count) {
-        uint32_t module = profile->functions.items[profile->frames.items[frame].function].module;
-        path_tree_add(&profile->stacks, ROOT_NO_STACK, (uint32_t)profile->locations.count);
-        vec_push(&profile->locations,
-                 (struct location){.address = address, .module = module, .first_frame = frame, .frame_count = 1});
-    }
-    return id;
+    /* Without addresses a frame has only one stack, so the first needs no hashing. */
+    vec_extend_to(&profile->first_exact_stacks, (size_t)frame + 1);
+    uint32_t *first = &profile->first_exact_stacks.items[frame];
+    uint32_t id = *first = *first ? *first : (uint32_t)profile->stacks.nodes.count;
+    if (id < profile->stacks.nodes.count && stack_leaf(profile, id)->address != address)
+        id = id_map_intern(&profile->exact_stack_ids, address, frame, profile->stacks.nodes.count);
+    return id < profile->stacks.nodes.count
+               ? id
+               : path_tree_add(&profile->stacks, ROOT_NO_STACK, exact_add_location(profile, frame, address));
 }
 
 static struct cost *cost_of(struct profile *profile, uint32_t event, uint32_t thread, uint32_t stack)

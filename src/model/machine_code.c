@@ -83,6 +83,25 @@ bool module_read_function(struct module *module, uint64_t start, uint64_t last_s
                                                         : "it is in no recorded mapping");
 }
 
+bool module_function_around(struct module *module, uint64_t elf_vaddr, uint64_t *start, uint64_t *start_vaddr,
+                            GError **error)
+{
+    if (!module_is_file(module))
+        return fail(error, "it is in no file, or the counts do not say in which");
+    struct symbolizer *symbolizer = module_symbolizer(module, DETAIL_SOURCE, true);
+    size_t size;
+    const uint8_t *bytes = symbolizer ? elf_image_bytes_at(module->image, elf_vaddr, &size) : NULL;
+    if (!bytes)
+        return fail_as_module(module, error);
+    uint64_t offset = (uint64_t)(bytes - (const uint8_t *)g_bytes_get_data(elf_image_bytes(module->image), NULL));
+    struct symbol_answer answer;
+    if (!symbolizer_lookup(symbolizer, offset, &answer))
+        return fail_as_module(module, error);
+    *start = answer.function_start;
+    *start_vaddr = elf_vaddr - (offset - *start);
+    return true;
+}
+
 uint64_t module_built_real_ns(struct module *module)
 {
     /* A copy in a store is younger than its original, but the original is older than the run. */

@@ -13,6 +13,10 @@ struct machine_code {
 bool module_read_function(struct module *module, uint64_t start, uint64_t last_sampled, struct machine_code *code,
                           GError **error);
 
+/* For exact counts: the start, as an address in the module, of the function around an ELF address. */
+bool module_function_around(struct module *module, uint64_t elf_vaddr, uint64_t *start, uint64_t *start_vaddr,
+                            GError **error);
+
 /* CLOCK_REALTIME of the last moment at which its binary can have been built; 0 if unknown. */
 uint64_t module_built_real_ns(struct module *module);
 

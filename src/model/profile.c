@@ -42,6 +42,7 @@ void profile_clear(struct profile *profile)
     id_map_clear(&profile->function_by_name);
     vec_clear(&profile->arcs.list);
     id_map_clear(&profile->arcs.ids);
+    vec_clear(&profile->first_exact_stacks);
     id_map_clear(&profile->exact_frame_ids);
     id_map_clear(&profile->exact_stack_ids);
 }

@@ -148,6 +148,7 @@ struct profile {
     size_t named_locations;    /* the first so many have their frames */
     VEC(uint32_t) first_costs; /* plus one, for each stack; only its further costs are hashed */
     struct id_map module_ids, location_ids, bare_stack_ids, thread_ids, cost_ids, function_by_start, function_by_name;
+    VEC(uint32_t) first_exact_stacks; /* for each frame; 0 for none */
     struct id_map exact_frame_ids, exact_stack_ids;
 };
 

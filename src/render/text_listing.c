@@ -81,16 +81,22 @@ static char *field_text(struct value value)
 static void measure_fields(struct sheet *sheet)
 {
     const struct table *table = sheet->table;
+    size_t used = 0;
     for (size_t column = 0; column < table->column_count; column++) {
         enum column_role role = table->columns[column].role;
         size_t width = role == COLUMN_HEAT ? SHARE_WIDTH : 0;
-        for (size_t row = 0; role == COLUMN_PLAIN && table->columns[column].heading && row < table_row_count(table);
-             row++) {
+        bool is_plain = role == COLUMN_PLAIN || role == COLUMN_OPTIONAL;
+        for (size_t row = 0; is_plain && table->columns[column].heading && row < table_row_count(table); row++) {
             g_autofree char *text = field_text(table_row(table, row)[column]);
             width = MAX(width, text_width(text));
         }
-        if (width)
-            vec_push(&sheet->fields, (struct field){column, width});
+        /* Beside counts, a heading of a few letters is no reason for a line of its own. */
+        if (width && is_plain && strlen(table->columns[column].heading) <= SHARE_WIDTH)
+            width = MAX(width, strlen(table->columns[column].heading));
+        if (!width || (role == COLUMN_OPTIONAL && used + width + GAP + USUAL_CODE_WIDTH > sheet->style->width))
+            continue;
+        vec_push(&sheet->fields, (struct field){column, width});
+        used += width + GAP;
     }
     /* Columns are as wide as their headings if that leaves the code its room. */
     size_t roomy = 0;

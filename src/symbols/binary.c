@@ -192,7 +192,7 @@ struct elf_image *binary_find(const struct symbol_search *search, const struct b
         try_path(&finder, g_build_filename(search->symfs, name, NULL), PROOF_NONE);
     }
     bool was_deleted = strcmp(path, identity->path) != 0;
-    if (identity->build_id.size || (search->same_machine && identity->inode && !was_deleted))
+    if (identity->build_id.size || search->has_only_paths || (search->same_machine && identity->inode && !was_deleted))
         try_path(&finder, g_strdup(path), PROOF_UNCHANGED);
     try_stores(&finder, "elf");
     return conclude(&finder, error);

@@ -20,6 +20,7 @@ struct symbol_search {
     const char *kallsyms;      /* a copy of the recorded kernel's /proc/kallsyms, or NULL */
     const char *vmlinux;       /* the recorded kernel's ELF file, or NULL */
     bool same_machine;         /* nothing in the recording says that it was made elsewhere */
+    bool has_only_paths;       /* as in Callgrind's files: a file older than the recording is then taken to be it */
     bool may_be_other_kernel;  /* it names no host and release, or another release */
     uint64_t recorded_real_ns; /* CLOCK_REALTIME when it ended; a file changed since then is suspect */
 };

@@ -1,6 +1,10 @@
 """Files that Valgrind's tools write, against callgrind_annotate."""
 
+import json
+import os
+import platform
 import re
+import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -100,7 +104,7 @@ def test_threads_and_dumps(program, counts):
     files = sorted(Path("run").iterdir())
     total = sum(int(found) for file in files for found in re.findall(r"^totals: (\d+)", file.read_text(), re.M))
     once = functions(file=counts)["ten_thousand"]["self"] // 3
-    for first, *others in [["run"], files[1:]]:
+    for first, *others in [["run"], files]:
         document = report(*others, file=first)
         assert document["tables"]["events"][0]["total"] == total and "damaged_file" not in findings(document)
         assert [row["tid"] for row in document["tables"]["threads"]] == [1, 2]
@@ -129,3 +133,62 @@ def test_text_of_a_simulation_fits(simulated, monkeypatch):
     lines = hotlens("report", simulated).stdout.splitlines()
     assert max(map(len, lines)) <= 80 and len(lines) < 85
     assert any(line.split()[-3:] == ["ten_thousand", "calls", "3"] for line in lines)
+
+
+def annotation(*arguments):
+    return json.loads(hotlens("annotate", *arguments, "--format", "json", "--table", "all").stdout)
+
+
+def line_of(marker):
+    return next(number for number, text in enumerate(SOURCE.read_text().splitlines(), 1) if marker in text)
+
+
+def test_source_has_each_lines_count_and_calls(counts):
+    peer = run("callgrind_annotate", "--auto=no", "--show-percs=no", "--context=100", counts, SOURCE).stdout
+    body = peer.split("User-annotated source")[1].split("\n\n")[1].splitlines()
+    expected = [row.split()[0] for row in body if "=> " not in row]
+    document = annotation(counts, "calls.cpp")
+    rows = document["tables"]["source"]
+    assert [f"{row['Ir']:,}" if row["Ir"] else "." for row in rows if row["kind"] == "source"] == expected
+    annotated = number(re.search(r"([\d,]+) +events annotated", peer)[1])
+    assert document["meta"]["annotated"] == annotated
+
+    def beneath(marker):
+        row = rows[1 + next(i for i, row in enumerate(rows) if row["place"] == line_of(marker))]
+        return row["kind"], row["callee"], row["calls"], row["Ir"]
+
+    inclusive = number(re.search(r"([\d,]+) +=> \S+:ten_thousand \(3x\)", peer)[1])
+    assert beneath("three calls") == ("note", "ten_thousand", 3, inclusive)
+    assert beneath("fib(n - 1)") == ("note", "fib", 1972, None)
+    text = hotlens("annotate", counts, "calls.cpp").stdout
+    share = annotated / table("events", file=counts)[0]["total"]
+    assert f"{share:.1%} of Ir annotated" in text and re.search(f"{inclusive:,} +↳ 3 calls to ten_thousand", text)
+
+
+def test_auto_adds_the_source_near_costs(counts):
+    text = hotlens("report", counts, "--auto=yes", "--context=0").stdout
+    assert "// long loop" in text and "↳ 3 calls to ten_thousand" in text and "#include" not in text
+    assert "// long loop" not in hotlens("report", counts, "--auto=no").stdout
+
+
+def test_the_mix_is_exact(simulated, counts):
+    document = annotation(simulated, "hundred", "-e", "Ir,Dw")
+    executed = [row for row in document["tables"]["instructions"] if row["event"] == "Ir"]
+    assert {row["self"] for row in executed} <= {1, 100, 101}
+    assert sum(row["self"] for row in executed) == functions(file=counts)["hundred"]["self"]
+    mix = {row["event"]: row for row in document["tables"]["mix"]}
+    if platform.machine() == "x86_64":
+        # Each turn stores the sink and adds to the counter in memory; the entry sets the counter.
+        assert mix["Dw"]["self"] == 2 * 100 + 1
+        assert mix["Ir"]["control"] * mix["Ir"]["self"] == pytest.approx(101 + 2)
+    assert "no_addresses" in findings(annotation(counts, "hundred"))
+
+
+def test_another_build_is_not_disassembled(program, simulated):
+    """Neither one that is newer than the counts, nor an older one whose instructions lie elsewhere."""
+    other = build(SOURCE, "-O1", output="other")
+    Path("counts").write_text(simulated.read_text().replace(str(program), str(other)))
+    assert "code_unreadable" in findings(annotation("counts", "fib"))
+    shutil.copy(program, other)
+    os.utime("counts", (0, 1))
+    assert "changed since" in findings(annotation("counts", "fib"))["code_unreadable"]["evidence"]

@@ -361,7 +361,7 @@ bool callgrind_read(struct run *run, const struct input *input, const struct rea
         return fail(error, "exact counts have no times or CPUs to filter by");
 
     struct symbol_search search = options->search;
-    search.same_machine = true;
+    search.has_only_paths = true;
     search.recorded_real_ns = input->modified_real_ns;
     g_autoptr(GString) scratch = g_string_new(NULL);
     g_autoptr(GPtrArray) formulas = g_ptr_array_new_with_free_func(g_free);

@@ -6,7 +6,6 @@ static uint32_t object_id(struct callgrind_reader *reader, const char *path)
     struct module *module = reader->modules->unknown;
     if (path)
         module = module_for_mapping(reader->modules, &(struct binary_identity){.path = path}, reader->part.pid);
-    module->has_elf_addresses = module_is_file(module);
     uint32_t id = profile_module_id(reader->profile, module);
     return reader->profile->modules.items[id].first_alike;
 }
