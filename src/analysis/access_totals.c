@@ -9,6 +9,7 @@ void access_totals_count(struct access_totals *totals, const struct access_cell 
     totals->by_level[cell->kind.level] += cell->samples;
     for (unsigned traits = cell->kind.traits; traits; traits &= traits - 1)
         totals->by_trait[__builtin_ctz(traits)] += cell->samples;
+    totals->latency_by_level[cell->kind.level] += cell->latency;
     totals->latency += cell->latency;
     totals->issue_latency += cell->issue_latency;
     totals->translation_latency += cell->translation_latency;
@@ -28,13 +29,17 @@ struct access_totals totals_of_memory_accesses(const struct memory_profile *memo
     return totals;
 }
 
-enum level commonest_level(const struct access_totals *totals)
+enum level costliest_level(const struct access_totals *totals)
 {
-    enum level commonest = LEVEL_UNKNOWN;
+    const uint64_t *latency = totals->latency_by_level;
+    const uint64_t *samples = totals->by_level;
+    enum level costliest = LEVEL_UNKNOWN;
     for (enum level level = LEVEL_L1; level < LEVEL_COUNT; level++)
-        if (totals->by_level[level] && (!commonest || totals->by_level[level] >= totals->by_level[commonest]))
-            commonest = level;
-    return commonest;
+        if (samples[level] &&
+            (!costliest ||
+             2 * COMPARE(latency[level], latency[costliest]) + COMPARE(samples[level], samples[costliest]) >= 0))
+            costliest = level;
+    return costliest;
 }
 
 struct value totals_trait(const struct access_totals *totals, enum access_trait trait, enum access_trait known)
@@ -99,8 +104,17 @@ struct access_totals access_group_totals(const struct access_groups *groups, con
     return totals;
 }
 
+const struct access_group *access_groups_find(struct access_groups *groups, struct group_key key)
+{
+    for (size_t i = groups->places.count; i < groups->list.count; i++)
+        id_map_intern(&groups->places, groups->list.items[i].key.major, groups->list.items[i].key.minor, i);
+    uint32_t place = id_map_get(&groups->places, key.major, key.minor);
+    return place == NO_ID ? NULL : &groups->list.items[place];
+}
+
 void access_groups_clear(struct access_groups *groups)
 {
+    id_map_clear(&groups->places);
     vec_clear(&groups->list);
     g_clear_pointer(&groups->next_cell, g_free);
 }

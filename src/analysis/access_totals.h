@@ -8,6 +8,7 @@
 struct access_totals {
     uint64_t samples;
     uint64_t by_operation[OPERATION_COUNT], by_level[LEVEL_COUNT], by_trait[ACCESS_TRAIT_COUNT];
+    uint64_t latency_by_level[LEVEL_COUNT];
     uint64_t latency, issue_latency, translation_latency;
     struct histogram latencies; /* only in a group's totals */
 };
@@ -20,7 +21,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(access_totals, access_totals_clear)
 
 struct access_totals totals_of_memory_accesses(const struct memory_profile *memory); /* the loads and stores */
 
-enum level commonest_level(const struct access_totals *totals);
+enum level costliest_level(const struct access_totals *totals); /* by latency, and then by samples */
 
 /* Cells. Each is null if what it needs was not measured. */
 struct value totals_trait(const struct access_totals *totals, enum access_trait trait, enum access_trait known);
@@ -49,11 +50,13 @@ struct access_groups {
     const struct access_cells *cells;
     VEC(struct access_group) list; /* the most latency first, and then the most samples */
     uint32_t *next_cell;
+    struct id_map places; /* in `list`, by key; made by the first search */
 };
 
 struct access_groups access_groups_make(const struct access_cells *cells, const struct profile *profile,
                                         grouping *key_of);
 struct access_totals access_group_totals(const struct access_groups *groups, const struct access_group *group);
+const struct access_group *access_groups_find(struct access_groups *groups, struct group_key key); /* or NULL */
 void access_groups_clear(struct access_groups *groups);
 
 typedef struct access_groups access_groups;

@@ -1,10 +1,11 @@
 #include "analysis/listing.h"
 
-#include "analysis/side_events.h"
 #include "analysis/branch_table.h"
+#include "analysis/memory_listing.h"
+#include "analysis/side_events.h"
 #include "base/text.h"
 
-static const struct listing_extra *const extras[] = {&branch_extra, NULL};
+static const struct listing_extra *const extras[] = {&memory_listing_extra, &branch_extra, NULL};
 
 static const struct column last_columns[] = {
     {"loop_depth", NULL, COLUMN_INDENT}, {"place", NULL, COLUMN_LABEL},  {"mark", NULL, COLUMN_MARK},

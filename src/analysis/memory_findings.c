@@ -184,6 +184,17 @@ static uint64_t busy_ns(const struct run *run)
     return user ? user->value : run->duration_ns;
 }
 
+/* A hypervisor may grant a load event and then leave its samples empty. */
+static bool all_tell_their_operation(const struct run *run)
+{
+    uint64_t untold = 0;
+    VEC_EACH(event, &run->profile.events)
+        untold += event->tells_operation ? event->cost.samples : 0;
+    VEC_EACH(cell, &run->memory.by_location.list)
+        untold -= MIN(untold, cell->samples);
+    return !untold;
+}
+
 static void check_compute_bound(const struct examination *exam)
 {
     const struct run *run = exam->view->run;
@@ -194,7 +205,7 @@ static void check_compute_bound(const struct examination *exam)
                           ratio(traits[ACCESS_LLC_MISS], traits[ACCESS_L1_KNOWN]) < FEW_LLC_MISSES &&
                           ratio(traits[ACCESS_TLB_MISS], traits[ACCESS_L1_KNOWN]) < FEW_L1_MISSES;
     bool has_no_accesses = !exam->all.samples && !exam->view->options->is_filtered && !trace->invalid_packets &&
-                           !trace->truncations && !run->lost_records &&
+                           !trace->truncations && !run->lost_records && all_tell_their_operation(run) &&
                            (run->sample_records >= LEAST_SAMPLES_FOR_ABSENCE || busy_ns(run) >= LEAST_JUDGED_NS);
     if (!exam->memory->watches_loads || !(has_few_misses || has_no_accesses))
         return;
@@ -224,23 +235,6 @@ static void check_trace(const struct examination *exam)
         vec_push(&document->headlines,
                  (struct headline){"SPE", document_text(document, "one operation in %s was picked, before any filter",
                                                         text_with_commas(trace->period).text)});
-    trace_add_losses(document, trace);
-}
-
-void trace_add_losses(struct document *document, const struct trace_health *trace)
-{
-    if (trace->truncations)
-        document_add_finding(
-            document, "spe_truncated", SEVERITY_WARNING, "The SPE trace has gaps",
-            document_text(document, "%s of %s buffers were truncated, so busy moments count too little",
-                          text_with_commas(trace->truncations).text, text_with_commas(trace->buffers).text),
-            "raise the period with -c, or the ring's size with -m ,16M");
-    if (trace->collisions)
-        document_add_finding(
-            document, "spe_collisions", SEVERITY_WARNING, "SPE samples collided and were lost",
-            document_text(document, "in %s of %s buffers; what follows a slow operation counts too little",
-                          text_with_commas(trace->collisions).text, text_with_commas(trace->buffers).text),
-            "raise the period with -c");
 }
 
 static void check_precision(const struct examination *exam)

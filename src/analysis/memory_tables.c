@@ -36,7 +36,7 @@
         totals_trait(totals, ACCESS_L1_MISS, ACCESS_L1_KNOWN),                                                       \
         totals_trait(totals, ACCESS_LLC_MISS, ACCESS_LLC_KNOWN),                                                     \
         totals_trait(totals, ACCESS_TLB_MISS, ACCESS_TLB_KNOWN), TRAFFIC_CELLS(totals),                              \
-        text_value(commonest_level(totals) ? level_names[commonest_level(totals)] : NULL)
+        text_value(costliest_level(totals) ? level_names[costliest_level(totals)] : NULL)
 
 static struct value total_latency(const struct access_totals *totals)
 {

@@ -17,6 +17,12 @@ int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu)
     return perf_event_open_with(attr, pid, cpu, -1, 0);
 }
 
+/* A memory event needs PEBS, so an old kernel's EINVAL for something else must not cost it that. */
+static bool may_be_less_precise(const struct perf_event_attr *attr, int number)
+{
+    return !(attr->sample_type & PERF_SAMPLE_DATA_SRC) || number == EOPNOTSUPP;
+}
+
 /* The newest feature goes first. */
 bool event_ask_for_less(struct perf_event_attr *attr, int number)
 {
@@ -24,12 +30,14 @@ bool event_ask_for_less(struct perf_event_attr *attr, int number)
         attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
     else if (number != EINVAL && number != EOPNOTSUPP)
         return false;
-    else if (attr->precise_ip)
+    else if (attr->precise_ip && may_be_less_precise(attr, number))
         attr->precise_ip--;
     else if (attr->read_format & PERF_FORMAT_LOST) /* Linux 6.0 */
         attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
     else if (attr->build_id) /* Linux 5.12 */
         attr->build_id = 0;
+    else if (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT) /* likewise */
+        attr->sample_type ^= PERF_SAMPLE_WEIGHT_TYPE;
     else if (attr->exclude_guest)
         attr->exclude_guest = 0;
     else

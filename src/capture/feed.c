@@ -13,8 +13,8 @@ enum {
 struct feed {
     const struct perf_events *events;
     GAsyncQueue *rounds;
-    byte_buffer round;
-    byte_buffer last; /* queued to mark the end */
+    struct feed_round round;
+    struct feed_round last; /* queued to mark the end */
     uint64_t dropped;
     atomic_size_t queued_bytes;
     atomic_bool is_refused;
@@ -39,13 +39,36 @@ static const struct perf_event_attr *first_attr(const struct feed *feed)
     return &feed->events->list.items[0].attr;
 }
 
+static size_t round_bytes(const struct feed_round *round)
+{
+    return round->records.count + round->tool_records.count;
+}
+
+bool feed_is_behind(const struct feed *feed)
+{
+    return feed->queued_bytes + round_bytes(&feed->round) > MAX_QUEUED_BYTES;
+}
+
+byte_buffer *feed_tool_records(struct feed *feed)
+{
+    return &feed->round.tool_records;
+}
+
+bool feed_wants_data_mappings(const struct feed *feed)
+{
+    VEC_EACH(event, &feed->events->list)
+        if (event->attr.mmap_data)
+            return true;
+    return false;
+}
+
 static void feed_sample(struct feed *feed, const struct perf_event_attr *attr, uint64_t id,
                         const struct perf_sample *sample)
 {
-    if (feed->queued_bytes + feed->round.count > MAX_QUEUED_BYTES)
+    if (feed_is_behind(feed))
         feed->dropped++;
     else
-        perf_sample_encode(attr, id, sample, &feed->round);
+        perf_sample_encode(attr, id, sample, &feed->round.records);
 }
 
 void feed_kernel_record(struct feed *feed, const uint8_t *record)
@@ -53,7 +76,7 @@ void feed_kernel_record(struct feed *feed, const uint8_t *record)
     const struct perf_event *event = perf_event_of(feed->events, record);
     struct perf_sample sample;
     if (record_type(record) != PERF_RECORD_SAMPLE)
-        buffer_put(&feed->round, record, record_size(record));
+        buffer_put(&feed->round.records, record, record_size(record));
     else if (event && perf_sample_parse(&event->attr, record, &sample))
         feed_sample(feed, &event->attr, record_field(record, event->sample_id_at, 0), &sample);
     else
@@ -81,12 +104,12 @@ void feed_user_sample(struct feed *feed, const struct user_sample *sample)
 
 void feed_task_record(struct feed *feed, const struct task_record *task)
 {
-    task_record_encode(task, first_attr(feed)->sample_type, &feed->round);
+    task_record_encode(task, first_attr(feed)->sample_type, &feed->round.records);
 }
 
 void feed_lost(struct feed *feed, uint64_t time_ns, uint64_t count)
 {
-    lost_record_encode(first_attr(feed)->sample_type, time_ns, count, &feed->round);
+    lost_record_encode(first_attr(feed)->sample_type, time_ns, count, &feed->round.records);
 }
 
 void feed_comm(struct feed *feed, uint64_t time_ns, struct task_id task, const char *name, bool is_exec)
@@ -117,6 +140,7 @@ struct task_record mapping_record(uint64_t time_ns, pid_t pid, const struct code
                                             mapping->end - mapping->start,
                                             mapping->file_offset,
                                             {.path = mapping->path, .inode = mapping->inode}},
+                                .is_data = mapping->is_data,
                                 .device_major = mapping->device_major,
                                 .device_minor = mapping->device_minor};
 }
@@ -132,28 +156,28 @@ bool feed_end_round(struct feed *feed)
     if (feed->dropped)
         feed_lost(feed, clock_now_ns(), feed->dropped);
     feed->dropped = 0;
-    size_t size = feed->round.count;
-    feed->queued_bytes += size;
+    size_t size = feed->round.records.count;
+    feed->queued_bytes += round_bytes(&feed->round);
     g_async_queue_push(feed->rounds, g_memdup2(&feed->round, sizeof feed->round));
-    feed->round = (byte_buffer){0};
-    vec_reserve(&feed->round, size + size / 4);
+    feed->round = (struct feed_round){0};
+    vec_reserve(&feed->round.records, size + size / 4);
     return !feed->is_refused;
 }
 
 void feed_close(struct feed *feed)
 {
     feed_end_round(feed);
-    vec_clear(&feed->round);
+    vec_clear(&feed->round.records);
     g_async_queue_push(feed->rounds, &feed->last);
 }
 
-bool feed_take_round(struct feed *feed, byte_buffer *round)
+bool feed_take_round(struct feed *feed, struct feed_round *round)
 {
-    byte_buffer *next = g_async_queue_pop(feed->rounds);
+    struct feed_round *next = g_async_queue_pop(feed->rounds);
     if (next == &feed->last)
         return false;
     *round = *next;
-    feed->queued_bytes -= round->count;
+    feed->queued_bytes -= round_bytes(round);
     g_free(next);
     return true;
 }

@@ -47,13 +47,22 @@ void feed_kernel_record(struct feed *feed, const uint8_t *record);
 void feed_task_record(struct feed *feed, const struct task_record *task);
 void feed_lost(struct feed *feed, uint64_t time_ns, uint64_t count);
 
+/* Where to append records that go into the file as they are: a trace, and what describes it. */
+byte_buffer *feed_tool_records(struct feed *feed);
+bool feed_is_behind(const struct feed *feed); /* so far that it drops samples */
+bool feed_wants_data_mappings(const struct feed *feed);
+
+struct feed_round {
+    byte_buffer records, tool_records;
+};
+
 /* The other end. `events` is borrowed, and describes the records. */
 struct feed *feed_new(const struct perf_events *events);
 void feed_close(struct feed *feed); /* by the feeding thread, after the last record */
 void feed_free(struct feed *feed);
 
 /* Waits for a round, whose memory the caller then owns. False after the last one. */
-bool feed_take_round(struct feed *feed, byte_buffer *round);
+bool feed_take_round(struct feed *feed, struct feed_round *round);
 void feed_refuse_more(struct feed *feed);
 
 /* The record that feed_mapping() feeds. It borrows the path. */

@@ -167,6 +167,23 @@ void live_binaries_keep(struct live_binaries *binaries, struct module *module)
     g_thread_pool_push(binaries->copier, g_memdup2(&task, sizeof task), NULL);
 }
 
+void live_binaries_hold(struct module *module)
+{
+    if (module->kind == MODULE_GENERATED && !module->is_held)
+        jit_remember_live(&module->jit_source);
+    module->is_held = true;
+}
+
+void live_binaries_keep_held(struct live_binaries *binaries, const struct profile *profile)
+{
+    VEC_EACH(entry, &profile->modules) {
+        struct module *module = g_hash_table_lookup(binaries->machine->modules->by_key, entry->module->key);
+        if (module && module->is_held && !module->was_sampled && module_is_file(module) &&
+            !was_overwritten(binaries, module))
+            live_binaries_keep(binaries, module);
+    }
+}
+
 GHashTable *live_binaries_images(struct live_binaries *binaries)
 {
     GHashTable *images = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
@@ -174,7 +191,8 @@ GHashTable *live_binaries_images(struct live_binaries *binaries)
     for (unsigned i = 0; i < modules->len; i++) {
         struct module *module = modules->pdata[i];
         bool is_replaced = !module->identity.build_id.size && module->image && state_of(binaries, module)->overwrites;
-        if (module->was_sampled && module->image && !is_replaced && !was_overwritten(binaries, module))
+        if ((module->was_sampled || module->is_held) && module->image && !is_replaced &&
+            !was_overwritten(binaries, module))
             g_hash_table_insert(images, g_strdup(module->key), g_bytes_ref(elf_image_bytes(module->image)));
     }
     return images;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "formats/perf/task_record.h"
+#include "model/profile.h"
 
 struct live_binaries;
 
@@ -14,6 +15,11 @@ void live_binaries_identify(struct live_binaries *binaries, struct task_record *
 
 /* For a module's first sample. */
 void live_binaries_keep(struct live_binaries *binaries, struct module *module);
+
+/* A trace is decoded only after the recording. Until then any module may have been sampled, and is held; then those
+ * that `profile` has are kept. */
+void live_binaries_hold(struct module *module);
+void live_binaries_keep_held(struct live_binaries *binaries, const struct profile *profile);
 
 /* The contents of those that were sampled and are still as they were, by module key. */
 GHashTable *live_binaries_images(struct live_binaries *binaries);

@@ -7,6 +7,7 @@
 #include "capture/ring.h"
 #include "capture/running_tasks.h"
 #include "capture/sampling_attr.h"
+#include "capture/spe_capture.h"
 #include "capture/targets.h"
 #include "formats/perf/sample.h"
 #include "pmu/event.h"
@@ -43,6 +44,7 @@ struct perf_sampler {
     size_t usual_count; /* of `fds`; the rest are for the quicker rate */
     int leader_fd;      /* of the group being opened */
     struct ring *rings; /* one for each of `cpus` */
+    struct spe_capture spe;
     struct feed *feed;
     struct rate_control rate;
     uint64_t lost_told; /* by the rings' own records */
@@ -61,7 +63,8 @@ static size_t good_ring_size(const struct perf_sampler *sampler)
     double bytes = 0;
     VEC_EACH(event, &sampler->events->list)
         bytes += GOOD_RING_MS * samples_per_ms(&event->attr) * (SAMPLE_BYTES + event->attr.sample_stack_user);
-    size_t size = USUAL_RING_BYTES;
+    /* SPE needs a part of the locked memory for its own rings. */
+    size_t size = sampler->events->list.items[0].is_spe ? USUAL_RING_BYTES / 2 : USUAL_RING_BYTES;
     while ((double)size < bytes && size < LARGEST_RING_BYTES && 2 * size * sampler->cpus.count <= ALL_RINGS_BYTES)
         size *= 2;
     return size;
@@ -83,6 +86,7 @@ static void fit_events_to_ring(struct perf_sampler *sampler, size_t ring_size)
 
 static void close_events(struct perf_sampler *sampler)
 {
+    spe_capture_clear(&sampler->spe);
     for (size_t i = 0; sampler->rings && i < sampler->cpus.count; i++)
         ring_unmap(&sampler->rings[i]);
     VEC_EACH(fd, &sampler->fds)
@@ -124,6 +128,8 @@ static enum opening open_event(struct perf_sampler *sampler, struct perf_event *
         return OPEN_FAILED;
     }
     perf_events_add_id(sampler->events, event, id);
+    if (event->is_spe)
+        spe_capture_add(&sampler->spe, cpu_index, cpu, ring, fd);
     return OPENED;
 }
 
@@ -189,7 +195,7 @@ struct perf_sampler *perf_sampler_open(const struct record_plan *plan, struct ch
     if (targets_find_cpus(plan, &sampler->cpus, error) && targets_find_threads(plan, child, &sampler->tids, error) &&
         settle_events(sampler, without_kernel, error)) {
         sampler->rings = g_new0(struct ring, sampler->cpus.count);
-        if (attach(sampler, error))
+        if (attach(sampler, error) && spe_capture_map(&sampler->spe, plan->aux_bytes, error))
             return sampler;
     }
     perf_sampler_free(sampler);
@@ -215,6 +221,7 @@ static void take_record(const uint8_t *record, void *context)
         sampler->lost_told += load_u64(record + RECORD_HEADER_SIZE + 8);
     sampler->rate.samples += record_type(record) == PERF_RECORD_SAMPLE;
     sampler->rate.exits += record_type(record) == PERF_RECORD_EXIT;
+    spe_capture_note(&sampler->spe, record);
     feed_kernel_record(sampler->feed, record);
 }
 
@@ -223,6 +230,12 @@ static void drain(void *context)
     struct perf_sampler *sampler = context;
     for (size_t i = 0; i < sampler->cpus.count; i++)
         ring_drain(&sampler->rings[i], take_record, sampler);
+}
+
+static void drain_trace(struct perf_sampler *sampler, bool is_last)
+{
+    spe_capture_drain(&sampler->spe, sampler->feed, sampler->tids.count == 1 ? (pid_t)sampler->tids.items[0] : -1,
+                      is_last);
 }
 
 static void control_events(const struct perf_sampler *sampler, size_t first, size_t end, unsigned long request)
@@ -324,6 +337,9 @@ static void sample_until_over(struct perf_sampler *sampler, struct run_watch *wa
             if ((ready[i].events & EPOLLHUP) && epoll_ctl(poller, EPOLL_CTL_DEL, ready[i].data.fd, NULL) == 0)
                 live_events--;
         drain(sampler);
+        drain_trace(sampler, false);
+        if (is_recording && spe_capture_needs_restart(&sampler->spe))
+            control_events(sampler, 0, sampler->usual_count, PERF_EVENT_IOC_ENABLE);
         if (is_recording)
             follow_rate(sampler);
         /* If the file cannot be written, the command still runs to its end. */
@@ -349,6 +365,7 @@ bool perf_sampler_run(struct perf_sampler *sampler, struct run_watch *watch, str
         return fail_errno(error, "cannot wait for samples");
 
     ask_for_prompt_wakeups();
+    spe_capture_describe(&sampler->spe, feed);
     VEC_EACH(event, &sampler->events->list) {
         if (!event->attr.exclude_kernel) {
             feed_running_kernel(feed);
@@ -365,6 +382,7 @@ bool perf_sampler_run(struct perf_sampler *sampler, struct run_watch *watch, str
     sample_until_over(sampler, watch, poller);
     control_events(sampler, 0, sampler->fds.count, PERF_EVENT_IOC_DISABLE);
     drain(sampler);
+    drain_trace(sampler, true);
     feed_untold_losses(sampler);
     return true;
 }

@@ -16,11 +16,12 @@ static bool take_number(const char **text, int base, char separator, uint64_t *n
     return true;
 }
 
-bool proc_maps_parse_code(const char *line, struct code_mapping *mapping)
+static bool parse_line(const char *line, bool with_data, struct code_mapping *mapping)
 {
     const char *access = strchr(line, ' ');
-    if (!access || strnlen(access, 6) < 6 || access[3] != 'x')
+    if (!access || strnlen(access, 6) < 6 || (access[3] != 'x' && !with_data))
         return false;
+    mapping->is_data = access[3] != 'x';
 
     const char *rest = access + 6;
     uint64_t major, minor;
@@ -35,7 +36,18 @@ bool proc_maps_parse_code(const char *line, struct code_mapping *mapping)
     return true;
 }
 
+bool proc_maps_parse_code(const char *line, struct code_mapping *mapping)
+{
+    return parse_line(line, false, mapping);
+}
+
 bool proc_maps_each_code(pid_t pid, void (*visit)(const struct code_mapping *mapping, void *context), void *context)
+{
+    return proc_maps_each(pid, false, visit, context);
+}
+
+bool proc_maps_each(pid_t pid, bool with_data, void (*visit)(const struct code_mapping *mapping, void *context),
+                    void *context)
 {
     char path[32];
     g_snprintf(path, sizeof path, "/proc/%d/maps", pid);
@@ -52,7 +64,7 @@ bool proc_maps_each_code(pid_t pid, void (*visit)(const struct code_mapping *map
         has_lines = true;
         line[strcspn(line, "\n")] = '\0';
         struct code_mapping mapping;
-        if (proc_maps_parse_code(line, &mapping))
+        if (parse_line(line, with_data, &mapping))
             visit(&mapping, context);
     }
     free(line);

@@ -1,4 +1,4 @@
-/* The executable mappings of a live process. */
+/* The mappings of a live process. */
 #pragma once
 
 #include <stdbool.h>
@@ -13,10 +13,13 @@ struct code_mapping {
     uint32_t device_minor;
     uint64_t inode;
     const char *path; /* "//anon" for anonymous memory, as the kernel's records have it */
+    bool is_data;     /* only from proc_maps_each() */
 };
 
 /* False if the process is gone or off limits. */
 bool proc_maps_each_code(pid_t pid, void (*visit)(const struct code_mapping *mapping, void *context), void *context);
+bool proc_maps_each(pid_t pid, bool with_data, void (*visit)(const struct code_mapping *mapping, void *context),
+                    void *context);
 
 /* One line of /proc/PID/maps, without its line end. False unless it is executable; `path` points into `line`. */
 bool proc_maps_parse_code(const char *line, struct code_mapping *mapping);

@@ -207,6 +207,7 @@ static bool read_back(struct session *session, const struct read_options *readin
     struct input input = {session->plan.output, bytes, true, clock_read_ns(CLOCK_REALTIME)};
     if (!bytes || !run_read_input(run, &input, &options, error))
         return false;
+    live_binaries_keep_held(recorder_binaries(session->recorder), &run->profile);
     profile_name_locations(&run->profile, DETAIL_SOURCE);
     return true;
 }

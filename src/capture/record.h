@@ -44,7 +44,9 @@ struct record_plan {
     uint64_t branch_types; /* PERF_SAMPLE_BRANCH_ bits; 0 for no branch stacks */
     uint64_t stack_bytes;  /* 0 for as much as the rings have room for */
     uint64_t ring_bytes;   /* 0 to choose */
+    uint64_t aux_bytes;    /* likewise, for SPE */
     enum sampler_choice sampler;
+    bool samples_memory; /* each sample brings its data address, level and latency, where the event has them */
 };
 
 static inline bool plan_takes_whole_cpus(const struct record_plan *plan)

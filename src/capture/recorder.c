@@ -25,6 +25,7 @@ struct recorder {
     uint64_t flushed_ns;
     bool has_lost;
     struct id_map caught_up; /* the pids that have been looked at since the latest loss */
+    bool has_trace;
 };
 
 static void flush(struct recorder *recorder)
@@ -72,7 +73,9 @@ static void store_task(struct recorder *recorder, struct task_record *task)
 {
     if (task->change == TASK_MAP)
         live_binaries_identify(recorder->binaries, task);
-    task_record_apply(task, recorder->machine);
+    struct module *mapped = task_record_apply(task, recorder->machine);
+    if (mapped && recorder->has_trace)
+        live_binaries_hold(mapped);
     task_record_encode(task, recorder->fed_events->list.items[0].attr.sample_type,
                        perf_writer_records(recorder->writer));
 }
@@ -138,7 +141,6 @@ static void store_other(struct recorder *recorder, const struct perf_event *even
     byte_buffer *out = perf_writer_records(recorder->writer);
     uint64_t sample_type = event->attr.sample_type;
     struct cursor body = record_body(record);
-    struct task_record task;
     if (record_type(record) == PERF_RECORD_LOST) {
         recorder->has_lost = true;
         id_map_clear(&recorder->caught_up);
@@ -148,8 +150,19 @@ static void store_other(struct recorder *recorder, const struct perf_event *even
         lost_record_encode(sample_type, record_time(event, record), cursor_u64(&body), out);
     } else if (record_type(record) == PERF_RECORD_THROTTLE) {
         throttle_record_encode(sample_type, record_time(event, record), out);
-    } else if (task_record_decode(event, record, &task) == TASK_RECORD_READ) {
-        store_task(recorder, &task);
+    } else if (record_type(record) == PERF_RECORD_AUX || record_type(record) == PERF_RECORD_ITRACE_START ||
+               record_type(record) == PERF_RECORD_SWITCH || record_type(record) == PERF_RECORD_SWITCH_CPU_WIDE) {
+        size_t id_size = sample_type & PERF_SAMPLE_IDENTIFIER ? 8 : 0;
+        buffer_put(out, record, record_size(record) - id_size);
+        if (id_size)
+            buffer_put_u64(out, perf_event_index(recorder->fed_events, event) + 1);
+    } else {
+        struct task_record task;
+        enum task_record_status status = task_record_decode(event, record, &task);
+        if (status == TASK_RECORD_READ)
+            store_task(recorder, &task);
+        else if (status == TASK_RECORD_MAPS_DATA)
+            task_record_encode(&task, sample_type, out);
     }
 }
 
@@ -167,10 +180,21 @@ static void store_record(const uint8_t *record, void *context)
         flush(recorder);
 }
 
+static void store_tool_records(struct recorder *recorder, byte_buffer *records)
+{
+    recorder->has_trace |= records->count > 0;
+    if (records->count && !recorder->error &&
+        !perf_writer_add_tool_records(recorder->writer, records, &recorder->error))
+        feed_refuse_more(recorder->feed);
+    vec_clear(records);
+}
+
 static void *run(void *context)
 {
     struct recorder *recorder = context;
-    for (byte_buffer round; feed_take_round(recorder->feed, &round);) {
+    for (struct feed_round taken; feed_take_round(recorder->feed, &taken);) {
+        store_tool_records(recorder, &taken.tool_records);
+        byte_buffer round = taken.records;
         for (size_t at = 0; at < round.count; at += record_size(round.items + at)) {
             const uint8_t *record = round.items + at;
             order_push(&recorder->order, record_time(recorder->fed_events->list.items, record), record);

@@ -52,8 +52,9 @@ static void feed_process(struct feed *feed, pid_t pid)
     }
     /* A main thread that has exited shows no mappings, but the others do. */
     struct mapping_target target = {feed, pid};
-    if (!tids.count || !proc_maps_each_code((pid_t)tids.items[tids.count - 1], feed_running_mapping, &target))
-        proc_maps_each_code(pid, feed_running_mapping, &target);
+    bool with_data = feed_wants_data_mappings(feed);
+    if (!tids.count || !proc_maps_each((pid_t)tids.items[tids.count - 1], with_data, feed_running_mapping, &target))
+        proc_maps_each(pid, with_data, feed_running_mapping, &target);
     vec_clear(&tids);
 }
 

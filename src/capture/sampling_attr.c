@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "capture/memory_events.h"
 #include "capture/recorder.h"
 #include "formats/perf/encode.h"
 #include "pmu/event.h"
@@ -133,11 +134,19 @@ static bool add_event(struct settling *settling, const struct event_spec *spec, 
         return fail(error, "%s cannot be sampled; hotlens stat counts it", spec->name);
     struct perf_event event = {spec->attr, spec->name, .follows_leader = follows_leader, .cpus = spec->cpus};
     struct perf_event_attr *attr = &event.attr;
+    if (!memory_attr_adjust(settling->plan, spec, attr, error))
+        return false;
     choose_rate(settling->plan, spec, attr);
     attr->exclude_callchain_kernel = attr->exclude_kernel; /* some kernels deny an ordinary user the event otherwise */
     bool wanted_kernel = !attr->exclude_kernel;
-    if (!settle(settling, &event))
+    if (!settle(settling, &event)) {
+        /* Most kernels' IBS cannot leave the kernel out, so the first refusal was the one that matters. */
+        if (event_is_ibs(spec) && wanted_kernel && attr->exclude_kernel && errno == EINVAL) {
+            attr->exclude_kernel = 0;
+            errno = EACCES;
+        }
         return sampling_attr_explain(&event, settling->pid, error);
+    }
 
     bool lost_kernel = wanted_kernel && attr->exclude_kernel;
     *settling->without_kernel |= lost_kernel;
@@ -145,6 +154,7 @@ static bool add_event(struct settling *settling, const struct event_spec *spec, 
     added->name = event_name_with_modifier(spec->name, lost_kernel ? "u" : "");
     added->follows_leader = follows_leader;
     added->cpus = spec->cpus;
+    added->is_spe = pmu_is_spe(spec->pmu);
     return true;
 }
 
@@ -154,14 +164,19 @@ static bool add_events(struct settling *settling, const struct record_plan *plan
     g_auto(event_list) specs = {0};
     if (!plan_parse_events(plan, &base, &specs, error))
         return false;
-    /* One event brings the records of tasks and mappings, so it has to be on every CPU. */
-    size_t tracker = specs.items[0].cpus ? specs.count : 0;
+    /* One event brings the records of tasks and mappings, so it has to be on every CPU, and never stopped as SPE is. */
+    bool has_spe = false;
+    VEC_EACH(spec, &specs)
+        has_spe |= pmu_is_spe(spec->pmu);
+    size_t tracker = specs.items[0].cpus || has_spe ? specs.count : 0;
     base.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK; /* which no software event can give */
     base.branch_sample_type = 0;
     if (tracker)
         event_list_parse(pmu_this_host(), "dummy:u", &base, &specs, NULL);
     struct perf_event_attr *attr = &specs.items[tracker].attr;
     attr->mmap = attr->mmap2 = attr->build_id = attr->comm = attr->comm_exec = attr->task = 1;
+    attr->mmap_data = has_spe || plan->samples_memory;
+    attr->context_switch = has_spe; /* its records need not say whose they are */
 
     bool is_added = true;
     VEC_EACH(spec, &specs) {

@@ -10,6 +10,7 @@ int cmd_profile(int argc, char **argv, GError **error);
 int cmd_record(int argc, char **argv, GError **error);
 int cmd_count(int argc, char **argv, GError **error);
 int cmd_control(int argc, char **argv, GError **error);
+int cmd_mem(int argc, char **argv, GError **error);
 int cmd_report(int argc, char **argv, GError **error);
 int cmd_annotate(int argc, char **argv, GError **error);
 int cmd_script(int argc, char **argv, GError **error);

@@ -23,6 +23,7 @@ static const struct command {
     {"record", "sample a command, running processes or the machine into a file", cmd_record, true},
     {"count", "count a command's instructions and calls exactly, as Callgrind does", cmd_count, true},
     {"control", "steer a running count", cmd_control, false},
+    {"mem", "run a command and say where its loads and stores wait, with SPE, PEBS or IBS", cmd_mem, true},
     {"report", "show the tables and findings of recordings, ours or perf's", cmd_report, false},
     {"annotate", "show a function's source lines and instructions, with their shares", cmd_annotate, false},
     {"script", "print one sample at a time, as perf script does", cmd_script, false},

@@ -19,18 +19,5 @@ int cmd_profile(int argc, char **argv, GError **error)
     if (!command || !recording_settle(&settings, command, error) ||
         !presentation_settle(&presentation, REPORT_SCREEN, error))
         return 0;
-
-    g_autoptr(recorded_run) run = run_new();
-    struct record_outcome outcome;
-    recording_run(&settings, !settings.is_quiet, run, &outcome, error);
-    if (outcome.has_file && !settings.is_quiet) {
-        g_autoptr(report_document) document = report_build(run, &presentation.report, *error ? NULL : error);
-        setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
-        if (document && presentation.format == FORMAT_TEXT)
-            fputc('\n', stderr);
-        if (document)
-            present(document, presentation.format, stderr);
-        fflush(stderr);
-    }
-    return *error ? 0 : recording_exit(&outcome);
+    return recording_run_and_report(&settings, &presentation, error);
 }

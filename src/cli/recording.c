@@ -1,5 +1,6 @@
 #include "cli/recording.h"
 
+#include "analysis/access_totals.h"
 #include "cli/commands.h"
 #include "cli/event_choice.h"
 #include "cli/progress.h"
@@ -48,6 +49,22 @@ static bool take_ring_size(void *field, const char *text, GError **error)
     return true;
 }
 
+static bool take_ring_sizes(void *field, const char *text, GError **error)
+{
+    struct record_plan *plan = field;
+    const char *comma = strchr(text, ',');
+    g_autofree char *first = g_strndup(text, strcspn(text, ","));
+    return (comma == text || take_ring_size(&plan->ring_bytes, first, error)) &&
+           (!comma || take_ring_size(&plan->aux_bytes, comma + 1, error));
+}
+
+static bool take_stacks(void *field, G_GNUC_UNUSED const char *text, G_GNUC_UNUSED GError **error)
+{
+    enum call_graph *call_graph = field;
+    *call_graph = *call_graph == CALL_GRAPH_NONE ? CALL_GRAPH_AUTO : *call_graph;
+    return true;
+}
+
 #define FIELD(name) offsetof(struct recording_settings, name)
 
 const struct option_spec recording_options[] = {
@@ -59,7 +76,8 @@ const struct option_spec recording_options[] = {
      "samples a second for each running thread (999), or max"},
     {"count", 'c', "N", take_count, FIELD(plan.period), "sample every N events instead"},
     {"call-graph", 0, "MODE", take_call_graph, FIELD(plan), "auto (the default), fp, dwarf[,BYTES], lbr or none"},
-    {NULL, 'g', NULL, take_nothing, 0, "record stacks, which is the default"},
+    {NULL, 'g', NULL, take_stacks, FIELD(plan.call_graph), "record stacks, which is the default"},
+    {"data", 'd', NULL, take_flag, FIELD(plan.samples_memory), "record data addresses too, where the event has them"},
     {"branch-any", 'b', NULL, take_branch_filter, FIELD(plan.branch_types),
      "record the latest taken branches with each sample"},
     {"branch-filter", 'j', "KIND,...", take_branch_filter, FIELD(plan.branch_types),
@@ -71,7 +89,8 @@ const struct option_spec recording_options[] = {
     {"duration", 0, "TIME", take_duration, FIELD(plan.duration_ns),
      "stop after TIME, such as 30s, and end the command"},
     {"sampler", 0, "KIND", take_sampler, FIELD(plan.sampler), "auto (the default), perf or ptrace"},
-    {"mmap-pages", 'm', "SIZE", take_ring_size, FIELD(plan.ring_bytes), "each CPU's ring, in pages or such as 8M"},
+    {"mmap-pages", 'm', "SIZE[,SIZE]", take_ring_sizes, FIELD(plan),
+     "each CPU's ring, and SPE's, in pages or such as 8M"},
     {"quiet", 'q', NULL, take_flag, FIELD(is_quiet), "print nothing but errors"},
     {"compression-level", 'z', "[N]", .take = take_nothing},
     {0},
@@ -142,4 +161,23 @@ int recording_exit(const struct record_outcome *outcome)
         raise(SIGINT);
     }
     return outcome->exit_status;
+}
+
+int recording_run_and_report(const struct recording_settings *settings, struct presentation *presentation,
+                             GError **error)
+{
+    g_autoptr(recorded_run) run = run_new();
+    struct record_outcome outcome;
+    recording_run(settings, !settings->is_quiet, run, &outcome, error);
+    if (outcome.has_file && !settings->is_quiet) {
+        presentation->report.is_about_memory &= run_has_accesses(run);
+        g_autoptr(report_document) document = report_build(run, &presentation->report, *error ? NULL : error);
+        setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
+        if (document && presentation->format == FORMAT_TEXT)
+            fputc('\n', stderr);
+        if (document)
+            present(document, presentation->format, stderr);
+        fflush(stderr);
+    }
+    return *error ? 0 : recording_exit(&outcome);
 }

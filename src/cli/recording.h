@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/record.h"
-#include "cli/options.h"
+#include "cli/presentation.h"
 
 struct recording_settings {
     struct record_plan plan;
@@ -25,3 +25,7 @@ void recording_run(const struct recording_settings *settings, bool keeps_stacks,
 
 /* The command's exit status. If Ctrl-C ended it, this ends hotlens the same way, so that a shell's loop stops too. */
 int recording_exit(const struct record_outcome *outcome);
+
+/* Records, prints the report on stderr, and gives the status to exit with. */
+int recording_run_and_report(const struct recording_settings *settings, struct presentation *presentation,
+                             GError **error);

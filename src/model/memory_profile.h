@@ -31,7 +31,7 @@ struct data_object {
 /* How whole the SPE traces are. */
 struct trace_health {
     bool has_trace;
-    uint64_t period;                           /* as the hardware used it; 0 if unknown */
+    uint64_t period;                           /* as the hardware used it; 0 if unknown or mixed */
     uint64_t buffers, truncations, collisions; /* the last two count buffers too */
     uint64_t invalid_packets, dropped_records;
 };

@@ -25,10 +25,10 @@ struct module {
     struct binary_identity identity;
     struct jit_source jit_source;
     struct name_table carried_names;
-    uint32_t profile_id;     /* NO_ID until a profile refers to it */
-    uint64_t mapped_real_ns; /* when it was first mapped, if that is known */
-    bool has_process;        /* generated code: some program has mapped it */
-    bool was_sampled;        /* kept by the recorder */
+    uint32_t profile_id;       /* NO_ID until a profile refers to it */
+    uint64_t mapped_real_ns;   /* when it was first mapped, if that is known */
+    bool has_process;          /* generated code: some program has mapped it */
+    bool was_sampled, is_held; /* kept by the recorder */
 
     bool was_looked_for;
     struct elf_image *image;

@@ -98,7 +98,7 @@ static void add_pmu(struct pmu_host *host, const char *name)
     pmu.type = type ? (uint32_t)g_ascii_strtoull(type, NULL, 10) : UINT32_MAX;
     pmu.is_core = cpus || strcmp(name, "cpu") == 0;
     /* SPE's mask says which CPUs have it, and its events follow a task. */
-    pmu.is_machine_wide = mask && !g_str_has_prefix(name, "arm_spe");
+    pmu.is_machine_wide = mask && !pmu_is_spe(&pmu);
     if (cpus || mask)
         parse_cpu_list(cpus ? cpus : mask, &pmu.cpus, NULL);
     host->core_count += pmu.is_core;

@@ -15,6 +15,11 @@ struct pmu {
     number_list cpus;     /* on which it can be opened; empty for all */
 };
 
+static inline bool pmu_is_spe(const struct pmu *pmu) /* accepts NULL */
+{
+    return pmu && g_str_has_prefix(pmu->name, "arm_spe");
+}
+
 struct pmu_host {
     char *root; /* what stands before /sys and /proc */
     bool is_scanned;

@@ -91,8 +91,8 @@ def test_branches_are_ranked_by_mispredictions():
 
 
 def mapped_program(*flags):
-    """memory_data.c with its code mapped, as the loader would, and the addresses of its symbols."""
-    program = build("memory_data.c", "-fno-toplevel-reorder", "-Wl,--build-id=0x" + "ab" * 20, *flags)
+    """data.c with its code mapped, as the loader would, and the addresses of its symbols."""
+    program = build("memory/data.c", "-fno-toplevel-reorder", "-Wl,--build-id=0x" + "ab" * 20, *flags)
     bias = 0 if "-no-pie" in flags else 0x20000000
     offset, address, size = (int(field, 16) for field in re.search(
         r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E", run("readelf", "-lW", program).stdout).groups())
@@ -124,7 +124,7 @@ def test_data_is_named_by_variable_or_mapping(flags):
         ("later.db", 1, None)]
     assert picked(table("memory_pages", "--top", 1), "address", "samples", "data") == [(hex(places[0] & ~0xFFF), 20, "large")]
     [row] = table("memory_instructions")
-    assert "the loads" in (PROGRAMS / "memory_data.c").read_text().splitlines()[row["line"] - 1] and table("lines")
+    assert "the loads" in (PROGRAMS / "memory/data.c").read_text().splitlines()[row["line"] - 1] and table("lines")
 
 
 @pytest.mark.parametrize("kind, first, second, verdict, data", [

@@ -48,6 +48,8 @@ void perf_sample_encode(const struct perf_event_attr *attr, uint64_t id, const s
     buffer_put_u32(out, (uint32_t)sample->pid);
     buffer_put_u32(out, (uint32_t)sample->tid);
     buffer_put_u64(out, sample->time_ns);
+    if (type & PERF_SAMPLE_ADDR)
+        buffer_put_u64(out, sample->data_address);
     buffer_put_u64(out, sample->cpu);
     if (type & PERF_SAMPLE_PERIOD)
         buffer_put_u64(out, sample->period);
@@ -65,7 +67,11 @@ void perf_sample_encode(const struct perf_event_attr *attr, uint64_t id, const s
             buffer_put(out, sample->registers, 8 * (size_t)__builtin_popcountll(attr->sample_regs_user));
     }
     if (type & PERF_SAMPLE_STACK_USER)
-        put_stack(sample, MAX_RECORD_SIZE - (out->count - start), out);
+        put_stack(sample, MAX_RECORD_SIZE - (out->count - start) - (sample->has_access ? 16 : 0), out);
+    if (type & PERF_SAMPLE_WEIGHT_TYPE)
+        buffer_put_u64(out, sample->weight);
+    if (type & PERF_SAMPLE_DATA_SRC)
+        buffer_put_u64(out, sample->data_source);
     record_end(out, start);
 }
 

@@ -61,7 +61,7 @@ static void add_events(struct feature_set *set, const struct perf_events *events
 }
 
 void feature_set_build(struct feature_set *set, const struct perf_events *events, const struct recording_facts *facts,
-                       const byte_buffer *names)
+                       const byte_buffer *trace_index, const byte_buffer *names)
 {
     *set = (struct feature_set){0};
     byte_buffer *out = &set->contents;
@@ -73,6 +73,11 @@ void feature_set_build(struct feature_set *set, const struct perf_events *events
     buffer_put_u32(out, 1);
     add_string(set, FEATURE_COMMAND_LINE, facts->run.command ? facts->run.command : "hotlens");
     add_events(set, events);
+    if (trace_index->count) {
+        buffer_put_u64(out, trace_index->count / sizeof(struct perf_section));
+        buffer_put(out, trace_index->items, trace_index->count);
+        end_section(set, FEATURE_AUXTRACE);
+    }
     add_words(set, FEATURE_COMPRESSED,
               (uint32_t[]){0, PERF_COMPRESSION_ZSTD, SAMPLE_COMPRESSION_LEVEL, 1, MAX_UNPACKED_RECORD}, 5);
 

@@ -106,6 +106,12 @@ static inline uint16_t record_size(const uint8_t *record)
     return load_u16(record + 6);
 }
 
+/* Of a PERF_RECORD_AUX. */
+static inline uint64_t aux_record_flags(const uint8_t *record)
+{
+    return record_size(record) >= 32 ? load_u64(record + 24) : 0;
+}
+
 /* For a record that is known to be whole and at least as long as its header. */
 static inline struct cursor record_body(const uint8_t *record)
 {

@@ -23,7 +23,7 @@ struct running_task {
 struct spe_reader {
     struct perf_file *file;
     struct sample_reader *samples;
-    struct trace_health *health;
+    struct trace_health health;
     struct spe_metadata metadata;
     struct spe_clock clock;
     struct spe_rings *rings;
@@ -71,8 +71,7 @@ static void take_sample(struct spe_sample *spe, const struct spe_ring_owner *own
 static struct spe_reader *new_reader(struct perf_file *file, struct sample_reader *samples)
 {
     struct spe_reader *reader = g_new(struct spe_reader, 1);
-    *reader = (struct spe_reader){file, samples, &samples->run->memory.trace,
-                                  .rings = spe_rings_new(file->is_mapped, take_sample, reader)};
+    *reader = (struct spe_reader){file, samples, .rings = spe_rings_new(file->is_mapped, take_sample, reader)};
     return reader;
 }
 
@@ -108,6 +107,12 @@ static uint32_t adopt_event(struct spe_reader *reader, int64_t pmu_type)
     return NO_ID;
 }
 
+static uint64_t period_of(const struct spe_reader *reader, uint32_t event, const struct spe_cpu *cpu)
+{
+    return spe_effective_period(reader->file->events.list.items[event].attr.sample_period,
+                                cpu ? cpu->least_interval : 0);
+}
+
 static void describe_ring(struct spe_reader *reader, struct spe_ring_owner *owner)
 {
     const struct spe_cpu *cpu = spe_metadata_cpu(&reader->metadata, owner->cpu);
@@ -121,9 +126,9 @@ static void describe_ring(struct spe_reader *reader, struct spe_ring_owner *owne
     owner->event = cpu ? adopt_event(reader, cpu->pmu_type) : NO_ID;
     if (owner->event == NO_ID)
         owner->event = reader->first_event;
-    owner->period = spe_effective_period(reader->file->events.list.items[owner->event].attr.sample_period,
-                                         cpu ? cpu->least_interval : 0);
-    reader->health->period = owner->period;
+    owner->period = period_of(reader, owner->event, cpu);
+    if (owner->period != reader->health.period)
+        reader->health.period = 0;
 }
 
 static void survey_record(const uint8_t *record, size_t size, void *context)
@@ -159,6 +164,8 @@ struct spe_reader *spe_reader_open(struct perf_file *file, struct sample_reader 
         spe_reader_free(reader);
         return NULL;
     }
+    const struct spe_cpu *cpu = spe_metadata_cpu(&reader->metadata, UINT32_MAX);
+    reader->health.period = period_of(reader, reader->first_event, cpu);
     perf_stream_survey(file, survey_record, reader);
     spe_rings_start(reader->rings, &reader->clock);
     return reader;
@@ -198,10 +205,8 @@ static void note_running(struct spe_reader *reader, const struct perf_event *eve
     }
 }
 
-static void note_buffer(struct trace_health *health, struct cursor body)
+static void note_buffer(struct trace_health *health, uint64_t flags)
 {
-    cursor_take(&body, 16);
-    uint64_t flags = cursor_u64(&body);
     health->buffers++;
     health->truncations += (flags & PERF_AUX_FLAG_TRUNCATED) != 0;
     health->collisions += (flags & PERF_AUX_FLAG_COLLISION) != 0;
@@ -215,7 +220,7 @@ bool spe_reader_take(struct spe_reader *reader, const uint8_t *record)
     spe_rings_deliver(reader->rings, record_time(event, record));
     switch (record_type(record)) {
     case PERF_RECORD_AUX:
-        note_buffer(reader->health, record_body(record));
+        note_buffer(&reader->health, aux_record_flags(record));
         return true;
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
@@ -231,15 +236,38 @@ bool spe_reader_take(struct spe_reader *reader, const uint8_t *record)
     }
 }
 
+static void add_loss(const struct spe_reader *reader, uint64_t buffers, struct caveat caveat)
+{
+    g_autofree char *cause = g_strdup_printf("%s of %s buffers %s", text_with_commas(buffers).text,
+                                             text_with_commas(reader->health.buffers).text, caveat.cause);
+    caveat.cause = cause;
+    if (buffers)
+        run_add_caveat(reader->samples->run, caveat);
+}
+
 void spe_reader_finish(struct spe_reader *reader, const char *file_name)
 {
     struct run *run = reader->samples->run;
     spe_rings_deliver(reader->rings, UINT64_MAX);
     batch_pipe_wait(&reader->samples->pipe);
     struct spe_damage damage = spe_rings_damage(reader->rings);
-    reader->health->has_trace = true;
-    reader->health->invalid_packets += damage.invalid_packets;
-    reader->health->dropped_records += damage.dropped_records;
+    const struct trace_health *own = &reader->health;
+    struct trace_health *all = &run->memory.trace;
+    *all = (struct trace_health){true,
+                                 !all->has_trace || all->period == own->period ? own->period : 0,
+                                 all->buffers + own->buffers,
+                                 all->truncations + own->truncations,
+                                 all->collisions + own->collisions,
+                                 all->invalid_packets + damage.invalid_packets,
+                                 all->dropped_records + damage.dropped_records};
+    add_loss(reader, own->truncations,
+             (struct caveat){CAVEAT_TRUNCATED_TRACE, "The SPE trace has gaps",
+                             "were truncated, so busy moments count too little",
+                             "raise the period with -c, or the ring's size with -m ,16M"});
+    add_loss(reader, own->collisions,
+             (struct caveat){CAVEAT_COLLISIONS, "SPE samples collided and were lost",
+                             "had collisions, so what follows a slow operation counts too little",
+                             "raise the period with -c"});
     if (damage.invalid_packets) {
         g_autofree char *message =
             g_strdup_printf("%s: the SPE trace has %s invalid packet%s", file_name,

@@ -31,6 +31,7 @@ struct perf_writer {
     byte_buffer table; /* of the features that the header lists */
     uint64_t file_size;
     byte_buffer records;
+    byte_buffer trace_index; /* where the AUXTRACE records are: without it, perf decodes only some of them */
     ZSTD_CCtx *zstd;
     size_t frame_bytes;
 };
@@ -102,7 +103,7 @@ static bool write_start(struct perf_writer *writer, GError **error)
     header->attr_size = header->attrs.size / events->list.count;
 
     struct feature_set features;
-    feature_set_build(&features, events, writer->facts, NULL);
+    feature_set_build(&features, events, writer->facts, &writer->trace_index, NULL);
     list_features(writer, &features, out.count);
     buffer_put(&out, features.contents.items, features.contents.count);
     feature_set_clear(&features);
@@ -214,6 +215,7 @@ void perf_writer_free(struct perf_writer *writer)
     file_close(&writer->fd);
     ZSTD_freeCCtx(writer->zstd);
     vec_clear(&writer->records);
+    vec_clear(&writer->trace_index);
     vec_clear(&writer->table);
     g_free(writer->path);
     g_free(writer->old_path);
@@ -268,12 +270,29 @@ bool perf_writer_flush(struct perf_writer *writer, GError **error)
     return flush(writer, writer->frame_bytes + writer->records.count >= FRAME_BYTES, error);
 }
 
+bool perf_writer_add_tool_records(struct perf_writer *writer, const byte_buffer *records, GError **error)
+{
+    uint64_t offset = data_end(writer);
+    if (!append(writer, records, error))
+        return false;
+    for (size_t at = 0; at < records->count;) {
+        const uint8_t *record = records->items + at;
+        struct perf_section entry = {offset + at, record_size(record)};
+        at += entry.size;
+        if (record_type(record) == RECORD_AUXTRACE) {
+            buffer_put(&writer->trace_index, &entry, sizeof entry);
+            at += load_u64(record + RECORD_HEADER_SIZE);
+        }
+    }
+    return true;
+}
+
 bool perf_writer_finish(struct perf_writer *writer, const byte_buffer *names, GError **error)
 {
     if (!flush(writer, true, error))
         return false;
     struct feature_set features;
-    feature_set_build(&features, writer->events, writer->facts, names);
+    feature_set_build(&features, writer->events, writer->facts, &writer->trace_index, names);
     /* The table may grow by the names' entry, and must not run into contents that it points to. */
     uint64_t offset =
         MAX(writer->file_size, data_end(writer) + (features.sections.count + 1) * sizeof(struct perf_section));

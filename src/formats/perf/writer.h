@@ -13,6 +13,9 @@ struct perf_writer *perf_writer_new(const char *path, const struct perf_events *
 /* Records are appended here, in time order. */
 byte_buffer *perf_writer_records(struct perf_writer *writer);
 
+/* Writes records of the tool's own kinds, such as pieces of a trace, at once and without compressing them. */
+bool perf_writer_add_tool_records(struct perf_writer *writer, const byte_buffer *records, GError **error);
+
 bool perf_writer_is_full(const struct perf_writer *writer);
 bool perf_writer_flush(struct perf_writer *writer, GError **error);
 
