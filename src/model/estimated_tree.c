@@ -1,6 +1,5 @@
 /* Functions are placed callers first. By a function's turn it has all its nodes, so its self cost can be split among
  * them to the last unit. An edge that leads back to a function which is placed already is left out. */
-#include "base/radix_sort.h"
 #include "model/arc_graph.h"
 
 /* Paths can be as many as two to the power of the depth. So an edge is spelt out under a node only where it has this
@@ -30,6 +29,8 @@ struct builder {
     struct placement *functions;
     VEC(struct node_share) nodes;
     VEC(uint32_t) ready;
+    VEC(uint32_t) heavy; /* nodes of the function that is being placed */
+    double least_weight;
     GSequence *candidates; /* to break a cycle at, the best first */
 };
 
@@ -68,26 +69,58 @@ static void queue(struct builder *builder, uint32_t function)
             g_sequence_insert_sorted(builder->candidates, GUINT_TO_POINTER(function), compare_candidates, builder);
 }
 
-struct heavy_node {
-    uint64_t lightness;
-    uint64_t node;
-};
+static int compare_weights(const void *left, const void *right, void *nodes)
+{
+    uint32_t a = *(const uint32_t *)left;
+    uint32_t b = *(const uint32_t *)right;
+    const struct node_share *shares = nodes;
+    return shares[a].weight != shares[b].weight ? COMPARE(shares[b].weight, shares[a].weight) : COMPARE(a, b);
+}
 
-/* `nodes` are the caller's, heaviest first. */
-static void follow_edge(struct builder *builder, const struct call_edge *edge, const struct heavy_node *nodes,
-                        size_t count)
+/* The function's heaviest node, then the others that an edge may be spelt out under, by weight. */
+static void find_heavy_nodes(struct builder *builder, uint32_t first_node)
+{
+    const struct node_share *nodes = builder->nodes.items;
+    uint32_t heaviest = first_node;
+    builder->heavy.count = 0;
+    for (uint32_t node = first_node; node; node = nodes[node].next_alike) {
+        heaviest = nodes[node].weight >= nodes[heaviest].weight ? node : heaviest;
+        if (nodes[node].weight >= builder->least_weight)
+            vec_push(&builder->heavy, node);
+    }
+    if (!builder->heavy.count)
+        vec_push(&builder->heavy, heaviest);
+    qsort_r(builder->heavy.items, builder->heavy.count, sizeof(uint32_t), compare_weights, builder->nodes.items);
+}
+
+/* Running sums are rounded, not the parts, so that many small parts do not all become 0. */
+static void split_self(struct builder *builder, uint32_t function)
+{
+    const struct placement *placement = &builder->functions[function];
+    uint64_t self = builder->graph->self[function];
+    uint64_t given = 0;
+    double weight = 0;
+    vec_extend_to(&builder->estimate->self, builder->nodes.count);
+    for (uint32_t node = placement->first_node; node; node = builder->nodes.items[node].next_alike) {
+        weight += builder->nodes.items[node].weight;
+        double due = (double)self * weight / placement->arrived + 0.5;
+        uint64_t sum = due < (double)self && builder->nodes.items[node].next_alike ? (uint64_t)MAX(due, 0) : self;
+        given += builder->estimate->self.items[node] = sum - MIN(given, sum);
+    }
+}
+
+static void follow_edge(struct builder *builder, const struct call_edge *edge)
 {
     double scale = (double)edge->cost / builder->functions[edge->caller].arrived;
-    double least = LEAST_SHARE * (double)builder->graph->total;
     double rest = (double)edge->cost;
-    for (size_t i = 1; i < count; i++) {
-        double weight = builder->nodes.items[nodes[i].node].weight * scale;
-        if (weight < least)
+    for (size_t i = 1; i < builder->heavy.count; i++) {
+        double weight = builder->nodes.items[builder->heavy.items[i]].weight * scale;
+        if (weight < builder->least_weight)
             break;
-        add_node(builder, (uint32_t)nodes[i].node, edge->callee, weight);
+        add_node(builder, builder->heavy.items[i], edge->callee, weight);
         rest -= weight;
     }
-    add_node(builder, (uint32_t)nodes[0].node, edge->callee, rest);
+    add_node(builder, builder->heavy.items[0], edge->callee, rest);
     builder->functions[edge->callee].waiting_edges--;
     queue(builder, edge->callee);
 }
@@ -100,29 +133,13 @@ static void place(struct builder *builder, uint32_t function)
     placement->is_placed = true;
     if (!placement->first_node)
         add_node(builder, 0, function, 1);
-
-    VEC(struct heavy_node) nodes = {0};
-    for (uint32_t node = placement->first_node; node; node = builder->nodes.items[node].next_alike) {
-        double share = builder->nodes.items[node].weight / placement->arrived;
-        vec_push(&nodes, (struct heavy_node){(uint64_t)((1 - CLAMP(share, 0, 1)) * UINT32_MAX), node});
-    }
-    vec_sort_by_key(&nodes);
-
-    vec_extend_to(&builder->estimate->self, builder->nodes.count);
-    uint64_t rest = graph->self[function];
-    double rest_weight = placement->arrived;
-    for (size_t i = nodes.count; i-- > 0;) {
-        double weight = builder->nodes.items[nodes.items[i].node].weight;
-        uint64_t part = i ? (uint64_t)((double)rest * CLAMP(weight / rest_weight, 0, 0.5) + 0.5) : rest;
-        rest -= builder->estimate->self.items[nodes.items[i].node] = part;
-        rest_weight -= weight;
-    }
+    split_self(builder, function);
+    find_heavy_nodes(builder, placement->first_node);
     for (uint32_t i = graph->first_edge[function]; i < graph->first_edge[function + 1]; i++) {
         const struct call_edge *edge = &graph->edges.items[i];
         if (edge->cost && !builder->functions[edge->callee].is_placed)
-            follow_edge(builder, edge, nodes.items, nodes.count);
+            follow_edge(builder, edge);
     }
-    vec_clear(&nodes);
 }
 
 void estimated_tree_build(struct estimated_tree *estimate, const struct arc_graph *graph)
@@ -130,7 +147,8 @@ void estimated_tree_build(struct estimated_tree *estimate, const struct arc_grap
     *estimate = (struct estimated_tree){.tree = path_tree_rooted()};
     g_autofree struct placement *functions = g_new0(struct placement, graph->function_count + 1);
     g_autoptr(GSequence) candidates = g_sequence_new(NULL);
-    struct builder builder = {estimate, graph, functions, .candidates = candidates};
+    struct builder builder = {estimate, graph, functions, .least_weight = LEAST_SHARE * (double)graph->total,
+                              .candidates = candidates};
     vec_push(&builder.nodes, (struct node_share){0});
     VEC_EACH(edge, &graph->edges) {
         functions[edge->callee].waiting_edges += edge->cost > 0;
@@ -149,6 +167,7 @@ void estimated_tree_build(struct estimated_tree *estimate, const struct arc_grap
     vec_extend_to(&estimate->self, builder.nodes.count);
     vec_clear(&builder.nodes);
     vec_clear(&builder.ready);
+    vec_clear(&builder.heavy);
 }
 
 void estimated_tree_clear(struct estimated_tree *estimate)

@@ -6,11 +6,14 @@ enum {
 
 uint32_t exact_function_id(struct profile *profile, uint32_t module, uint32_t name, uint32_t file)
 {
-    const char *text = string_pool_text(&profile->strings, name);
-    bool has_bounds = strcmp(text, UNKNOWN_FUNCTION_NAME) != 0;
-    struct function function = {
-        .module = module, .is_named = has_bounds && !g_str_has_prefix(text, "0x"), .has_bounds = has_bounds};
-    return profile_function_by_name(profile, function, name, file);
+    size_t known_count = profile->functions.count;
+    uint32_t id = profile_function_by_name(profile, (struct function){.module = module}, name, file);
+    if (id == known_count) {
+        struct function *function = &profile->functions.items[id];
+        function->has_bounds = strcmp(function->linkage_name, UNKNOWN_FUNCTION_NAME) != 0;
+        function->is_named = function->has_bounds && !g_str_has_prefix(function->linkage_name, "0x");
+    }
+    return id;
 }
 
 uint32_t exact_frame_id(struct profile *profile, struct frame frame)

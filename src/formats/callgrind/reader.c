@@ -372,6 +372,7 @@ bool callgrind_read(struct run *run, const struct input *input, const struct rea
         .options = options,
         .modules = module_set_new(&search),
         .part = {.formulas = formulas, .position_count = 1, .address_position = ABSENT_POSITION},
+        .dense_numbers = g_bytes_get_size(input->bytes) / 16,
         .scratch = scratch};
     g_ptr_array_add(run->module_sets, reader.modules);
     bool is_read = read_file(&reader, error);
@@ -381,7 +382,9 @@ bool callgrind_read(struct run *run, const struct input *input, const struct rea
     g_free(reader.part.command);
     g_strfreev(reader.part.event_names);
     vec_clear(&reader.part.derived);
-    vec_clear(&reader.names);
-    id_map_clear(&reader.name_ids);
+    for (size_t kind = 0; kind < NAME_KIND_COUNT; kind++)
+        vec_clear(&reader.names[kind]);
+    vec_clear(&reader.sparse_names);
+    id_map_clear(&reader.sparse_ids);
     return is_read;
 }

@@ -45,25 +45,35 @@ static bool take_name_number(struct line *line, uint64_t *number)
     return true;
 }
 
+/* Finds or adds. Producers count their names up from 1, so hashing is only for a number that is large for the file. */
+static struct name *numbered_name(struct callgrind_reader *reader, enum name_kind kind, uint64_t number)
+{
+    if (number < reader->dense_numbers) {
+        vec_extend_to(&reader->names[kind], number + 1);
+        return &reader->names[kind].items[number];
+    }
+    size_t id = id_map_intern(&reader->sparse_ids, number, kind, reader->sparse_names.count);
+    vec_extend_to(&reader->sparse_names, id + 1);
+    return &reader->sparse_names.items[id];
+}
+
 static struct name name_from_text(struct callgrind_reader *reader, enum name_kind kind, struct line line)
 {
     char *text = g_string_append_len(g_string_truncate(reader->scratch, 0), line.next, line.end - line.next)->str;
     bool is_nested = *g_strchomp(text) && kind == NAME_FUNCTION && cut_context(reader, text);
     reader->profile->arcs.knows_recursion |= is_nested;
+
     /* With --compress-mangled, what is left is the number of an earlier name. */
     struct line rest = {text, text + strlen(text)};
     uint64_t number;
-    uint32_t earlier =
-        take_name_number(&rest, &number) && !*rest.next ? id_map_get(&reader->name_ids, number, kind) : NO_ID;
-    struct name name;
-    if (earlier != NO_ID)
-        name = reader->names.items[earlier];
+    uint32_t id;
+    if (take_name_number(&rest, &number) && !*rest.next && numbered_name(reader, kind, number)->is_defined)
+        id = numbered_name(reader, kind, number)->id;
     else if (!*text || strcmp(text, "???") == 0)
-        name = reader_unknown_name(reader, kind);
+        id = reader_unknown_name(reader, kind).id;
     else
-        name.id = kind == NAME_OBJECT ? object_id(reader, text) : string_pool_id(&reader->profile->strings, text);
-    name.is_nested = is_nested;
-    return name;
+        id = kind == NAME_OBJECT ? object_id(reader, text) : string_pool_id(&reader->profile->strings, text);
+    return (struct name){id, is_nested, .is_defined = true};
 }
 
 struct name reader_take_name(struct callgrind_reader *reader, enum name_kind kind, struct line line)
@@ -74,13 +84,11 @@ struct name reader_take_name(struct callgrind_reader *reader, enum name_kind kin
         return name_from_text(reader, kind, line);
     if (line.next < line.end) {
         struct name name = name_from_text(reader, kind, line);
-        size_t id = id_map_intern(&reader->name_ids, number, kind, reader->names.count);
-        vec_extend_to(&reader->names, id + 1);
-        return reader->names.items[id] = name;
+        return *numbered_name(reader, kind, number) = name;
     }
-    uint32_t id = id_map_get(&reader->name_ids, number, kind);
-    if (id != NO_ID)
-        return reader->names.items[id];
+    struct name name = *numbered_name(reader, kind, number);
+    if (name.is_defined)
+        return name;
     reader_note_damage(reader, "no name has the number %" G_GUINT64_FORMAT, number);
     return reader_unknown_name(reader, kind);
 }

@@ -56,6 +56,7 @@ enum name_kind {
 struct name {
     uint32_t id;    /* a module for an object, else a string; NO_ID for an unknown file */
     bool is_nested; /* a function that was running already */
+    bool is_defined;
 };
 
 struct callgrind_reader {
@@ -70,8 +71,10 @@ struct callgrind_reader {
     bool has_events;
     bool awaits_totals;
 
-    VEC(struct name) names;
-    struct id_map name_ids; /* by number and kind */
+    VEC(struct name) names[NAME_KIND_COUNT]; /* by number, below the next */
+    size_t dense_numbers;
+    VEC(struct name) sparse_names;
+    struct id_map sparse_ids; /* by number and kind */
     GString *scratch;
 
     size_t line_number;
