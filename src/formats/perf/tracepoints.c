@@ -13,6 +13,7 @@ enum {
     /* The library follows a field's 16-bit offset and length without looking at the size of the data. */
     PADDED_SIZE = (2 << 16) + 16,
     TRIAL_SECONDS = 5,
+    PRINTED_BITS = 10,
 };
 
 struct tracepoint {
@@ -21,6 +22,10 @@ struct tracepoint {
     bool was_tried;
     struct tep_handle *parser;
     struct tep_event *event; /* NULL if the format is of no use */
+};
+
+struct printed {
+    GString *raw, *text;
 };
 
 struct tracepoints {
@@ -38,6 +43,7 @@ struct tracepoints {
     struct trace_seq line;
     GString *texts[SAMPLE_BATCH_SIZE];
     size_t next_text;
+    struct printed printed[1 << PRINTED_BITS]; /* by a hash of the sample's bytes */
 };
 
 struct tracepoints *tracepoints_new(struct perf_file *file, struct module_set *modules)
@@ -57,6 +63,12 @@ void tracepoints_free(struct tracepoints *tracepoints)
     if (tracepoints->padded)
         trace_seq_destroy(&tracepoints->line);
     g_clear_pointer(&tracepoints->kernel, symbolizer_free);
+    for (size_t i = 0; i < G_N_ELEMENTS(tracepoints->printed); i++) {
+        if (tracepoints->printed[i].raw) {
+            g_string_free(tracepoints->printed[i].raw, TRUE);
+            g_string_free(tracepoints->printed[i].text, TRUE);
+        }
+    }
     id_map_clear(&tracepoints->ids);
     vec_clear(&tracepoints->list);
     g_free(tracepoints->padded);
@@ -235,6 +247,24 @@ static void prepare(struct tracepoints *tracepoints, struct tracepoint *tracepoi
                               "a tracepoint's format cannot be used, so its fields are not shown");
 }
 
+/* Valid until the next call. The library is slow, and the same switches and interrupts recur. */
+static const char *text_of(struct tracepoints *tracepoints, const struct tracepoint *tracepoint, const uint8_t *raw,
+                           size_t size)
+{
+    uint64_t hash = 0;
+    for (size_t at = 0; at + 8 <= size; at += 8)
+        hash = (hash ^ hash >> 32 ^ load_u64(raw + at)) * UINT64_C(0x9e3779b97f4a7c15);
+    struct printed *slot = &tracepoints->printed[hash >> (64 - PRINTED_BITS)];
+    if (!slot->raw)
+        *slot = (struct printed){g_string_new(NULL), g_string_new(NULL)};
+    if (slot->raw->len != size || memcmp(slot->raw->str, raw, size) != 0) {
+        print(tracepoints, tracepoint, raw, size);
+        g_string_append_len(g_string_truncate(slot->raw, 0), (const char *)raw, (gssize)size);
+        text_append_printable(g_string_truncate(slot->text, 0), tracepoints->line.buffer);
+    }
+    return slot->text->str;
+}
+
 const char *tracepoints_text(struct tracepoints *tracepoints, const uint8_t *raw, size_t size)
 {
     struct tracepoint *tracepoint = size >= sizeof(uint16_t) ? find(tracepoints, load_u16(raw)) : NULL;
@@ -242,9 +272,7 @@ const char *tracepoints_text(struct tracepoints *tracepoints, const uint8_t *raw
         prepare(tracepoints, tracepoint, raw, size);
     if (!tracepoint || !tracepoint->event)
         return NULL;
-    print(tracepoints, tracepoint, raw, size);
     GString **text = &tracepoints->texts[tracepoints->next_text++ % SAMPLE_BATCH_SIZE];
     *text = *text ? g_string_truncate(*text, 0) : g_string_new(NULL);
-    text_append_printable(*text, tracepoints->line.buffer);
-    return (*text)->str;
+    return g_string_append(*text, text_of(tracepoints, tracepoint, raw, size))->str;
 }
