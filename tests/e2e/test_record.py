@@ -172,6 +172,12 @@ def test_a_command_that_cannot_start_costs_no_recording():
     assert len(before) == 2 and before == {path: path.read_bytes() for path in Path().glob("hotlens.data*")}
 
 
+def test_a_recording_outlives_a_command_that_cleans_its_folder():
+    Path("out").mkdir()
+    record("rm", "-r", "out", options=["-o", "out/run.data"])
+    assert report(file="out/run.data")["meta"]["exit_status"] == 0
+
+
 def test_a_link_as_output_stays_a_link():
     Path("disk").mkdir()
     Path("hotlens.data").symlink_to("disk/big.data")

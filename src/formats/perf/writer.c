@@ -287,6 +287,22 @@ bool perf_writer_add_tool_records(struct perf_writer *writer, const byte_buffer 
     return true;
 }
 
+/* The command may have cleaned the folder, as `make clean` or `git clean` does. */
+static bool restore_if_deleted(struct perf_writer *writer, GError **error)
+{
+    struct stat status;
+    if (fstat(writer->fd, &status) != 0 || status.st_nlink)
+        return true;
+    g_autoptr(GBytes) bytes = file_map_read_only(writer->fd, error);
+    if (!bytes)
+        return false;
+    g_autofree char *folder = g_path_get_dirname(writer->path);
+    g_mkdir_with_parents(folder, 0777);
+    AUTO_FD int fd = open(writer->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return (fd >= 0 && file_write_at(fd, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0)) ||
+           fail_errno(error, "%s was deleted during the run, and cannot be put back", writer->path);
+}
+
 bool perf_writer_finish(struct perf_writer *writer, const byte_buffer *names, GError **error)
 {
     if (!flush(writer, true, error))
@@ -303,5 +319,5 @@ bool perf_writer_finish(struct perf_writer *writer, const byte_buffer *names, GE
         is_written = append(writer, &(byte_buffer){0}, error);
     }
     feature_set_clear(&features);
-    return is_written;
+    return is_written && (!names || restore_if_deleted(writer, error));
 }
