@@ -177,6 +177,18 @@ static struct machine_process *mapping_process(struct machine *machine, pid_t pi
     return process ? process : machine_task(machine, pid, pid)->process;
 }
 
+/* A runtime maps or protects its code a page at a time, and each piece that stays apart slows every later change. */
+static struct mapping join_neighbours(struct address_space *space, struct mapping code)
+{
+    const struct mapping *before = address_space_find(space, code.start - 1);
+    const struct mapping *after = address_space_find(space, code.end);
+    if (before && before->module == code.module)
+        code.module_address = code.start = MIN(code.start, before->start);
+    if (after && after->module == code.module)
+        code.end = after->end;
+    return code;
+}
+
 struct module *machine_map(struct machine *machine, uint64_t time_ns, pid_t pid, const struct file_mapping *mapping)
 {
     /* A runtime announces its jitdump file by mapping it. */
@@ -201,7 +213,8 @@ struct module *machine_map(struct machine *machine, uint64_t time_ns, pid_t pid,
     if (strcmp(module->name, "[vdso]") == 0)
         module_address = 0;
     struct mapping code = {mapping->start, mapping_end(mapping), module_address, module};
-    address_space_map(&process->space, &code);
+    struct mapping joined = module->kind == MODULE_GENERATED ? join_neighbours(&process->space, code) : code;
+    address_space_map(&process->space, &joined);
     if (process->data_space.mappings.count)
         address_space_map(&process->data_space, &code);
     machine->map_version++;
