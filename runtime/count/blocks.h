@@ -27,11 +27,11 @@ struct block {
     uint32_t first_version; /* of this address, which always leads to the newest */
     uint32_t retired_exit;  /* offset in the cache, once there is one */
     uint16_t code_size;
+    uint16_t simulated_by;  /* the offset in its code by which the simulators have seen all of it */
     uint8_t counted_before; /* the instruction before which its counter goes up, or COUNTED_AT_END */
     uint8_t is_retired : 1;
     uint8_t is_checked : 1; /* it compares the program's code with what was translated each time it runs */
     uint8_t is_stale : 1;   /* and found a difference */
-    uint8_t is_repeat : 1;  /* it is one `rep` instruction */
 };
 
 static inline struct block *block_with_id(uint32_t id)

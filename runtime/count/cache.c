@@ -9,8 +9,9 @@
 
 enum {
     LINE_BYTES = 64,
-    MAX_BLOCK_CODE_BYTES = 16384,
+    MAX_BLOCK_CODE_BYTES = 32768,
     GS = 0x65,
+    REX = 0x40,
     REX_W = 0x48,
 };
 
@@ -33,8 +34,8 @@ void cache_start(void)
 
 void cache_check_room(void)
 {
-    if (block_code.limit - block_code.next < MAX_BLOCK_CODE_BYTES || call_code.limit - call_code.next < PAGE_BYTES ||
-        exit_code.limit - exit_code.next < PAGE_BYTES)
+    if (block_code.limit - block_code.next < MAX_BLOCK_CODE_BYTES ||
+        call_code.limit - call_code.next < MAX_BLOCK_CODE_BYTES || exit_code.limit - exit_code.next < PAGE_BYTES)
         refuse_for_size();
 }
 
@@ -58,9 +59,11 @@ void emit_nops(struct code *code, unsigned size)
 
 void emit_constant(struct code *code, unsigned reg, uint64_t value)
 {
-    EMIT(code, REX_W | reg >> 3, 0xb8 | reg % 8);
+    bool is_wide = value > UINT32_MAX;
+    EMIT(code, (is_wide ? REX_W : REX) | reg >> 3, 0xb8 | reg % 8);
     emit_u32(code, (uint32_t)value);
-    emit_u32(code, (uint32_t)(value >> 32));
+    if (is_wide)
+        emit_u32(code, (uint32_t)(value >> 32));
 }
 
 void emit_address(struct code *code, unsigned reg, const struct memory_operand *operand)
@@ -108,6 +111,23 @@ void emit_add_through_rax(struct code *code, uint32_t offset, uint8_t amount)
     emit_load(code, RAX, offset);
     EMIT(code, REX_W, 0x8d, 0x40, amount); /* lea rax, [rax + amount] */
     emit_store(code, offset, RAX);
+}
+
+void emit_add_register(struct code *code, uint32_t offset, unsigned reg)
+{
+    emit_state_operation(code, 0x01, reg, offset);
+}
+
+void emit_compare(struct code *code, uint32_t offset, unsigned reg)
+{
+    emit_state_operation(code, 0x39, reg, offset);
+}
+
+void emit_set_byte(struct code *code, uint32_t offset, uint8_t value)
+{
+    EMIT(code, GS, 0xc6, 0x04, 0x25);
+    emit_u32(code, offset);
+    EMIT(code, value);
 }
 
 void emit_set_if(struct code *code, uint32_t offset, unsigned condition)

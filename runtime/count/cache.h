@@ -64,6 +64,9 @@ void emit_store(struct code *code, uint32_t offset, unsigned reg);
 void emit_load(struct code *code, unsigned reg, uint32_t offset);
 void emit_add(struct code *code, uint32_t offset, uint8_t amount);             /* changes the flags */
 void emit_add_through_rax(struct code *code, uint32_t offset, uint8_t amount); /* does not */
+void emit_add_register(struct code *code, uint32_t offset, unsigned reg);
+void emit_compare(struct code *code, uint32_t offset, unsigned reg);
+void emit_set_byte(struct code *code, uint32_t offset, uint8_t value);
 void emit_set_if(struct code *code, uint32_t offset, unsigned condition);
 
 /* Returns the jump's displacement field, which patch_jump() may change while other threads run it. */

@@ -2,6 +2,7 @@
 
 #include "call_stack.h"
 #include "monitor.h"
+#include "simulate.h"
 
 enum request {
     REQUEST_DUMP = 'C' << 24 | 'T' << 16,
@@ -42,6 +43,7 @@ void client_request_run(struct thread *thread, const struct registers *registers
     case REQUEST_START_INSTRUMENTATION:
     case REQUEST_STOP_INSTRUMENTATION:
         ask(MESSAGE_INSTRUMENT, words[0] == REQUEST_START_INSTRUMENTATION, NULL);
+        simulator_follow_instrumentation(thread);
         break;
     default:
         break;

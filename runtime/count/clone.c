@@ -39,7 +39,7 @@ void clone_child_main(struct thread *thread)
 
 static void inherit_from(struct thread *child, const struct thread *parent, const struct clone_request *request)
 {
-    child->fs_base = request->flags & CLONE_SETTLS ? request->tls : parent->fs_base;
+    child->state->fs_base = request->flags & CLONE_SETTLS ? request->tls : parent->state->fs_base;
     child->is_freed_by_parent = request->flags & CLONE_VFORK;
     if (request->flags & CLONE_SIGHAND) {
         child->group = parent->group;
@@ -113,7 +113,7 @@ static long start_process(struct thread *thread, struct registers *registers, co
         if (request->stack)
             registers->general[RSP] = request->stack;
         if (request->flags & CLONE_SETTLS)
-            thread->fs_base = request->tls;
+            thread->state->fs_base = request->tls;
     }
     SYS(munmap, inheritance, sizeof *inheritance + frames_size);
     unlock();

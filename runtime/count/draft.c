@@ -2,6 +2,8 @@
 
 #include "regions.h"
 
+#define END_BRANCH "\xf3\x0f\x1e\xfa"
+
 /* Copies what is executable from `address` on, and returns its size. */
 static size_t copy_code(struct draft *draft, const struct region *region)
 {
@@ -24,11 +26,33 @@ static bool may_write_code(const struct instruction *instruction)
     return false;
 }
 
+/* A call of a stub that only jumps through the GOT becomes a call through the GOT, which spares a frame. */
+static void absorb_stub(struct draft *draft, struct instruction *call)
+{
+    const struct region *region = region_of_code(call->target);
+    uint8_t bytes[16];
+    if (settings_simulate(&launch.settings) || !region || region->object != draft->object ||
+        region_may_change(region) || !(place_at(call->target).flags & FUNCTION_STUBS) ||
+        !guest_read(bytes, call->target, sizeof bytes))
+        return;
+    unsigned skipped = memcmp(bytes, END_BRANCH, strlen(END_BRANCH)) == 0 ? strlen(END_BRANCH) : 0;
+    struct instruction jump;
+    decode_instruction(&jump, bytes + skipped, sizeof bytes - skipped, call->target + skipped, false);
+    if (jump.kind != INSTRUCTION_INDIRECT_JUMP || !jump.is_rip_relative || jump.is_thread_local)
+        return;
+    *call = (struct instruction){.address = call->address,
+                                 .target = jump.target,
+                                 .kind = INSTRUCTION_INDIRECT_CALL,
+                                 .length = call->length,
+                                 .is_rip_relative = true};
+    draft->stub_instructions = skipped ? 2 : 1;
+}
+
 void draft_read(struct draft *draft, uint64_t address)
 {
     const struct region *region = region_of_code(address);
     draft->address = draft->readable_end = address;
-    draft->size = draft->count = 0;
+    draft->size = draft->count = draft->stub_instructions = 0;
     draft->instructions[0].kind = INSTRUCTION_CUT_SHORT;
     if (!region)
         return;
@@ -46,6 +70,8 @@ void draft_read(struct draft *draft, uint64_t address)
             return;
         draft->count++;
         draft->size += instruction->length;
+        if (instruction->kind == INSTRUCTION_CALL && draft->count + 2 <= MAX_BLOCK_INSTRUCTIONS)
+            absorb_stub(draft, instruction);
         if (instruction->kind != INSTRUCTION_PLAIN || (draft->is_checked && may_write_code(instruction)))
             return;
     }

@@ -13,6 +13,7 @@ struct draft {
     uint8_t bytes[MAX_BLOCK_BYTES]; /* a copy, since another thread may be rewriting the code */
     struct instruction instructions[MAX_BLOCK_INSTRUCTIONS];
     uint64_t readable_end;
+    unsigned stub_instructions; /* of a PLT stub that the last instruction, a call, has absorbed */
 };
 
 /* With a count of 0, the first instruction's kind says why. */

@@ -205,12 +205,15 @@ static void emit_direct_jump(const struct block *block, const struct instruction
         skip[-1] = (uint8_t)(code->next - skip);
 }
 
-static void emit_last(const struct block *block, const struct instruction *last, const struct place *place)
+static void emit_last(struct block *block, const struct draft *draft, const struct place *place)
 {
+    const struct instruction *last = draft_last(draft);
     if (last->kind <= INSTRUCTION_TRAP || last->kind == INSTRUCTION_REPEAT)
         emit_copy(last);
-    if (last->kind < INSTRUCTION_CALL && settings_simulate(&launch.settings))
-        emit_gate_call(block, LINK_SIMULATE, 0);
+    if (settings_simulate(&launch.settings) && last->kind != INSTRUCTION_REPEAT) {
+        probes_emit_simulation(&probes, draft, block_record_of(block));
+        block->simulated_by = cache_offset(block_code.next) - block->code;
+    }
     switch (last->kind) {
     case INSTRUCTION_JUMP:
     case INSTRUCTION_BRANCH:
@@ -246,12 +249,16 @@ static void emit_last(const struct block *block, const struct instruction *last,
 
 static uint32_t add_record(const struct draft *draft)
 {
-    uint8_t lengths[MAX_BLOCK_INSTRUCTIONS];
-    for (unsigned i = 0; i < draft->count; i++)
+    /* With lengths of 0, a stub's instructions count where the call is. */
+    uint8_t lengths[MAX_BLOCK_INSTRUCTIONS] = {0};
+    unsigned count = draft->count + draft->stub_instructions;
+    for (unsigned i = 0; i + 1 < draft->count; i++)
         lengths[i] = draft->instructions[i].length;
+    lengths[count - 1] = draft_last(draft)->length;
     struct block_record record = {.head.object = draft->object,
                                   .address = draft->address,
-                                  .instruction_count = draft->count,
+                                  .instruction_count = count,
+                                  .is_repeat = draft_last(draft)->kind == INSTRUCTION_REPEAT,
                                   .probe_count = probes.count};
     return journal_add_block(&record, lengths, probes.probes);
 }
@@ -273,13 +280,15 @@ struct block *emit_block(const struct draft *draft, const struct place *place)
     struct block *block = block_begin(draft->address);
     const uint8_t *start = block_code.next;
     block->record = add_record(draft);
-    block->points = allocate_forever(draft->count * sizeof *block->points);
+    block->points = allocate_forever((draft->count + draft->stub_instructions) * sizeof *block->points);
+    for (unsigned i = 0; i < draft->stub_instructions; i++)
+        block->points[draft->count + i].code_offset = UINT16_MAX;
     block->counted_before = choose_counting_point(draft);
     block->is_checked = draft->is_checked;
-    block->is_repeat = draft_last(draft)->kind == INSTRUCTION_REPEAT;
+    block->simulated_by = UINT16_MAX;
     if (draft->is_checked)
         emit_check(draft, block);
-    if (block->is_repeat)
+    if (draft_last(draft)->kind == INSTRUCTION_REPEAT)
         emit_store(&block_code, STATE(repeat_start), RCX);
 
     for (unsigned i = 0; i < draft->count; i++) {
@@ -287,7 +296,7 @@ struct block *emit_block(const struct draft *draft, const struct place *place)
         if (i == block->counted_before)
             emit_count(block_record_of(block), instruction->sets_all_flags);
         if (probes.count)
-            probes_emit(&probes, draft, i);
+            probes_emit_addresses(&probes, draft, i);
         if (block_code.next == start && !can_be_head(instruction))
             emit_nops(&block_code, JUMP_BYTES);
         block->points[i] =
@@ -295,7 +304,7 @@ struct block *emit_block(const struct draft *draft, const struct place *place)
         if (i + 1 < draft->count)
             emit_copy(instruction);
     }
-    emit_last(block, draft_last(draft), place);
+    emit_last(block, draft, place);
     PUBLISH(block->code_size, block_code.next - start);
     return block;
 }

@@ -105,7 +105,7 @@ static void take_return(struct thread *thread, const struct link *link, struct r
 
 static void take_counted_link(struct thread *thread, const struct link *link, struct registers *registers)
 {
-    tally_block(thread, link, registers);
+    tally_block(thread, link);
     switch (link->kind) {
     case LINK_CALL:
         call_stack_call(thread, link, (uint64_t *)registers->general[RSP]);

@@ -15,7 +15,6 @@ enum link_kind {
     LINK_BACK, /* from a function's cold part into its middle */
 
     /* These count their block. */
-    LINK_SIMULATE,
     LINK_CALL,
     LINK_INDIRECT_CALL,
     LINK_INDIRECT_JUMP,

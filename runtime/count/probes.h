@@ -5,9 +5,10 @@
 
 /* A probe's `detail`. The instruction's offset in the block is the `detail` of a fetch and the `size` of a branch. */
 enum {
-    ACCESS_THREAD_LOCAL = 1,
-    ACCESS_UNKNOWN_ADDRESS = 2,
-    BRANCH_ON_FLAGS = 0xff, /* otherwise the last two bits of the opcode of a loop or jrcxz */
+    ACCESS_NOTED,        /* its displacement is from what is in the thread's `addresses` */
+    ACCESS_THREAD_LOCAL, /* plus FS */
+    ACCESS_NEAR_BLOCK,   /* from the block's address */
+    ACCESS_UNKNOWN_ADDRESS,
 };
 
 struct probe_list {
@@ -18,5 +19,8 @@ struct probe_list {
 
 void probes_plan(struct probe_list *list, const struct draft *draft);
 
-/* Writes the code that notes the addresses and the outcome of one instruction, ahead of it. */
-void probes_emit(const struct probe_list *list, const struct draft *draft, unsigned index);
+/* Writes the code that notes the addresses of one instruction, ahead of it. */
+void probes_emit_addresses(const struct probe_list *list, const struct draft *draft, unsigned index);
+
+/* Writes the code that simulates the whole block, ahead of its branch; and counts it, unless the gate will. */
+void probes_emit_simulation(const struct probe_list *list, const struct draft *draft, const struct block_record *block);

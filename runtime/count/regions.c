@@ -100,10 +100,23 @@ static size_t split_at(uint64_t address)
     return index + 1;
 }
 
+static bool has_stubs(const struct region *region)
+{
+    for (uint64_t next = region->start; region->object && next < region->end; next = place_at(next).end)
+        if (place_at(next).flags & FUNCTION_STUBS)
+            return true;
+    return false;
+}
+
 static void forget_code(const struct region *region)
 {
-    if (region->protection & PROT_EXEC)
-        blocks_retire(region->start, region->end);
+    if (!(region->protection & PROT_EXEC))
+        return;
+    blocks_retire(region->start, region->end);
+    /* Callers anywhere in the object may have absorbed its stubs. */
+    for (size_t i = 0, retires_all = has_stubs(region); retires_all && i < region_count; i++)
+        if (regions[i].object == region->object && &regions[i] != region)
+            blocks_retire(regions[i].start, regions[i].end);
 }
 
 void regions_unmap(uint64_t start, uint64_t end)

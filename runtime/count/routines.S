@@ -296,12 +296,14 @@ LABEL routine_gate
     jz 1f
     push 0
     popfq
-1:  mov rdi, rsp
+1:  mov byte ptr gs:[STATE_IS_IN_GATE], 1
+    mov rdi, rsp
     push rdi
     movabs rax, offset gate_handle
     call rax
     pop rdi
 .Lgate_exit:
+    mov byte ptr gs:[STATE_IS_IN_GATE], 0
     mov rax, [rsp + 32]
     mov [rsp + 144], rax
     cmp byte ptr gs:[STATE_HAS_SIGNAL], 0
@@ -321,6 +323,14 @@ LABEL routine_gate_tail
 3:  POP_REGISTERS
     popfq
     ret
+
+/* The simulators are out of a direct call's reach. */
+.irp name, fetch, data
+ROUTINE routine_simulate_\name
+    jmp [rip + 1f]
+    .p2align 3
+1:  .quad simulate_\name
+.endr
 LABEL routines_end
 
 LABEL enter_guest

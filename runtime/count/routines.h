@@ -19,6 +19,7 @@ extern const char routine_leave[];     /* back to the program's stack, and on to
 extern const char routine_exit[];      /* jumped to on the program's stack, with `exit_link` set */
 extern const char routine_resume[];    /* on to the program's address in `target`; its state is whole here */
 extern const char routine_plain_return[];
+extern const char routine_simulate_fetch[], routine_simulate_data[];
 
 /* In the runtime's image. */
 extern const char guest_copy_access[], guest_copy_end[];

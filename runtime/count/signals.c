@@ -55,10 +55,11 @@ static bool is_between(uint64_t address, uint64_t first, uint64_t end)
     return address >= first && address < end;
 }
 
-static bool is_in_runtime(uint64_t host_address)
+static bool is_in_gate(const struct thread *thread, uint64_t host_address)
 {
-    return host_address - (uint64_t)cache >= CACHE_BYTES ||
-           is_between(host_address, cache_routine(routine_gate), cache_routine(routine_gate_tail));
+    if (host_address - (uint64_t)cache >= CACHE_BYTES)
+        return thread->state->is_in_gate;
+    return is_between(host_address, cache_routine(routine_gate), cache_routine(routine_gate_tail));
 }
 
 /* The last instruction whose code starts at or before `offset`, or -1. */
@@ -72,7 +73,9 @@ static int instruction_at(const struct block *block, uint64_t offset)
 
 static uint64_t stop_before(struct thread *thread, const struct block *block, int index, const greg_t *registers)
 {
-    tally_cut_short(thread, block, index, registers[REG_RCX], registers[REG_EFL]);
+    uint64_t offset = registers[REG_RIP] - (uint64_t)cache - block->code;
+    tally_cut_short(thread, block,
+                    (struct stop){index, offset >= block->simulated_by, registers[REG_RCX], registers[REG_EFL]});
     return block_instruction_address(block, index);
 }
 
@@ -141,7 +144,7 @@ static void approach_delivery(struct thread *thread, ucontext_t *context)
     uint64_t address;
     if (is_between(registers[REG_RIP], (uint64_t)syscall_window_begin, (uint64_t)syscall_window_last + 1))
         registers[REG_RIP] = (greg_t)syscall_not_started;
-    if (is_in_runtime(registers[REG_RIP]))
+    if (is_in_gate(thread, registers[REG_RIP]))
         registers[REG_EFL] &= ~FLAG_TRAP; /* the gate sets it again on the way out */
     else if (stop_if_whole(thread, registers, &address))
         signal_frame_deliver(thread, context, address);

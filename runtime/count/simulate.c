@@ -3,25 +3,24 @@
 #include "journal.h"
 #include "probes.h"
 
+#define INLINE static inline __attribute__((always_inline))
+
 enum {
-    HISTORY_BITS = 7,
-    BRANCH_ADDRESS_BITS = 7,
     INDIRECT_TARGETS = 512,
 };
 
 /* Each set holds the numbers of its lines, the most recently used first. */
 struct simulated_cache {
     uint64_t *lines;
-    uint64_t set_mask;
-    unsigned ways;
-    unsigned line_bits;
+    uint32_t set_mask;
+    uint32_t recent_mask;
+    uint32_t ways;
+    uint32_t line_bits;
 };
 
 struct simulator {
     struct simulated_cache caches[CACHE_LEVELS];
     uint32_t instrumentation_plus_one; /* as when the caches were last emptied */
-    unsigned history;
-    uint8_t taken[1 << (HISTORY_BITS + BRANCH_ADDRESS_BITS)]; /* two-bit counters */
     uint64_t last_targets[INDIRECT_TARGETS];
     uint64_t lines[];
 };
@@ -37,41 +36,46 @@ size_t simulator_bytes(void)
     return sizeof(struct simulator) + (lines_in(CACHE_I1) + lines_in(CACHE_D1) + lines_in(CACHE_LL)) * sizeof(uint64_t);
 }
 
-/* False while instrumentation is off. It starts with empty caches. */
-static __attribute__((noinline)) bool restart(struct simulator *simulator)
+unsigned recent_line_count(enum cache_level level)
 {
-    uint32_t instrumentation = journal->instrumentation;
-    if (instrumentation % 2)
-        return false;
+    return MIN(lines_in(level) / launch.settings.caches[level].ways, MAX_RECENT_LINES);
+}
+
+/* Instrumentation starts with empty caches. */
+static KEEPS_REGISTERS __attribute__((noinline, cold)) void restart(struct thread_state *state,
+                                                                    uint32_t instrumentation)
+{
+    struct simulator *simulator = state->simulator;
     if (simulator->instrumentation_plus_one)
         memset(simulator->lines, 0, simulator_bytes() - sizeof *simulator);
+    memset(state->recent_lines, 0, sizeof state->recent_lines);
     simulator->instrumentation_plus_one = instrumentation + 1;
     uint64_t *lines = simulator->lines;
     for (unsigned level = 0; level < CACHE_LEVELS; lines += lines_in(level++)) {
         const struct cache_geometry *geometry = &launch.settings.caches[level];
-        simulator->caches[level] = (struct simulated_cache){lines, lines_in(level) / geometry->ways - 1, geometry->ways,
-                                                            __builtin_ctz(geometry->line_bytes)};
+        simulator->caches[level] =
+            (struct simulated_cache){lines, lines_in(level) / geometry->ways - 1, recent_line_count(level) - 1,
+                                     geometry->ways, __builtin_ctz(geometry->line_bytes)};
     }
-    return true;
 }
 
-static inline bool is_running(struct simulator *simulator)
+void simulator_follow_instrumentation(struct thread *thread)
 {
-    return simulator->instrumentation_plus_one == journal->instrumentation + 1 || restart(simulator);
+    uint32_t instrumentation = journal->instrumentation;
+    if (thread->state->simulator->instrumentation_plus_one != instrumentation + 1)
+        restart(thread->state, instrumentation);
 }
 
-static inline uint64_t *set_of(const struct simulated_cache *cache_model, uint64_t line)
-{
-    return cache_model->lines + (line & cache_model->set_mask) * cache_model->ways;
-}
+#define STATE_AT_GS ((__seg_gs struct thread_state *)0)
+#define COUNTERS_AT_GS(id) ((__seg_gs uint64_t *)(uintptr_t)(id))
 
-static inline bool misses_line(const struct simulated_cache *level, uint64_t line)
+INLINE bool misses_line(const struct simulated_cache *model, uint64_t line)
 {
-    uint64_t *set = set_of(level, line);
-    uint64_t moving = line;
-    for (unsigned way = 0; way < level->ways; way++) {
-        uint64_t displaced = set[way];
-        set[way] = moving;
+    unsigned ways = model->ways;
+    uint64_t *way = model->lines + (line & model->set_mask) * ways;
+    for (uint64_t moving = line; ways--; way++) {
+        uint64_t displaced = *way;
+        *way = moving;
         if (displaced == line)
             return false;
         moving = displaced;
@@ -80,124 +84,107 @@ static inline bool misses_line(const struct simulated_cache *level, uint64_t lin
 }
 
 /* An access that spans two lines misses once at most. */
-static inline bool misses(const struct simulated_cache *level, uint64_t address, unsigned size)
+INLINE bool misses(const struct simulator *simulator, enum cache_level level, uint64_t address, unsigned size)
 {
-    uint64_t first = address >> level->line_bits;
-    uint64_t last = (address + size - 1) >> level->line_bits;
-    bool has_missed = misses_line(level, first);
-    return (last != first && misses_line(level, last)) || has_missed;
-}
-
-static __attribute__((noinline)) void access_in_full(struct thread *thread, const struct probe *probe,
-                                                     uint64_t *counters, uint64_t address)
-{
-    const struct simulated_cache *caches = thread->simulator->caches;
-    uint64_t *totals = thread->state->totals.simulated + probe->kind;
-    if (!misses(&caches[probe->kind == PROBE_FETCH ? CACHE_I1 : CACHE_D1], address, probe->size))
-        return;
-    counters[1]++;
-    totals[MISS_EVENT_STEP]++;
-    if (!misses(&caches[CACHE_LL], address, probe->size))
-        return;
-    counters[2]++;
-    totals[2 * MISS_EVENT_STEP]++;
-}
-
-static inline void access_memory(struct thread *thread, const struct simulated_cache *level, const struct probe *probe,
-                                 uint64_t *counters, uint64_t address)
-{
-    uint64_t line = address >> level->line_bits;
-    if (*set_of(level, line) != (address + probe->size - 1) >> level->line_bits)
-        access_in_full(thread, probe, counters, address);
-}
-
-static inline void access_data(struct thread *thread, const struct probe *probe, uint64_t *counters, uint64_t address)
-{
-    counters[0]++;
-    thread->state->totals.simulated[probe->kind]++;
-    if (__builtin_expect(probe->detail, 0)) {
-        if (probe->detail == ACCESS_UNKNOWN_ADDRESS)
-            return;
-        address += thread->fs_base;
+    const struct simulated_cache *model = &simulator->caches[level];
+    bool has_missed = false;
+    uint64_t last = (address + size - 1) >> model->line_bits;
+    for (uint64_t line = address >> model->line_bits; line <= last; line++) {
+        if (level != CACHE_LL)
+            STATE_AT_GS->recent_lines[level][line & model->recent_mask] = line;
+        has_missed |= misses_line(model, line);
     }
-    access_memory(thread, &thread->simulator->caches[CACHE_D1], probe, counters, address);
+    return has_missed;
 }
 
-static inline void count_branch(struct thread *thread, unsigned event, uint64_t *counters, bool is_mispredicted)
+INLINE void access_memory(enum cache_level level, uint64_t address, uint32_t probe)
 {
-    counters[0]++;
-    counters[1] += is_mispredicted;
-    thread->state->totals.simulated[event]++;
-    thread->state->totals.simulated[event + 1] += is_mispredicted;
+    const struct simulator *simulator = STATE_AT_GS->simulator;
+    if (__builtin_expect(simulator->instrumentation_plus_one != journal->instrumentation + 1, 0))
+        restart(STATE_AT_GS->thread->state, journal->instrumentation);
+    if (!misses(simulator, level, address, probe % 64 + 1))
+        return;
+    unsigned event = level == CACHE_I1 ? EVENT_IR : probe & 64 ? EVENT_DW : EVENT_DR;
+    COUNTERS_AT_GS((probe >> 7) * sizeof(uint64_t))[1]++;
+    STATE_AT_GS->totals.simulated[event + MISS_EVENT_STEP]++;
+    if (!misses(simulator, CACHE_LL, address, probe % 64 + 1))
+        return;
+    COUNTERS_AT_GS((probe >> 7) * sizeof(uint64_t))[2]++;
+    STATE_AT_GS->totals.simulated[event + 2 * MISS_EVENT_STEP]++;
 }
 
-static inline void predict_conditional(struct thread *thread, uint64_t *counters, uint64_t address, bool is_taken)
+void simulate_fetch(uint64_t address, uint32_t probe)
 {
-    static const uint8_t next_state[2][4] = {{0, 0, 1, 2}, {1, 2, 3, 3}};
-    struct simulator *simulator = thread->simulator;
-    uint8_t *state = &simulator->taken[simulator->history % (1U << HISTORY_BITS) << BRANCH_ADDRESS_BITS |
-                                       address % (1U << BRANCH_ADDRESS_BITS)];
-    simulator->history = simulator->history << 1 | is_taken;
-    count_branch(thread, EVENT_BC, counters, *state / 2 != is_taken);
-    *state = next_state[is_taken][*state];
+    access_memory(CACHE_I1, address, probe);
 }
 
-static void predict_indirect(struct thread *thread, uint64_t *counters, uint64_t address)
+void simulate_data(uint64_t address, uint32_t probe)
 {
-    uint64_t *last = &thread->simulator->last_targets[address % INDIRECT_TARGETS];
-    count_branch(thread, EVENT_BI, counters, *last != thread->state->target);
+    access_memory(CACHE_D1, address, probe);
+}
+
+/* As emit_conditional() in probes.c. */
+static void simulate_conditional(struct thread *thread, uint64_t address, uint32_t counter)
+{
+    struct thread_state *state = thread->state;
+    uint8_t *branch = &state->branch_states[address % (1U << BRANCH_ADDRESS_BITS)][state->branch_history];
+    state->branch_history = (state->branch_history << 1 | state->is_taken) % (1U << BRANCH_HISTORY_BITS);
+    unsigned transition = BRANCH_TRANSITIONS >> 4 * (*branch + state->is_taken);
+    *branch = transition & 6;
+    thread_counter(thread, counter)[1] += transition & 1;
+    state->totals.simulated[EVENT_BCM] += transition & 1;
+}
+
+void simulate_indirect(struct thread *thread, const struct block_record *block)
+{
+    unsigned index = block->probe_count - 1;
+    uint64_t *last =
+        &thread->state->simulator->last_targets[(block->address + block_probes(block)[index].size) % INDIRECT_TARGETS];
+    bool is_wrong = *last != thread->state->target;
     *last = thread->state->target;
+    thread_counter(thread, probe_counter(block, index))[1] += is_wrong;
+    thread->state->totals.simulated[EVENT_BIM] += is_wrong;
 }
 
-/* loopne, loope, loop or jrcxz, which has yet to run. */
-static bool is_taken_by_rcx(unsigned opcode, const struct registers *registers)
+static uint64_t base_of(const struct thread *thread, const struct block_record *block, unsigned index)
 {
-    if (opcode == 3)
-        return registers->general[RCX] == 0;
-    return registers->general[RCX] != 1 && (opcode == 2 || opcode == !!(registers->flags & FLAG_ZERO));
+    unsigned detail = block_probes(block)[index].detail;
+    if (detail == ACCESS_NEAR_BLOCK)
+        return block->address;
+    return thread->state->addresses[index] + (detail == ACCESS_THREAD_LOCAL ? thread->state->fs_base : 0);
 }
 
-void simulate_block(struct thread *thread, uint32_t record, unsigned instructions, const struct registers *registers)
+/* For a run that the block's own counter does not stand for. */
+static void run_probe(struct thread *thread, const struct block_record *block, unsigned index, uint64_t distance)
 {
-    if (!is_running(thread->simulator))
+    const struct probe *probe = &block_probes(block)[index];
+    uint32_t counter = probe_counter(block, index);
+    if (probe->kind == PROBE_FETCH) {
+        simulate_fetch(block->address + probe->detail, pack_probe(probe, counter));
         return;
-    const struct block_record *block = journal_record(record);
-    const struct probe *probe = block_probes(block);
-    const struct probe *end = probe + block->probe_count;
-    const uint64_t *address = thread->state->addresses;
-    uint64_t *counters = thread_counter(thread, block->counter) + 1;
-    for (; probe < end && probe->instruction < instructions; probe++, address++, counters += PROBE_COUNTERS) {
-        if (probe->kind == PROBE_FETCH)
-            access_memory(thread, &thread->simulator->caches[CACHE_I1], probe, counters,
-                          block->address + probe->detail);
-        else if (probe->kind <= PROBE_WRITE)
-            access_data(thread, probe, counters, *address);
-        else if (probe->kind == PROBE_INDIRECT)
-            predict_indirect(thread, counters, block->address + probe->size);
-        else
-            predict_conditional(thread, counters, block->address + probe->size,
-                                probe->detail == BRANCH_ON_FLAGS ? thread->state->is_taken
-                                                                 : is_taken_by_rcx(probe->detail, registers));
     }
+    ++*thread_counter(thread, counter);
+    thread->state->totals.simulated[probe->kind]++;
+    if (probe->kind == PROBE_CONDITIONAL)
+        simulate_conditional(thread, block->address, counter);
+    else if (probe->detail != ACCESS_UNKNOWN_ADDRESS)
+        simulate_data(base_of(thread, block, index) + probe->displacement + distance, pack_probe(probe, counter));
+}
+
+void simulate_first(struct thread *thread, const struct block_record *block, unsigned instructions)
+{
+    for (unsigned i = 0; i < block->probe_count && block_probes(block)[i].instruction < instructions; i++)
+        run_probe(thread, block, i, 0);
 }
 
 void simulate_repeat(struct thread *thread, const struct block_record *block, uint64_t iterations, bool has_run_out,
                      bool goes_down)
 {
-    if (!is_running(thread->simulator))
-        return;
     const struct probe *probes = block_probes(block);
     for (uint64_t done = 0; done < iterations + has_run_out; done++) {
-        for (unsigned i = 0; i < block->probe_count; i++) {
-            uint64_t *counters = thread_counter(thread, block->counter) + 1 + i * PROBE_COUNTERS;
-            uint64_t distance = done * probes[i].size;
-            if (probes[i].kind == PROBE_CONDITIONAL)
-                predict_conditional(thread, counters, block->address, done < iterations);
-            else if (probes[i].kind == PROBE_FETCH && !done)
-                access_in_full(thread, &probes[i], counters, block->address);
-            else if (probes[i].kind != PROBE_FETCH && done < iterations)
-                access_data(thread, &probes[i], counters,
-                            thread->state->addresses[i] + (goes_down ? -distance : distance));
-        }
+        thread->state->is_taken = done < iterations;
+        for (unsigned i = 0; i < block->probe_count; i++)
+            if (probes[i].kind == PROBE_FETCH ? !done : probes[i].kind == PROBE_CONDITIONAL || done < iterations)
+                run_probe(thread, block, i, (goes_down ? -done : done) * probes[i].size);
     }
 }

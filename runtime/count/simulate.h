@@ -1,11 +1,34 @@
-/* A thread's simulated caches and branch predictors, which are modelled on those that Callgrind documents. */
+/* A thread's simulated caches and branch predictors, which are modelled on those that Callgrind documents.
+ * Translated code settles the commonest case itself, a hit on the line that its set used last; see probes.c. */
 #pragma once
 
 #include "thread.h"
 
 size_t simulator_bytes(void); /* which start as zero */
+unsigned recent_line_count(enum cache_level level);
+void simulator_follow_instrumentation(struct thread *thread);
 
-/* Runs the probes of a block's first instructions. `registers` are needed if those include its branch. */
-void simulate_block(struct thread *thread, uint32_t record, unsigned instructions, const struct registers *registers);
+/* Translated code calls these directly. `probe` is from pack_probe(). */
+#define KEEPS_REGISTERS __attribute__((no_caller_saved_registers))
+KEEPS_REGISTERS void simulate_fetch(uint64_t address, uint32_t probe);
+KEEPS_REGISTERS void simulate_data(uint64_t address, uint32_t probe);
+
+/* By a branch state plus the outcome, four bits each: the next state, a step towards the outcome, plus 1 if the
+ * prediction was wrong. */
+#define BRANCH_TRANSITIONS 0x65635030U
+
+static inline uint32_t pack_probe(const struct probe *probe, uint32_t counter)
+{
+    return counter / sizeof(uint64_t) << 7 | (probe->kind == PROBE_WRITE) << 6 | (probe->size - 1);
+}
+
+static inline uint32_t probe_counter(const struct block_record *block, unsigned index)
+{
+    return block->counter + (1 + index * PROBE_COUNTERS) * sizeof(uint64_t);
+}
+
+/* For the gate: a block's indirect branch, a block that was cut short, and a `rep` instruction. */
+void simulate_indirect(struct thread *thread, const struct block_record *block);
+void simulate_first(struct thread *thread, const struct block_record *block, unsigned instructions);
 void simulate_repeat(struct thread *thread, const struct block_record *block, uint64_t iterations, bool has_run_out,
                      bool goes_down);

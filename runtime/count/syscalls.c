@@ -47,7 +47,7 @@ static long run_arch_prctl(struct thread *thread, const uint64_t arguments[6])
         return -EINVAL;
     long result = guest_syscall(SYS_arch_prctl, arguments);
     if (arguments[0] == ARCH_SET_FS && result == 0)
-        thread->fs_base = arguments[1];
+        thread->state->fs_base = arguments[1];
     return result;
 }
 

@@ -1,6 +1,7 @@
 #include "tally.h"
 
 #include "decode.h"
+#include "journal.h"
 #include "simulate.h"
 
 static void add_runs(struct thread *thread, uint32_t counter, unsigned instructions, uint64_t runs)
@@ -9,11 +10,11 @@ static void add_runs(struct thread *thread, uint32_t counter, unsigned instructi
     thread->state->totals.stripes[0] += runs * instructions;
 }
 
-void tally_block(struct thread *thread, const struct link *link, const struct registers *registers)
+void tally_block(struct thread *thread, const struct link *link)
 {
     add_runs(thread, link->counter, link->instructions, 1);
-    if (settings_simulate(&launch.settings))
-        simulate_block(thread, link->record, MAX_BLOCK_INSTRUCTIONS, registers);
+    if (launch.settings.simulates_branches && link->kind >= LINK_INDIRECT_CALL && link->kind <= LINK_FORWARD)
+        simulate_indirect(thread, journal_record(link->record));
 }
 
 void tally_take_back(struct thread *thread, const struct link *link)
@@ -39,18 +40,27 @@ void tally_repeat(struct thread *thread, const struct block *block, const struct
     add_iterations(thread, block, registers->general[RCX], registers->flags, has_run_out);
 }
 
-void tally_cut_short(struct thread *thread, const struct block *block, unsigned index, uint64_t rcx, uint64_t flags)
+/* A call or return that faults has been simulated with the rest of its block, which now will not count. */
+static void take_back_accesses(struct thread *thread, const struct block_record *record)
+{
+    for (unsigned i = 0; i < record->probe_count; i++)
+        if (block_probes(record)[i].kind != PROBE_FETCH)
+            thread->state->totals.simulated[block_probes(record)[i].kind]--;
+}
+
+void tally_cut_short(struct thread *thread, const struct block *block, struct stop stop)
 {
     const struct block_record *record = block_record_of(block);
-    if (block->is_repeat)
-        add_iterations(thread, block, rcx, flags, false);
-    if (index >= block->counted_before)
+    if (record->is_repeat)
+        add_iterations(thread, block, stop.rcx, stop.flags, false);
+    if (stop.index >= block->counted_before)
         add_runs(thread, record->counter, record->instruction_count, -1);
-    if (!index)
+    if (stop.was_simulated)
+        take_back_accesses(thread, record);
+    if (!stop.index)
         return;
     lock();
-    add_runs(thread, block_prefix_counter(block, index), index, 1);
+    add_runs(thread, block_prefix_counter(block, stop.index), stop.index, 1);
     unlock();
-    if (settings_simulate(&launch.settings))
-        simulate_block(thread, block->record, index, NULL);
+    simulate_first(thread, record, stop.index);
 }

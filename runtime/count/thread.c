@@ -14,7 +14,7 @@
 
 /* What follows a slot and its guard. */
 struct private_memory {
-    char stand_in_slot[SLOT_FRAMES_OFFSET]; /* takes the counts that are not collected; its first page is the slot's */
+    char stand_in_slot[SLOT_FRAMES_OFFSET]; /* takes the counts that are not collected; its state is the slot's */
     char stack[STACK_BYTES];
     char signal_stack[STACK_BYTES];
     char scratch[THREAD_SCRATCH_BYTES];
@@ -38,7 +38,8 @@ static void map_slot(unsigned slot)
 {
     char *address = slot_address(slot);
     journal_map_slot(slot, address, slot ? slot_address(slot - 1) : (char *)journal);
-    SYS(mremap, address, 0, PAGE_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, private_memory_of(slot)->stand_in_slot);
+    SYS(mremap, address, 0, SLOT_COUNTERS_OFFSET, MREMAP_MAYMOVE | MREMAP_FIXED,
+        private_memory_of(slot)->stand_in_slot);
 }
 
 static struct thread *take_slot(void)
@@ -72,11 +73,12 @@ struct thread *thread_new(void)
     thread->group = &thread->own_group;
     thread->guest_altstack.ss_flags = SS_DISABLE;
     thread->host_altstack = (stack_t){.ss_sp = memory->signal_stack, .ss_size = STACK_BYTES};
-    thread->simulator = (struct simulator *)memory->simulator;
     thread->scratch = memory->scratch;
     *thread->state = (struct thread_state){
         .totals = {.number = ++threads_started, .is_collecting = launch.settings.collects_at_start},
         .stack = (uint64_t)memory->stack + STACK_BYTES,
+        .is_in_gate = true,
+        .simulator = (struct simulator *)memory->simulator,
         .thread = thread};
     call_stack_start(thread, (struct call_frame *)(slot_address(thread->slot) + SLOT_FRAMES_OFFSET));
     return thread;
@@ -101,7 +103,8 @@ void threads_remap(struct thread *survivor)
     for (unsigned slot = 0; slot < slot_count; slot++) {
         struct private_memory *memory = private_memory_of(slot);
         map_slot(slot);
-        SYS(madvise, memory->stand_in_slot + PAGE_BYTES, SLOT_FRAMES_OFFSET - PAGE_BYTES, MADV_DONTNEED);
+        SYS(madvise, memory->stand_in_slot + SLOT_COUNTERS_OFFSET, SLOT_FRAMES_OFFSET - SLOT_COUNTERS_OFFSET,
+            MADV_DONTNEED);
         memory->thread.is_in_use = slot == survivor->slot;
     }
     threads_started = 1;

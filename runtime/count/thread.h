@@ -23,7 +23,10 @@ enum general_register {
 };
 
 enum {
-    MAX_PROBES = 240,
+    MAX_PROBES = 200,
+    MAX_RECENT_LINES = 128,
+    BRANCH_HISTORY_BITS = 7,
+    BRANCH_ADDRESS_BITS = 7,
     SIGNAL_COUNT = 64,
 };
 
@@ -36,7 +39,7 @@ struct registers {
     uint64_t link;
 };
 
-/* The first page of a slot, at GS. */
+/* The start of a slot, at GS. */
 struct thread_state {
     struct thread_totals totals;
     uint64_t guest_sp;
@@ -46,11 +49,18 @@ struct thread_state {
     uint64_t next;   /* and the host code for that */
     uint64_t exit_link;
     volatile bool has_signal; /* one is held for the next point at which the program's state is whole */
-    bool is_taken;            /* of the conditional branch being simulated */
+    volatile bool is_in_gate;
+    bool is_taken; /* of the conditional branch being simulated */
     struct thread *thread;
     uint64_t second_spill;
-    uint64_t repeat_start;          /* RCX before a `rep` instruction */
+    uint64_t repeat_start; /* RCX before a `rep` instruction */
+    uint64_t fs_base;
+    struct simulator *simulator;
     uint64_t addresses[MAX_PROBES]; /* of the current block's probes */
+    /* By a line's last bits: the last such line that I1 and D1 were asked for. It is the first of its set. */
+    uint64_t recent_lines[CACHE_LL][MAX_RECENT_LINES];
+    uint64_t branch_history;
+    uint8_t branch_states[1 << BRANCH_ADDRESS_BITS][1 << BRANCH_HISTORY_BITS]; /* twice a two-bit counter */
 };
 
 /* In the kernel's form. */
@@ -79,14 +89,12 @@ struct thread {
     unsigned slot;
     int is_in_use;
     bool is_freed_by_parent;
-    uint64_t fs_base;
     struct task_group *group;
     struct task_group own_group;
     struct held_signal held;
     uint64_t first_mask; /* that it starts with */
     stack_t guest_altstack;
     stack_t host_altstack;
-    struct simulator *simulator;
     void *scratch; /* THREAD_SCRATCH_BYTES */
 };
 
@@ -117,7 +125,7 @@ struct registers *thread_first_registers(struct thread *thread, uint64_t address
 bool is_runtime_memory(uint64_t start, uint64_t end);
 bool is_past_frames(uint64_t address); /* in the guard after a slot */
 
-_Static_assert(sizeof(struct thread_state) <= SLOT_COUNTERS_OFFSET, "one page");
+_Static_assert(sizeof(struct thread_state) <= SLOT_COUNTERS_OFFSET, "shared.h");
 _Static_assert(offsetof(struct thread_state, totals.stripes) == STATE_STRIPES &&
                    offsetof(struct thread_state, totals.top) == STATE_TOP &&
                    offsetof(struct thread_state, guest_sp) == STATE_GUEST_SP &&
@@ -126,7 +134,8 @@ _Static_assert(offsetof(struct thread_state, totals.stripes) == STATE_STRIPES &&
                    offsetof(struct thread_state, target) == STATE_TARGET &&
                    offsetof(struct thread_state, next) == STATE_NEXT &&
                    offsetof(struct thread_state, exit_link) == STATE_EXIT_LINK &&
-                   offsetof(struct thread_state, has_signal) == STATE_HAS_SIGNAL,
+                   offsetof(struct thread_state, has_signal) == STATE_HAS_SIGNAL &&
+                   offsetof(struct thread_state, is_in_gate) == STATE_IS_IN_GATE,
                "layout.h");
 _Static_assert(offsetof(struct call_frame, stack_pointer) == FRAME_SP &&
                    offsetof(struct call_frame, return_address) == FRAME_RETURN &&

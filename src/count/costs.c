@@ -40,11 +40,11 @@ static void add_self(struct costs *costs, uint64_t spot, unsigned event, uint64_
     costs->totals[event] += cost;
 }
 
-static void add_probe(struct costs *costs, uint64_t spot, unsigned kind, const uint64_t *counters)
+static void add_probe(struct costs *costs, uint64_t spot, unsigned kind, uint64_t block_runs, const uint64_t *counters)
 {
     unsigned step = kind >= PROBE_CONDITIONAL ? 1 : MISS_EVENT_STEP;
     for (unsigned i = 0; i < PROBE_COUNTERS; i++)
-        add_self(costs, spot, kind + i * step, counters[i]);
+        add_self(costs, spot, kind + i * step, counters[i] + (i || kind == PROBE_FETCH ? 0 : block_runs));
 }
 
 static void add_block(struct gatherer *gatherer, const struct block_record *block)
@@ -60,7 +60,8 @@ static void add_block(struct gatherer *gatherer, const struct block_record *bloc
     for (unsigned i = 0, probe = 0; i < block->instruction_count; spot += block->lengths[i++] << SPOT_EVENT_BITS) {
         add_self(&gatherer->costs, spot, EVENT_IR, counters[0]);
         for (; probe < block->probe_count && probes[probe].instruction == i; probe++)
-            add_probe(&gatherer->costs, spot, probes[probe].kind, counters + 1 + PROBE_COUNTERS * probe);
+            add_probe(&gatherer->costs, spot, probes[probe].kind, block->is_repeat ? 0 : counters[0],
+                      counters + 1 + PROBE_COUNTERS * probe);
     }
 }
 

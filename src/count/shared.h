@@ -99,13 +99,13 @@ struct message {
 };
 
 /* The shared memory is a sparse file: the journal, then a slot of the same size for each thread. A slot has the
- * thread's state in its first page, then counters, then the frames of its calls. */
+ * thread's state, then counters, then the frames of its calls. */
 #define SHARED_PART_BYTES (UINT64_C(1) << 30)
 #define SLOT_FRAMES_OFFSET (UINT64_C(256) << 20)
 
 enum {
     MAX_SLOTS = 8192,
-    SLOT_COUNTERS_OFFSET = 4096,
+    SLOT_COUNTERS_OFFSET = 5 * 4096,
     TOTAL_STRIPES = 4,
 };
 
@@ -157,13 +157,15 @@ enum probe_kind {
     PROBE_INDIRECT = EVENT_BI,
 };
 
-/* One thing that the simulators look at. Its counters are how often it ran, and then its misses. */
+/* One thing that the simulators look at. It runs whenever its block does, unless that is one repeated
+ * instruction. Its counters are its other runs, and then its misses. */
 struct probe {
     uint8_t kind;
     uint8_t instruction;
     uint8_t size;
-    uint8_t detail; /* for the runtime */
-};
+    uint8_t detail; /* this and the rest are for the runtime */
+    int32_t displacement;
+} __attribute__((packed));
 
 enum {
     PROBE_COUNTERS = 3
@@ -176,6 +178,7 @@ struct block_record {
     uint32_t counter;
     uint8_t instruction_count;
     uint8_t probe_count;
+    bool is_repeat;
     uint8_t lengths[]; /* then the probes */
 };
 
