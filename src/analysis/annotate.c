@@ -207,8 +207,8 @@ static void describe(struct annotation *annotation)
     document_add_fact(document, "skid", FLAG_VALUE(has_skid));
     if (has_skid)
         document_add_finding(document, "skid", SEVERITY_INFO,
-                             "Samples may have skid: one mostly lands just after the instruction that was slow", NULL,
-                             "hotlens mem is exact where the CPU allows, and so is record -e cycles:pp on x86");
+                             "Samples may have skid, and land just after the instruction that was slow", NULL,
+                             "hotlens mem has none, nor has -e cycles:pp on x86");
 }
 
 static void check_code(struct annotation *annotation)

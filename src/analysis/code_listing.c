@@ -37,12 +37,23 @@ static const struct location *location_at(const struct view *view, const struct 
     return &view->profile->locations.items[routine->locations[instruction]];
 }
 
+/* An interpreter's dispatch is many large loops, each nearly all of the one around it. */
+static bool repeats_outer_loop(const struct page *page, const struct region *region)
+{
+    VEC_EACH(outer, &page->loops)
+        if (region->instructions > SHORT_LOOP && region->has_inner_loop && region_has(&outer->region, region->head) &&
+            region->instructions * 10 > outer->region.instructions * 9)
+            return true;
+    return false;
+}
+
 static void find_hot_loops(struct page *page)
 {
     const struct view *view = page->listing->view;
     region_list regions = regions_of(view, page->routine);
     VEC_EACH(region, &regions) {
-        if (region->head == NO_ID || (region->depth >= DEEPEST_MARKED && region->has_inner_loop))
+        if (region->head == NO_ID || (region->depth >= DEEPEST_MARKED && region->has_inner_loop) ||
+            repeats_outer_loop(page, region))
             continue;
         struct cost *costs = g_new0(struct cost, view->profile->events.count);
         VEC_EACH(hit, &page->routine->hits)

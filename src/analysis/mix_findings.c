@@ -8,13 +8,14 @@
 #include <math.h>
 
 enum {
-    LEAST_SAMPLES = 30,
+    LEAST_SAMPLES = 50,
+    LEAST_FOR_LESSER = 100, /* ordinary code is near those thresholds, so chance alone would cross them */
     MOST_JUDGED = 3,
     NO_CLASS = CLASS_COUNT, /* the evidence allows several */
 };
 
 static const double HOT_SHARE = 0.1;
-static const double STANDARD_ERRORS = 2;
+static const double STANDARD_ERRORS = 2.5;
 static const double LEAST_ARITHMETIC = 0.1; /* of the instructions of a floating-point loop */
 
 /* A dominant verdict explains the region, so no later one is given. */
@@ -42,13 +43,14 @@ struct readings {
     uint32_t branches;
 };
 
-/* An x86 sum that reads memory may be waiting for that or for the previous sum. A product rarely feeds itself. */
+/* An x86 sum that reads memory may be waiting for that or for the previous sum. A product rarely feeds itself,
+ * nor does a sum in a loop that stores its results. */
 static unsigned blamed_class(const struct region *region, const struct machine_instruction *instruction)
 {
     if (!(instruction->traits & READS_MEMORY) || !(instruction->traits & FP_ARITHMETIC) ||
         region->count_by_class[CLASS_FMA] * 2 >= region->instructions)
         return instruction->class;
-    return instruction->traits & IS_PRODUCT ? CLASS_LOAD : NO_CLASS;
+    return instruction->traits & IS_PRODUCT || region->count_by_class[CLASS_STORE] ? CLASS_LOAD : NO_CLASS;
 }
 
 /* x86 fuses a branch with the comparison before it, so a slow load there is reported after the branch. */
@@ -85,10 +87,28 @@ static uint8_t *classes_before(const struct region *region)
     return before;
 }
 
+/* For each instruction, whether it is a quick one that a conditional branch leads to. */
+static bool *quick_destinations(const struct region *region)
+{
+    const struct machine_instruction *instructions = region->routine->instructions.items;
+    size_t count = region->routine->instructions.count;
+    bool *is_quick = g_new0(bool, count + 1);
+    for (uint32_t i = region->first; i < region->last; i++) {
+        if (instructions[i].flow != FLOW_BRANCH)
+            continue;
+        const uint32_t destinations[] = {i + 1, instruction_index_at(instructions, count, instructions[i].target)};
+        for (const uint32_t *to = destinations; to < destinations + 2 && *to != NO_ID; to++)
+            is_quick[*to] = instructions[*to].class == CLASS_ALU && !(instructions[*to].traits & IS_SLOW);
+    }
+    return is_quick;
+}
+
 static struct readings read_region(const struct view *view, const struct region *region)
 {
     const struct machine_instruction *instructions = region->routine->instructions.items;
     g_autofree uint8_t *before = view->event->has_skid ? classes_before(region) : NULL;
+    g_autofree bool *is_destination = before ? quick_destinations(region) : NULL;
+    uint64_t after_destinations = 0; /* AMD's cores first finish the instruction that a mispredicted branch led to */
     struct readings readings = {0};
     for (uint32_t i = region->first; i <= region->last; i++) {
         if (!region_has(region, i))
@@ -100,8 +120,10 @@ static struct readings read_region(const struct view *view, const struct region 
         bool closes_loop = region->head != NO_ID && i == region->last;
         readings.landed[follows_slow || closes_loop ? NO_CLASS : blamed_class(region, &instructions[i])] += total;
         readings.one_before[before ? before[i] : NO_CLASS] += total;
+        after_destinations += before && i && is_destination[i - 1] ? total : 0;
         readings.branches += instructions[i].flow == FLOW_BRANCH;
     }
+    readings.one_before[CLASS_CONTROL] = MAX(readings.one_before[CLASS_CONTROL], after_destinations);
     return readings;
 }
 
@@ -110,9 +132,11 @@ static bool is_clearly_over(double share, double threshold, uint64_t samples)
     return share - threshold > STANDARD_ERRORS * sqrt(threshold * (1 - threshold) / (double)samples);
 }
 
-/* Whether the code is of the kind that the rule is about. */
+/* Whether the code is of the kind that the rule is about, and sampled well enough for it. */
 static bool fits_code(const struct rule *rule, const struct region *region, const struct readings *readings)
 {
+    if (!rule->is_dominant && region->cost.samples < LEAST_FOR_LESSER)
+        return false;
     if (rule->class == CLASS_CONTROL)
         return readings->branches >= 2;
     /* A few FMAs that take most of the time wait for each other, and leave the units idle. */
@@ -166,7 +190,7 @@ static void judge_vectors(struct view *view, const struct region *loop)
     if (loop->head == NO_ID || loop->has_inner_loop || loop->calls || scalar < LEAST_ARITHMETIC * loop->instructions)
         return;
     add_finding(view, loop, "not_vectorised", "is not vectorised",
-                document_text(view->document, "%u of its %u instructions are floating-point arithmetic, all scalar",
+                document_text(view->document, "its floating-point arithmetic, %u of %u instructions, is all scalar",
                               scalar, loop->instructions),
                 "if its steps are independent, build with -O3 -march=native; sums also need -ffast-math or omp simd");
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "model/exact_counts.h"
 #include "model/naming.h"
+#include "symbols/demangle.h"
 
 #include <inttypes.h>
 
@@ -200,7 +201,7 @@ void routine_name(const struct view *view, struct routine *routine)
 
 bool routine_is_left_by(const struct routine *routine, const struct machine_instruction *instruction)
 {
-    return instruction->flow == FLOW_CALL ||
+    return instruction->flow == FLOW_CALL || (instruction->flow == FLOW_JUMP && instruction->traits & HAS_OPERAND) ||
            (instruction->traits & HAS_TARGET &&
             instruction->target - routine->code.address >= g_bytes_get_size(routine->code.bytes));
 }
@@ -220,6 +221,15 @@ static void append_target_name(GString *text, const struct view *view, const str
     g_string_append_c(text, '>');
 }
 
+static void append_slot_name(GString *text, const struct view *view, struct module *module, uint64_t slot)
+{
+    struct symbolizer *symbolizer = module_is_file(module) ? module_symbolizer(module, DETAIL_SOURCE, false) : NULL;
+    const char *name = symbolizer ? symbolizer_slot_name(symbolizer, slot) : NULL;
+    g_autofree char *plain = name && !view->profile->keeps_mangled_names ? demangle(name) : NULL;
+    if (name)
+        g_string_append_printf(text, " <%s>", plain ? plain : name);
+}
+
 const char *routine_text(const struct view *view, const struct routine *routine, uint32_t index)
 {
     const struct machine_instruction *instruction = &routine->instructions.items[index];
@@ -229,5 +239,7 @@ const char *routine_text(const struct view *view, const struct routine *routine,
                        bytes + (instruction->address - routine->code.address), instruction);
     if (instruction->traits & HAS_TARGET && routine_is_left_by(routine, instruction))
         append_target_name(text, view, routine, instruction->target);
+    else if (instruction->traits & HAS_OPERAND && instruction->class == CLASS_CONTROL)
+        append_slot_name(text, view, routine->module, instruction->target);
     return document_text(view->document, "%s", text->str);
 }

@@ -7,6 +7,7 @@ enum {
     GAP = 2,
     LEAST_CODE_WIDTH = 16,
     USUAL_CODE_WIDTH = 52, /* beside an aside */
+    TIGHT_CODE_WIDTH = 34,
     LEAST_ASIDE_WIDTH = 44,
     MNEMONIC_WIDTH = 7,
 };
@@ -109,34 +110,45 @@ static void measure_fields(struct sheet *sheet)
     }
 }
 
+/* Asides go beside the code if a typical one fits. A name gives way to its aside, which is its module. */
+static void measure_asides(struct sheet *sheet)
+{
+    size_t longest_code = 0;
+    size_t longest = 0;
+    size_t sum = 0;
+    size_t count = 0;
+    for (size_t row = 0; row < table_row_count(sheet->table); row++) {
+        const char *code = kind_of(sheet, row) == ROW_INSTRUCTION ? text_with_role(sheet, row, COLUMN_CODE) : NULL;
+        const char *name = text_with_role(sheet, row, COLUMN_NAME);
+        const char *aside = text_with_role(sheet, row, COLUMN_ASIDE);
+        longest_code = MAX(longest_code, code   ? strlen(code) + MNEMONIC_WIDTH / 2
+                                         : name ? strlen(name) + strlen(INLINED_MARK)
+                                                : 0);
+        longest = MAX(longest, aside ? strlen(aside) : 0);
+        sum += aside ? strlen(aside) : 0;
+        count += aside != NULL;
+    }
+    if (!count)
+        return;
+    size_t room = sheet->code_width - GAP;
+    size_t wanted = sheet->mark_width ? MIN(sum / count + GAP, LEAST_ASIDE_WIDTH) : MIN(longest, room / 2);
+    if (sheet->mark_width && room < MIN(longest_code, TIGHT_CODE_WIDTH) + wanted)
+        return;
+    sheet->aside_width = room - MIN(MIN(longest_code, room - wanted), sheet->mark_width ? USUAL_CODE_WIDTH : room);
+}
+
 static void measure(struct sheet *sheet)
 {
     measure_fields(sheet);
-    size_t longest_code = 0;
-    size_t longest_aside = 0;
     for (size_t row = 0; row < table_row_count(sheet->table); row++) {
-        const char *code = text_with_role(sheet, row, COLUMN_CODE);
-        const char *aside = text_with_role(sheet, row, COLUMN_ASIDE);
-        size_t label_length = strlen(label_of(sheet, row).text);
         sheet->loops_width = MAX(sheet->loops_width, depth_of(sheet, row));
-        sheet->label_width = MAX(sheet->label_width, label_length);
-        if (kind_of(sheet, row) == ROW_INSTRUCTION) {
-            sheet->mark_width = 2;
-            longest_code = MAX(longest_code, code ? strlen(code) + MNEMONIC_WIDTH / 2 : 0);
-        }
-        const char *name = text_with_role(sheet, row, COLUMN_NAME);
-        longest_code = MAX(longest_code, name ? strlen(name) + strlen(INLINED_MARK) : 0);
-        longest_aside = MAX(longest_aside, aside ? strlen(aside) : 0);
+        sheet->label_width = MAX(sheet->label_width, strlen(label_of(sheet, row).text));
+        sheet->mark_width = kind_of(sheet, row) == ROW_INSTRUCTION ? 2 : sheet->mark_width;
     }
     size_t used = sheet->fields_width + sheet->loops_width + 2 * sheet->mark_width +
                   (sheet->label_width ? sheet->label_width + (sheet->mark_width ? 1 : GAP) : 0);
     sheet->code_width = MAX(sheet->style->width, used + LEAST_CODE_WIDTH) - used;
-    size_t code_width = MIN(longest_code, USUAL_CODE_WIDTH);
-    size_t least_aside = sheet->mark_width ? MIN(longest_aside, LEAST_ASIDE_WIDTH) : 1;
-    if (!sheet->mark_width) /* a name gives way to its module */
-        code_width = MIN(longest_code, sheet->code_width - MIN(longest_aside + GAP, sheet->code_width / 2));
-    if (longest_aside && sheet->code_width >= code_width + GAP + least_aside)
-        sheet->aside_width = sheet->code_width - code_width - GAP;
+    measure_asides(sheet);
 }
 
 static void put(struct sheet *sheet, const char *colour, const char *text)
@@ -224,6 +236,34 @@ static void put_loops(struct sheet *sheet, size_t row, bool is_aside)
     sheet->pending += sheet->loops_width - depth;
 }
 
+/* The name of a target is shortened as names are, since its end tells most. */
+static char *instruction_text(const struct sheet *sheet, size_t row)
+{
+    const char *code = text_with_role(sheet, row, COLUMN_CODE);
+    const char *target = g_str_has_suffix(code, ">") ? strstr(code, " <") : NULL;
+    int mnemonic = (int)strcspn(code, " ");
+    int rest = (int)(target ? (size_t)(target - code) : strlen(code)) - mnemonic;
+    g_autoptr(GString) text = g_string_new(NULL);
+    g_string_printf(text, "%-*.*s%.*s", rest ? MNEMONIC_WIDTH - 1 : 0, mnemonic, code, rest, code + mnemonic);
+    if (target) {
+        g_autofree char *name = g_strndup(target + strlen(" <"), strlen(target) - strlen(" <>"));
+        size_t used = text->len + strlen(" <>");
+        g_autofree char *fitted = text_shorten_name(name, MAX(sheet->code_width, used + LEAST_CODE_WIDTH) - used);
+        g_string_append_printf(text, " <%s>", fitted);
+    }
+    return text_cut_end(text->str, sheet->code_width);
+}
+
+/* 0 if the row's aside has to go above it. */
+static size_t room_beside(const struct sheet *sheet, size_t row)
+{
+    g_autofree char *text = instruction_text(sheet, row);
+    size_t room = MIN(sheet->aside_width, sheet->code_width - MIN(text_width(text) + GAP, sheet->code_width));
+    const char *aside = text_with_role(sheet, row, COLUMN_ASIDE);
+    size_t first_word = strcspn(aside, " ");
+    return room >= first_word + (aside[first_word] != '\0') ? room : 0;
+}
+
 static void put_instruction(struct sheet *sheet, size_t row, double heat)
 {
     static const char *const arrows[] = {"", "↑", "↓", "→"};
@@ -233,17 +273,13 @@ static void put_instruction(struct sheet *sheet, size_t row, double heat)
     put_right(sheet, CYAN, arrows[mark & ~MARK_TARGET], sheet->mark_width);
     sheet->pending++;
 
-    const char *code = text_with_role(sheet, row, COLUMN_CODE);
-    const char *aside = sheet->aside_width ? text_with_role(sheet, row, COLUMN_ASIDE) : NULL;
-    int mnemonic = (int)strcspn(code, " ");
-    g_autofree char *aligned =
-        g_strdup_printf("%-*.*s%s", code[mnemonic] ? MNEMONIC_WIDTH - 1 : 0, mnemonic, code, code + mnemonic);
-    g_autofree char *text = text_cut_end(aligned, sheet->code_width);
+    g_autofree char *text = instruction_text(sheet, row);
     put(sheet, heat >= 0.05 ? BOLD : NULL, text);
-    size_t used = MAX(text_width(text) + GAP, sheet->code_width - sheet->aside_width);
-    if (aside && used + LEAST_CODE_WIDTH <= sheet->code_width) {
-        g_autofree char *fitted = text_cut_end(aside, sheet->code_width - used);
-        sheet->pending += used - text_width(text);
+    const char *aside = text_with_role(sheet, row, COLUMN_ASIDE);
+    size_t room = aside ? room_beside(sheet, row) : 0;
+    if (room) {
+        g_autofree char *fitted = text_cut_end(aside, room);
+        sheet->pending += sheet->code_width - room - text_width(text);
         put(sheet, FAINT, fitted);
     }
 }
@@ -297,7 +333,7 @@ static void put_row(struct sheet *sheet, size_t row)
 {
     enum row_kind kind = kind_of(sheet, row);
     const char *aside = text_with_role(sheet, row, COLUMN_ASIDE);
-    if (aside && !sheet->aside_width && kind == ROW_INSTRUCTION)
+    if (aside && kind == ROW_INSTRUCTION && !room_beside(sheet, row))
         put_aside_above(sheet, row, aside);
     double heat = put_fields(sheet, row, kind);
     if (kind == ROW_HEADING) {

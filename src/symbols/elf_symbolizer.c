@@ -122,3 +122,8 @@ struct symbolizer *symbolizer_for_elf_vaddrs(struct elf_image *image, const stru
     symbolizer->lookup = lookup_vaddr;
     return symbolizer;
 }
+
+const char *symbolizer_slot_name(struct symbolizer *symbolizer, uint64_t elf_vaddr)
+{
+    return plt_slot_name(((struct elf_symbolizer *)symbolizer)->plt, elf_vaddr);
+}

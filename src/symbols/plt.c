@@ -68,12 +68,19 @@ static void read_relocations(struct plt *plt, Elf_Scn *scn, const GElf_Shdr *hea
     Elf_Scn *symbols = elf_getscn(elf, header->sh_link);
     GElf_Shdr symbols_header = {0};
     gelf_getshdr(symbols, &symbols_header);
+    GElf_Shdr table;
+    if (!elf_image_section(plt->image, ".got", &table))
+        table = (GElf_Shdr){0};
 
     GElf_Rela relocation;
     for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
         struct target target = {0};
         GElf_Sym symbol;
         switch (GELF_R_TYPE(relocation.r_info)) {
+        case R_X86_64_RELATIVE: /* Rust calls its own functions so */
+            if (relocation.r_offset - table.sh_addr >= table.sh_size)
+                continue;
+            __attribute__((fallthrough));
         case R_X86_64_IRELATIVE:
         case R_AARCH64_IRELATIVE:
             target.resolver_vaddr = (uint64_t)relocation.r_addend;
@@ -161,7 +168,7 @@ static uint64_t a64_slot(const struct stub_section *section, size_t *offset)
     return 0;
 }
 
-static const char *name_of_slot(struct plt *plt, uint64_t slot)
+static struct target *target_of_slot(struct plt *plt, uint64_t slot)
 {
     if (!plt->has_read_targets)
         read_targets(plt);
@@ -172,9 +179,21 @@ static const char *name_of_slot(struct plt *plt, uint64_t slot)
     struct function_extent resolver;
     if (!target->symbol && function_bounds_around(plt->bounds, target->resolver_vaddr, &resolver))
         target->symbol = resolver.name;
-    if (!target->stub_name && target->symbol)
+    return target->symbol ? target : NULL;
+}
+
+const char *plt_slot_name(struct plt *plt, uint64_t elf_vaddr)
+{
+    const struct target *target = target_of_slot(plt, elf_vaddr);
+    return target ? target->symbol : NULL;
+}
+
+static const char *name_of_slot(struct plt *plt, uint64_t slot)
+{
+    struct target *target = target_of_slot(plt, slot);
+    if (target && !target->stub_name)
         target->stub_name = g_strconcat(target->symbol, "@plt", NULL);
-    return target->stub_name;
+    return target ? target->stub_name : NULL;
 }
 
 const char *plt_name_at(struct plt *plt, uint64_t elf_vaddr, uint64_t *stub_start)

@@ -11,3 +11,6 @@ void plt_free(struct plt *plt); /* accepts NULL */
 
 /* "name@plt", which lasts until plt_free(); NULL if the address is not in a stub. */
 const char *plt_name_at(struct plt *plt, uint64_t elf_vaddr, uint64_t *stub_start);
+
+/* The function whose address the loader puts in this slot of the global offset table, or NULL. */
+const char *plt_slot_name(struct plt *plt, uint64_t elf_vaddr);

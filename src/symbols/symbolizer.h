@@ -36,4 +36,7 @@ struct symbolizer *symbolizer_for_elf(struct elf_image *image, const char *recor
 /* False if not even the bounds of a function are known there. */
 bool symbolizer_lookup(struct symbolizer *symbolizer, uint64_t address, struct symbol_answer *answer);
 
+/* For one of symbolizer_for_elf(): what a call through this ELF address reaches, as with -fno-plt; or NULL. */
+const char *symbolizer_slot_name(struct symbolizer *symbolizer, uint64_t elf_vaddr);
+
 void symbolizer_free(struct symbolizer *symbolizer); /* accepts NULL */

@@ -48,13 +48,13 @@ static inline bool attr_copies_stack(const struct perf_event_attr *attr)
     return (attr->sample_type & PERF_SAMPLE_REGS_USER) && (attr->sample_type & PERF_SAMPLE_STACK_USER);
 }
 
-/* Clocks and counters sample by interrupt. The kernel's other events fire at their instruction, as does an x86
+/* Clocks and counters sample by interrupt. The kernel's other events fire at their instruction, as does a
  * counter with a precise level of 2. Arm's driver accepts any level and ignores it. */
 static inline bool attr_has_skid(const struct perf_event_attr *attr, enum unwind_arch arch)
 {
     if (attr->type == PERF_TYPE_SOFTWARE)
         return attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK;
-    return attr->type != PERF_TYPE_TRACEPOINT && (attr->precise_ip < 2 || arch != UNWIND_X86_64);
+    return attr->type != PERF_TYPE_TRACEPOINT && (attr->precise_ip < 2 || arch == UNWIND_AARCH64);
 }
 
 /* For an event that copies the stack. A kernel thread, or a program that is being loaded, gives a complete stack with
