@@ -242,8 +242,8 @@ static void describe_chip(struct document *document, const region_views *regions
 {
     const struct region_view *costliest = regions->items;
     double clock_hz = region_metric(costliest, SCOPE_ALL_CORES, "clock_hz");
-    document_add_fact(document, "clock_hz", count_value(clock_hz));
-    document_add_fact(document, "gld_latency", count_value(region_metric(costliest, SCOPE_ALL_CORES, "gld_latency")));
+    document_add_fact(document, "clock_hz", rounded_count(clock_hz));
+    document_add_fact(document, "gld_latency", rounded_count(region_metric(costliest, SCOPE_ALL_CORES, "gld_latency")));
     const char *clock = isnan(clock_hz) ? "" : document_text(document, ", taken to run at %g GHz", clock_hz / 1e9);
     const char *chip = costliest->region->is_of_later_chip ? "a later Sunway chip" : sunway_model()->title;
     vec_push(&document->headlines,

@@ -193,7 +193,7 @@ double region_metric(const struct region_view *view, const char *scope, const ch
     return is_share && value > -WORST_ROUNDING && value < 1 + WORST_ROUNDING ? CLAMP(value, 0, 1) : value;
 }
 
-struct value count_value(double count)
+struct value rounded_count(double count)
 {
     return count >= 0 && count < 0x1p64 ? COUNT_VALUE((uint64_t)round(count)) : NULL_VALUE;
 }
@@ -203,7 +203,7 @@ struct value region_metric_value(const struct region_view *view, const char *sco
     double value = region_metric(view, scope, id);
     const char *kind = cpu_model_metric(sunway_model(), id)->kind;
     if (strcmp(kind, "count") == 0)
-        return count_value(value);
+        return rounded_count(value);
     if (strcmp(kind, "share") == 0)
         return value >= 0 && value <= 1 ? (struct value){VALUE_SHARE, .real = value} : NULL_VALUE;
     return isfinite(value) ? REAL_VALUE(value) : NULL_VALUE;

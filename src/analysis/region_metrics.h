@@ -42,5 +42,5 @@ typedef struct core_cycles core_ranking[HL_SW_CORES];
 /* Slowest first. Returns their number, which is 0 if no report gives each core's cycles. */
 size_t region_rank_cores(const struct region_view *view, core_ranking cores);
 
-struct value count_value(double count);
+struct value rounded_count(double count);
 struct value region_metric_value(const struct region_view *view, const char *scope, const char *id);

@@ -37,7 +37,7 @@ static struct value active_cores(const struct region_view *region)
         double cycles = region_count(region, core_scope(core).name, SUNWAY_CYCLES);
         active += isnan(cycles) ? NAN : cycles > 0;
     }
-    return count_value(active);
+    return rounded_count(active);
 }
 
 static void add_region(struct table *table, const struct region_view *region)
@@ -48,12 +48,12 @@ static void add_region(struct table *table, const struct region_view *region)
         reports += (*pass)->reports;
         calls += (*pass)->calls;
     }
-    struct value time = count_value(region_metric(region, SCOPE_ALL_CORES, "seconds") * NS_PER_SECOND);
+    struct value time = rounded_count(region_metric(region, SCOPE_ALL_CORES, "seconds") * NS_PER_SECOND);
     VEC(struct value) cells = {0};
     const struct value first[] = {
-        REGION_CELLS(region),        time.kind == VALUE_NULL ? time : NANOSECONDS_VALUE(time.number),
-        count_value(region->cycles), count_value(reports ? calls / reports : NAN),
-        COUNT_VALUE(reports),        active_cores(region)};
+        REGION_CELLS(region),          time.kind == VALUE_NULL ? time : NANOSECONDS_VALUE(time.number),
+        rounded_count(region->cycles), rounded_count(reports ? calls / reports : NAN),
+        COUNT_VALUE(reports),          active_cores(region)};
     for (size_t i = 0; i < table->column_count; i++)
         vec_push(&cells, i < G_N_ELEMENTS(first) ? first[i]
                                                  : region_metric_value(region, SCOPE_ALL_CORES, table->columns[i].id));
@@ -137,9 +137,9 @@ static void fill_counters(struct view *view, struct table *table)
             if (is_shown_for(view, table, &regions, region) &&
                 has_room(view, table, (size_t)(event - region->region->events.items)))
                 table_add_row(table, REGION_CELLS(region), text_value(*event),
-                              count_value(region_count(region, SCOPE_ALL_CORES, *event)),
-                              count_value(region_count(region, SCOPE_LEAST_CORE, *event)),
-                              count_value(region_count(region, SCOPE_MOST_CORE, *event)));
+                              rounded_count(region_count(region, SCOPE_ALL_CORES, *event)),
+                              rounded_count(region_count(region, SCOPE_LEAST_CORE, *event)),
+                              rounded_count(region_count(region, SCOPE_MOST_CORE, *event)));
 }
 
 const struct table_kind region_counters_table = {"region_counters",
@@ -167,7 +167,7 @@ static void fill_cores(struct view *view, struct table *table)
             unsigned core = cores[i].core;
             if (has_room(view, table, i))
                 table_add_row(table, REGION_CELLS(region), INTEGER_VALUE(core), INTEGER_VALUE(core / CORES_IN_ROW),
-                              INTEGER_VALUE(core % CORES_IN_ROW), count_value(cores[i].cycles),
+                              INTEGER_VALUE(core % CORES_IN_ROW), rounded_count(cores[i].cycles),
                               mean > 0 ? REAL_VALUE(cores[i].cycles / mean) : NULL_VALUE,
                               region_metric_value(region, core_scope(core).name, "ipc"),
                               region_metric_value(region, core_scope(core).name, "peak_share"));
@@ -199,7 +199,7 @@ static void fill_core_counters(struct view *view, struct table *table)
             VEC_EACH(event, &region->region->events)
                 if (has_room(view, table, rows++))
                     table_add_row(table, REGION_CELLS(region), INTEGER_VALUE(core), text_value(*event),
-                                  count_value(region_count(region, core_scope(core).name, *event)));
+                                  rounded_count(region_count(region, core_scope(core).name, *event)));
     }
 }
 
