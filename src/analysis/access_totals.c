@@ -75,7 +75,7 @@ struct access_groups access_groups_make(const struct access_cells *cells, const 
         if (!key_of(profile, cell, &key))
             continue;
         uint32_t id = id_map_intern(&ids, key.major, key.minor, groups.list.count);
-        if (id == groups.list.count)
+        if (id >= groups.list.count)
             vec_push(&groups.list, (struct access_group){.key = key, .owner = cell->owner, .first_cell = NO_ID});
         struct access_group *group = &groups.list.items[id];
         group->samples += cell->samples;

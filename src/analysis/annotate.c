@@ -219,7 +219,7 @@ static void check_code(struct annotation *annotation)
     uint64_t samples = annotation->totals[view->event_id].samples;
     if (samples && samples < FEW_SAMPLES && view->run->sample_records)
         document_add_finding(document, "few_samples", SEVERITY_WARNING, "There are too few samples for exact shares",
-                             NULL, "give the program more work, or sample faster with -F 10000");
+                             NULL, view_more_samples_advice(view));
     if (!routine || !view->choice.functions)
         return;
     if (routine_lacks_addresses(routine))

@@ -218,7 +218,7 @@ static size_t fill_for_each_event(struct view *view, const struct plan *plans)
             continue;
         count++;
         view_select_event(view, event);
-        if (event == summarised) {
+        if (!view->options->is_about_memory && event == summarised) {
             summary_describe_cost(view);
             mix_examine(view);
         }

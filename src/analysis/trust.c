@@ -92,12 +92,12 @@ static void check_samples(struct view *view, const struct trust *trust)
     else if (!trust->samples)
         document_add_finding(document, "no_samples", SEVERITY_WARNING, "There are no samples",
                              "the program used too little CPU time, or the event never fired",
-                             "give it more work, or sample faster with -F 10000");
+                             view_more_samples_advice(view));
     else if (trust->samples < FEW_SAMPLES)
         document_add_finding(document, "few_samples", SEVERITY_WARNING, "There are too few samples for exact shares",
                              document_text(document, "with %" PRIu64 ", a share can be off by %.0f points",
                                            trust->samples, 98 / sqrt((double)trust->samples)),
-                             "give the program more work, or sample faster with -F 10000");
+                             view_more_samples_advice(view));
 
     double lost = (double)run->lost_records / ((double)run->lost_records + (double)run->sample_records);
     if (lost > MANY_LOST)

@@ -92,6 +92,13 @@ static inline bool view_has_room(const struct view *view, struct table *table)
     return !is_full;
 }
 
+/* The advice for too few samples. SPE takes no frequency. */
+static inline const char *view_more_samples_advice(const struct view *view)
+{
+    return view->run->memory.trace.has_trace ? "give the program more work, or shorten the period with -c"
+                                             : "give the program more work, or sample faster with -F 10000";
+}
+
 /* Cells. */
 struct value view_event(const struct view *view);
 struct value view_cost(const struct view *view, struct cost cost);

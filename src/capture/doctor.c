@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "capture/child.h"
+#include "capture/memory_events.h"
 #include "capture/permissions.h"
 #include "capture/sampling_attr.h"
 #include "symbols/debug_file.h"
@@ -148,6 +149,14 @@ static struct verdict check_lbr(struct document *document)
                    "none is needed: the default call graph gives complete stacks");
 }
 
+static struct verdict check_memory_sampling(struct document *document)
+{
+    g_autofree char *events = memory_events_choose(pmu_this_host(), PRESET_LOADS, 0, NULL);
+    return events ? ok(document_text(document, "the kernel lists %s", events))
+                  : missing("hotlens mem cannot run", memory_sampling_absence(pmu_this_host()),
+                            "hotlens count --cache-sim=yes simulates the caches");
+}
+
 static struct verdict check_kernel_names(struct document *document)
 {
     return kernel_running().anchor_address ? ok("from /proc/kallsyms")
@@ -275,19 +284,13 @@ void doctor_examine(struct document *document)
         const char *name;
         struct verdict (*run)(struct document *document);
     } checks[] = {
-        {"own programs", check_own_programs},
-        {"kernel samples", check_kernel_samples},
-        {"whole machine", check_whole_machine},
-        {"hardware counters", check_hardware_counters},
-        {"LBR call stacks", check_lbr},
-        {"kernel names", check_kernel_names},
-        {"ptrace", check_ptrace},
-        {"tracepoints", check_tracepoints},
-        {"locked memory", check_locked_memory},
-        {"sample rate", check_sample_rate},
-        {"build-id store", check_store},
-        {"libc symbols", check_libc_symbols},
-        {"debuginfod", check_debuginfod},
+        {"own programs", check_own_programs},   {"kernel samples", check_kernel_samples},
+        {"whole machine", check_whole_machine}, {"hardware counters", check_hardware_counters},
+        {"LBR call stacks", check_lbr},         {"memory sampling", check_memory_sampling},
+        {"kernel names", check_kernel_names},   {"ptrace", check_ptrace},
+        {"tracepoints", check_tracepoints},     {"locked memory", check_locked_memory},
+        {"sample rate", check_sample_rate},     {"build-id store", check_store},
+        {"libc symbols", check_libc_symbols},   {"debuginfod", check_debuginfod},
     };
     struct table *table = document_add_table(document, "checks", "What this machine allows", columns);
     for (size_t i = 0; i < G_N_ELEMENTS(checks); i++) {

@@ -62,7 +62,7 @@ static void add_ibs(GString *events, const struct pmu *pmu, uint64_t least_laten
     g_string_append_c(events, '/');
 }
 
-static const char *why_none(struct pmu_host *host)
+const char *memory_sampling_absence(struct pmu_host *host)
 {
     const char *cpu = pmu_host_cpu_id(host);
     if (g_str_has_prefix(cpu, "0x")) {
@@ -99,7 +99,7 @@ char *memory_events_choose(struct pmu_host *host, enum memory_preset preset, uin
         fail(error,
              "this machine cannot sample memory accesses: %s\n"
              "To see cache misses all the same, simulate them: hotlens count --cache-sim=yes -- CMD",
-             why_none(host));
+             memory_sampling_absence(host));
         return NULL;
     }
     if (preset == PRESET_BRANCHES && !has_spe)

@@ -16,6 +16,8 @@ extern const char *const memory_preset_names[]; /* by the enum, then NULL */
  * why. */
 char *memory_events_choose(struct pmu_host *host, enum memory_preset preset, uint64_t least_latency, GError **error);
 
+const char *memory_sampling_absence(struct pmu_host *host); /* why it has none, supposing that it has none */
+
 bool event_is_ibs(const struct event_spec *spec);
 
 /* Makes an event's attr fit for SPE or, if the plan samples memory, has it bring each access. */

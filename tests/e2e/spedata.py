@@ -115,11 +115,13 @@ class Trace:
             for cpu, ring in enumerate(self.rings):
                 if payload := b"".join(ring[first:first + self.piece_records]):
                     payload += bytes(-len(payload) % 8)
-                    yield record(71, struct.pack("<QQQIiII", len(payload), 64 * first, first, cpu, self.pid, cpu, 0)) + payload
+                    body = struct.pack("<QQQIiII", len(payload), 64 * first, first, cpu, self.pid, cpu, 0)
+                    yield record(71, body) + payload
 
     def attrs(self):
         layout = IDENTIFIER | IP | TID | TIME | CPU | DATA_SRC
-        spe = struct.pack("<IIQQQQQ16xQ", PMU_TYPE, 128, self.config, self.period, layout, 0, 1 << 18, self.least_latency)
+        spe = struct.pack("<IIQQQQQ16xQ", PMU_TYPE, 128, self.config, self.period, layout, 0, 1 << 18,
+                          self.least_latency)
         dummy = struct.pack("<IIQQQQQ", 1, 128, 9, 1, layout, 0, 1 << 18 | 1 << 26)
         return spe.ljust(128, b"\0"), dummy.ljust(128, b"\0")
 

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from guest import Guest
 from harness import PERF_NEW, build, findings, hotlens, report, run, table
 
-CPUS = sorted(map(int, re.findall(r"\d+", " ".join(path.parent.name for path in Path("/sys/devices/system/cpu").glob("cpu*/topology")))))
+CPUS = sorted(int(path.parent.name[3:]) for path in Path("/sys/devices/system/cpu").glob("cpu*/topology"))
 ALL_CPUS = ",".join(map(str, CPUS))
 BASIC, ADDR, CALLCHAIN, DATA_SRC, IDENTIFIER, WEIGHT, WEIGHT_STRUCT = 0x87, 8, 32, 1 << 15, 1 << 16, 1 << 14, 1 << 24
 ACCESS = ADDR | DATA_SRC | WEIGHT_STRUCT
@@ -103,7 +104,8 @@ def test_spe_is_asked_for_exactly(fake_pmu, arguments, config, config2, period, 
 @pytest.mark.parametrize("machine, arguments, expected", [
     (SKYLAKE, [], [(4, 0x1CD, 3, 100003, 2, False), (4, 0x82D0, 0, 100003, 2, False)]),
     (SKYLAKE, ["--preset", "loads", "--ldlat", 64], [(4, 0x1CD, 64, 2003, 2, False)]),
-    (SAPPHIRE_RAPIDS, ["-c", 997], [(4, 0x8203, 0, 997, 0, False), (4, 0x1CD, 3, 997, 2, True), (4, 0x2CD, 0, 997, 2, False)]),
+    (SAPPHIRE_RAPIDS, ["-c", 997],
+     [(4, 0x8203, 0, 997, 0, False), (4, 0x1CD, 3, 997, 2, True), (4, 0x2CD, 0, 997, 2, False)]),
     (ZEN, [], [(11, 1 << 19, 0, 262144, 0, False)]),
     (ZEN, ["-c", 10001], [(11, 1 << 19, 0, 10016, 0, False)])])
 def test_pebs_and_ibs_are_asked_for_exactly(fake_pmu, machine, arguments, expected):
@@ -136,19 +138,21 @@ def test_spe_goes_through_the_aux_ring_into_a_file_that_perf_opens(fake_pmu):
     result = mem(fake_pmu, NEOVERSE, "-m", ",2", "--", subject, status=3)
     assert re.search(r"load +RAM +500 ", result.stderr) and "look_up+0x0" in result.stderr
     if PERF_NEW:
-        lines = run(PERF_NEW, "script", "-i", "hotlens.data", "--itrace=M", "-F", "comm,weight,ip,sym").stdout.splitlines()
-        assert [(words[0], int(words[1]), words[3]) for words in map(str.split, lines)] == [
+        lines = run(PERF_NEW, "script", "-i", "hotlens.data", "--itrace=M", "-F", "comm,weight,ip,sym").stdout
+        assert [(words[0], int(words[1]), words[3]) for words in map(str.split, lines.splitlines())] == [
             ("subject", 200 + i // 100, "look_up") for i in range(500)]
         assert re.search(r"RAM hit .* look_up .* table\+0x38",
                          run(PERF_NEW, "report", "--mem-mode", "--stdio", "-i", "hotlens.data").stdout)
 
     subject.unlink()  # the store has it
     document = report()
-    assert picked(document["tables"]["memory_instructions"], "function", "samples", "mean_latency") == [("look_up", 500, 202)]
+    assert picked(document["tables"]["memory_instructions"], "function", "samples", "mean_latency") == [
+        ("look_up", 500, 202)]
     assert picked(document["tables"]["memory_data"], "data", "samples") == [("table", 500)]
     assert document["meta"]["spe_invalid_packets"] == 0 and "damaged_file" not in findings(document)
     listing = hotlens("annotate").stdout
-    assert re.search(r"202.00 +RAM +100% .*return \*entry", listing) and re.search(r"202.00 +RAM +100% .*(mov|ldr) ", listing)
+    assert re.search(r"202.00 +RAM +100% .*return \*entry", listing)
+    assert re.search(r"202.00 +RAM +100% .*(mov|ldr) ", listing)
     assert "skid" not in listing
 
 
@@ -161,11 +165,12 @@ def test_without_hardware_it_says_why_and_offers_simulation(machine, cause):
     result = hotlens("mem", "--", "touch", "ran", status=125, env={**os.environ, "HOTLENS_SYSROOT": lay_out(machine)})
     assert cause in result.stderr and "count --cache-sim=yes" in result.stderr
     assert not Path("ran").exists() and not Path("hotlens.data").exists()
+    assert cause in hotlens("doctor", "--format", "json", env={**os.environ, "HOTLENS_SYSROOT": "root"}).stdout
 
 
-@pytest.mark.parametrize("arguments, cause", [(["-F", 99], "takes no frequency"), (["--preset", "most"], "loads-stores"),
-                                              (["--ldlat", 5000], "min_latency"),
-                                              (["-e", "arm_spe//", "--ldlat", 9], "does not go with")])
+@pytest.mark.parametrize("arguments, cause", [
+    (["-F", 99], "takes no frequency"), (["--preset", "most"], "loads-stores"), (["--ldlat", 5000], "min_latency"),
+    (["-e", "arm_spe//", "--ldlat", 9], "does not go with")])
 def test_wrong_options_are_refused(fake_pmu, arguments, cause):
     assert cause in mem(fake_pmu, NEOVERSE, *arguments, "--", "true", status=125).stderr
 
@@ -183,3 +188,20 @@ def test_the_kernels_own_data_addresses_and_mappings_are_recorded(fake_pmu):
             sleeper.kill()
         assert re.search(r"rw-p \[stack\]", run(PERF_NEW, "script", "--show-mmap-events", "-i", "hotlens.data").stdout)
     assert table("events")[0]["event"].startswith("page-faults")
+
+
+@pytest.mark.guest
+def test_arms_own_counter_places_records_within_the_run(tmp_path):
+    guest = Guest(tmp_path)
+    guest.build("memory/subject.c")
+    guest.build("memory/fake_pmu.c", "-shared", "-fPIC", output="fake_pmu.so")
+    lay_out(NEOVERSE, guest.root / "neoverse")
+    output = guest.run("""
+        hotlens mem -- true 2>&1 || true
+        HOTLENS_SYSROOT=/neoverse LD_PRELOAD=/usr/bin/fake_pmu.so hotlens mem -q -- subject || true
+    """)
+    assert "no Arm SPE" in output
+    document = report("--symfs", guest.root, file=guest.files / "hotlens.data")
+    assert picked(document["tables"]["memory_instructions"], "function", "samples") == [("look_up", 500)]
+    during = f"0,{document['meta']['wall_ns'] + 10**9}ns"
+    assert report("--time", during, file=guest.files / "hotlens.data")["meta"]["samples"] == 500

@@ -49,7 +49,8 @@ def test_latency_and_misses_by_level_function_and_instruction():
     trace.save()
     tables = report("--mem-mode")["tables"]
     assert "functions" not in tables and functions()["second"]["samples"] == 30
-    assert picked(tables["memory_levels"], "operation", "level", "samples", "mean_latency", "p50_latency", "p99_latency") == [
+    assert picked(tables["memory_levels"], "operation", "level", "samples", "mean_latency", "p50_latency",
+                  "p99_latency") == [
         ("load", "L1", 100, 50.5, 50, 99), ("load", "L2", 30, 20, 20, 20), ("load", "L3", 10, 60, 60, 60),
         ("load", "RAM", 10, 3000, pytest.approx(3000, rel=0.01), pytest.approx(3000, rel=0.01)),
         ("store", "L1", 4, 5, 5, 5), ("other", None, 6, 7, 7, 7)]
@@ -57,8 +58,8 @@ def test_latency_and_misses_by_level_function_and_instruction():
         ("L1", 100, 50), ("L2", 30, 20), ("LLC", 10, 10), ("TLB", 140, 10)]
     assert picked(tables["memory_functions"], "function", "loads", "stores", "total_latency", "l1_misses") == [
         ("second", 20, 4, 30620, 20), ("first", 130, 0, 5650, 30)]
-    assert picked(tables["memory_instructions"], "function", "offset", "samples", "l1_misses", "llc_misses", "tlb_misses",
-                  "mean_latency", "mean_issue_latency", "mean_translation_latency") == [
+    assert picked(tables["memory_instructions"], "function", "offset", "samples", "l1_misses", "llc_misses",
+                  "tlb_misses", "mean_latency", "mean_issue_latency", "mean_translation_latency") == [
         ("second", "0x8", 20, 20, 10, 10, 1530, 4, 41), ("first", "0x8", 100, 0, 0, 0, 50.5, 1, 1),
         ("first", "0xc", 30, 30, 0, 0, 20, 2, 1), ("second", "0xc", 4, 0, 0, 0, 5, 2, 1)]
     symbols = {name: int(value, 16) for value, _, name in map(str.split, run("nm", library.path).stdout.splitlines())}
@@ -111,8 +112,8 @@ def test_data_is_named_by_variable_or_mapping(flags):
     trace.map(100, HEAP, 0x10000, "[heap]")
     trace.map(100, 0x7000_0000, 0x10000)
     trace.map(100, 0x7001_0000, 0x10000, "/srv/index.db")
-    places = [at["large"] + 900000, at["digits"] + 4095, at["consumed"], HEAP + 8, 0x7000_0000, 0x7001_0000, 0x7002_0000,
-              0xFFFF_0000_1000_0000]
+    places = [at["large"] + 900000, at["digits"] + 4095, at["consumed"], HEAP + 8, 0x7000_0000, 0x7001_0000,
+              0x7002_0000, 0xFFFF_0000_1000_0000]
     for i, address in enumerate(places):
         trace.op(Op(at["main"], address=address), count=20 - i)
     trace.map(100, 0x7000_0000, 0x10000, "/srv/later.db")
@@ -122,7 +123,8 @@ def test_data_is_named_by_variable_or_mapping(flags):
         ("large", 20, 1 << 20), ("digits", 19, 4096), ("consumed", 18, 4), ("[heap]", 17, None),
         ("[anon 0x70000000]", 16, 0x10000), ("index.db", 15, None), ("[unknown]", 14, None), ("[kernel]", 13, None),
         ("later.db", 1, None)]
-    assert picked(table("memory_pages", "--top", 1), "address", "samples", "data") == [(hex(places[0] & ~0xFFF), 20, "large")]
+    assert picked(table("memory_pages", "--top", 1), "address", "samples", "data") == [
+        (hex(places[0] & ~0xFFF), 20, "large")]
     [row] = table("memory_instructions")
     assert "the loads" in (PROGRAMS / "memory/data.c").read_text().splitlines()[row["line"] - 1] and table("lines")
 
@@ -172,7 +174,8 @@ def test_findings_name_the_cure_and_the_instruction(events, source, count, expec
     trace.save()
     found = findings(report())
     assert ADVICE & set(found) == expected
-    assert all("second+0x8" in found[id]["evidence"] and "[heap]" in found[id]["evidence"] for id in expected - {"compute_bound"})
+    for id in expected - {"compute_bound"}:
+        assert "at second+0x8, and in [heap]" in found[id]["evidence"]
 
 
 def test_no_loads_at_all_is_compute_bound_unless_they_were_filtered_out():
@@ -198,7 +201,8 @@ def test_hot_addresses_outlast_any_number_of_cold_ones():
 @pytest.mark.skipif(not PEBS.exists() or not PERF_NEW, reason="needs the corpus and perf 7")
 def test_pebs_agrees_with_perfs_memory_report():
     def perf(*keys):
-        text = run(PERF_NEW, "report", "-f", "--mem-mode", "--stdio", "-n", "-t", "|", "--sort", ",".join(keys), "-i", PEBS).stdout
+        text = run(PERF_NEW, "report", "-f", "--mem-mode", "--stdio", "-n", "-t", "|",
+                   "--sort", ",".join(keys), "-i", PEBS).stdout
         return [[field.strip() for field in line.split("|")] for line in text.splitlines() if line[:1] not in ("#", "")]
 
     tables = report("--mem-mode", file=PEBS)["tables"]
@@ -234,11 +238,14 @@ def sampled_accesses(name, config, samples):
 
 def test_ibs_times_only_misses_and_samples_every_operation():
     hit, ram = data_source(2, 0x0A, 1, tlb=0x0A), data_source(2, 0x82, 13, tlb=0x14)
-    sampled_accesses("ibs_op//", 0, [(0x1000, HEAP, 0, hit)] * 980 + [(0x1000, HEAP, 400 | 420 << 32, ram)] * 20 + [
-        (0x2000, 0, 0, data_source(1, 1, 15))] * 50 + [(0x3000, HEAP + 64, 900, data_source(2, 0x02, 11, remote=1, snoop=0x10))])
+    other, far = data_source(1, 1, 15), data_source(2, 0x02, 11, remote=1, snoop=0x10)
+    sampled_accesses("ibs_op//", 0, [(0x1000, HEAP, 0, hit)] * 980 + [(0x1000, HEAP, 400 | 420 << 32, ram)] * 20 +
+                     [(0x2000, 0, 0, other)] * 50 + [(0x3000, HEAP + 64, 900, far)])
     assert picked(table("memory_levels"), "operation", "level", "samples", "mean_latency") == [
-        ("load", "L1", 980, None), ("load", "RAM", 20, 400), ("load", "remote cache", 1, 900), ("other", None, 50, None)]
-    assert picked(table("memory_instructions"), "address", "l1_misses", "llc_misses", "tlb_misses", "hitm", "remote") == [
+        ("load", "L1", 980, None), ("load", "RAM", 20, 400), ("load", "remote cache", 1, 900),
+        ("other", None, 50, None)]
+    assert picked(table("memory_instructions"), "address", "l1_misses", "llc_misses", "tlb_misses", "hitm",
+                  "remote") == [
         ("0x1000", 20, 20, 20, None, 0), ("0x3000", 1, 1, None, 1, 1)]
     assert "partial_latency" in findings(report()) and not advice()
 
@@ -248,6 +255,14 @@ def test_modified_lines_show_false_sharing_without_stores():
     sampled_accesses("cpu/mem-loads/P", 0x1CD, [(0x1000, HEAP + i % 2 * 16, 150, hitm) for i in range(40)])
     assert picked(table("memory_sharing"), "sharing", "offsets", "hitm") == [("false", "0,16", 40)]
     assert advice() == {"false_sharing"}
+
+
+def test_amds_other_cores_are_not_another_node():
+    near, far = (data_source(2, 0x402, 11, remote=1) | hops << 43 for hops in (1, 2))
+    shared_ram = data_source(2, 0x82, 13, snoop=4)
+    sampled_accesses("ibs_op//", 0, [(0x1000, HEAP, 100, source) for source in (near, far, shared_ram)])
+    assert picked(table("memory_levels"), "level", "remote", "snoops") == [
+        ("peer cache", 0, 1), ("RAM", 0, 0), ("remote cache", 1, 1)]
 
 
 def test_old_kernels_give_levels_as_bits():

@@ -20,8 +20,8 @@ needs_perf = pytest.mark.skipif(not PERF_NEW, reason="needs perf 7")
 def records(file="hotlens.data", *options):
     """What `script` prints of each record."""
     lines = hotlens("script", file, "--ns", "-F", "tid,time,access,ip", *options).stdout.splitlines()
-    return [{"tid": int(words[0]), "time": int(words[1].replace(".", "")[:-1]), "op": words[2], "pc": int(words[-1], 16),
-             "names": set() if "=" in words[-2] else set(words[-2].split(",")),
+    return [{"tid": int(words[0]), "time": int(words[1].replace(".", "")[:-1]), "op": words[2],
+             "pc": int(words[-1], 16), "names": set() if "=" in words[-2] else set(words[-2].split(",")),
              **dict(word.split("=") for word in words if "=" in word)} for words in map(str.split, lines)]
 
 
@@ -112,7 +112,8 @@ def test_every_record_agrees_with_perf(midr, version):
     lines = run(*script, "--itrace=M", "-F", "addr").stdout.split()
     assert [int(this["addr"], 16) for this in ours if "addr" in this] == [int(address, 16) for address in lines]
     listing = run(PERF_NEW, "report", "-f", "-D", "-i", "hotlens.data").stdout
-    events = {int(ticks): set(names.split()) for names, ticks in re.findall(r" EV (.*)\n(?:.*\n)*?.* TS (\d+)", listing)}
+    events = {int(ticks): set(names.split())
+              for names, ticks in re.findall(r" EV (.*)\n(?:.*\n)*?.* TS (\d+)", listing)}
     assert [this["names"] for this in ours] == [events[ticks] for ticks in sorted(events)]
 
 
@@ -124,9 +125,24 @@ def test_levels_of_loads_agree_with_perf(midr):
     theirs = [re.search(r"LVL (.*?)\|", line)[1] for line in lines if "OP LOAD" in line]
     ours = [this["level"] for this in records() if this["op"] == "load"]
     # Where perf knows only that another socket answered, it has no level to print.
-    same = {"L1 hit": "L1", "L2 hit": "L2", "L3 hit": "L3", "RAM hit": "RAM", "L1 miss": "L1_miss", "L3 miss": "L3_miss",
-            "Remote L3 miss": "remote", "N/A": "remote"}
+    same = {"L1 hit": "L1", "L2 hit": "L2", "L3 hit": "L3", "RAM hit": "RAM", "L1 miss": "L1_miss",
+            "L3 miss": "L3_miss", "Remote L3 miss": "remote", "N/A": "remote"}
     assert len(set(ours)) == 5 and ours == [same[level] for level in theirs]
+
+
+@needs_perf
+def test_levels_by_event_bits_agree_with_perf():
+    trace, library = two_functions(midr=spe.HIP08)
+    l2, l2_miss, fetched = 1 << 19, 1 << 20, 1 << 22
+    for kind in (spe.LOAD, spe.STORE):
+        for events in (spe.L1_HIT | spe.LLC_ACCESS, spe.L2_HIT | l2, spe.L2_HIT | l2 | l2_miss, spe.L3_HIT | l2,
+                       spe.L2_HIT | fetched):
+            trace.op(Op(library["first"], kind, 8, events))
+    trace.save()
+    arguments = ["script", "-f", "-i", "hotlens.data", "-F", "data_src"]
+    theirs = run(PERF_NEW, *arguments, "--itrace=M").stdout.replace("LFB/MAB", "fill buffer")
+    ours = re.findall(r"LVL .*?\|", hotlens(*arguments).stdout)
+    assert len(ours) == 10 and ours == re.findall(r"LVL .*?\|", theirs)
 
 
 def two_functions(**options):
@@ -164,7 +180,8 @@ def test_records_meet_the_mappings_and_threads_of_their_time(pipe):
     trace.save(pipe=pipe)
     assert [this["tid"] for this in records()] == [101] * 2 + [100] * 9
     assert sorted(stacks()) == [(["next", "third"], 6 * 1024), (["work", "first"], 5 * 1024)]
-    for option, value, count in [("--cpu", 1, 6), ("--tid", 101, 2), ("--module", "libwork.so", 5), ("--time", "180ns,", 6)]:
+    for option, value, count in [("--cpu", 1, 6), ("--tid", 101, 2), ("--module", "libwork.so", 5),
+                                 ("--time", "180ns,", 6)]:
         assert sum(row["samples"] for row in table("memory_levels", option, value)) == count
 
 

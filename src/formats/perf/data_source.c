@@ -88,6 +88,10 @@ static enum level level_of(union perf_mem_data_src source)
         [PERF_MEM_LVLNUM_PMEM] = LEVEL_FAR_MEMORY,
     };
     enum level level = by_number[source.mem_lvl_num] ? by_number[source.mem_lvl_num] : level_by_bits(source.mem_lvl);
+    /* AMD calls another group of cores remote even if it is in the same node, and before Zen 4 cannot tell it from
+     * the L3. */
+    if (source.mem_hops == PERF_MEM_HOPS_0 && level != LEVEL_RAM && level <= LEVEL_REMOTE_CACHE)
+        return source.mem_lvl & PERF_MEM_LVL_L3 ? LEVEL_L3 : LEVEL_PEER_CACHE;
     if (source.mem_remote && level == LEVEL_UNKNOWN)
         return LEVEL_REMOTE;
     if (source.mem_remote && level <= LEVEL_RAM)
@@ -100,14 +104,17 @@ static enum level level_of(union perf_mem_data_src source)
                                : level;
 }
 
-static uint16_t traits_of(union perf_mem_data_src source)
+static uint16_t traits_of(union perf_mem_data_src source, enum level level)
 {
     bool is_modified = source.mem_snoop & PERF_MEM_SNOOP_HITM;
+    /* Intel also reports a hit for a line that came from RAM while other cores had a copy. */
+    bool is_snooped =
+        (source.mem_snoop & PERF_MEM_SNOOP_HIT || source.mem_snoopx) && level != LEVEL_RAM && level != LEVEL_REMOTE_RAM;
     return (source.mem_dtlb & (PERF_MEM_TLB_HIT | PERF_MEM_TLB_MISS) ? TRAIT(TLB_KNOWN) : 0) |
            (source.mem_dtlb & PERF_MEM_TLB_MISS ? TRAIT(TLB_MISS) : 0) |
            (source.mem_snoop & ~PERF_MEM_SNOOP_NA || source.mem_snoopx ? TRAIT(SNOOP_KNOWN) : 0) |
-           (is_modified || source.mem_snoop & PERF_MEM_SNOOP_HIT || source.mem_snoopx ? TRAIT(SNOOPED) : 0) |
-           (is_modified ? TRAIT(MODIFIED) : 0) | (source.mem_remote ? TRAIT(REMOTE) : 0) |
+           (is_modified || is_snooped ? TRAIT(SNOOPED) : 0) | (is_modified ? TRAIT(MODIFIED) : 0) |
+           (source.mem_remote && level != LEVEL_PEER_CACHE ? TRAIT(REMOTE) : 0) |
            (source.mem_lock & PERF_MEM_LOCK_LOCKED ? TRAIT(ATOMIC) : 0);
 }
 
@@ -131,7 +138,7 @@ struct access perf_sample_access(const struct perf_event_attr *attr, const struc
                                                           : OPERATION_NOT_TOLD;
     if (operation_touches_memory(kind->operation)) {
         kind->level = level_of(source);
-        kind->traits = level_traits(kind->level) | traits_of(source) | (access.latency ? TRAIT(TIMED) : 0);
+        kind->traits = level_traits(kind->level) | traits_of(source, kind->level) | (access.latency ? TRAIT(TIMED) : 0);
     }
     return access;
 }

@@ -86,8 +86,15 @@ const struct spe_sources *spe_sources_of(uint64_t midr)
     return core == 0xc00fac40 ? &ampere_sources : core == 0x480fd060 ? &hip12_sources : NULL;
 }
 
-static enum level level_by_events(uint64_t events)
+/* A load ends at its first hit, whatever else it sets off. A store goes on to the deepest level that it touches. */
+static enum level level_by_events(uint64_t events, bool is_load)
 {
+    if (is_load && (events & (L1_ACCESS | L1_REFILL)) == L1_ACCESS)
+        return LEVEL_L1;
+    if (is_load && events & RECENTLY_FETCHED)
+        return LEVEL_FILL_BUFFER;
+    if (is_load && (events & (L2_ACCESS | L2_MISS)) == L2_ACCESS)
+        return LEVEL_L2;
     if (events & OTHER_SOCKET)
         return LEVEL_REMOTE;
     if (events & (LLC_ACCESS | LLC_MISS))
@@ -95,7 +102,7 @@ static enum level level_by_events(uint64_t events)
     if (events & (L2_ACCESS | L2_MISS))
         return events & L2_MISS ? LEVEL_L2_MISS : LEVEL_L2;
     if (events & L1_REFILL)
-        return events & RECENTLY_FETCHED ? LEVEL_FILL_BUFFER : LEVEL_L1_MISS;
+        return LEVEL_L1_MISS;
     return events & L1_ACCESS ? LEVEL_L1 : LEVEL_UNKNOWN;
 }
 
@@ -117,12 +124,12 @@ static void interpret_memory(const struct spe_record *record, const struct spe_s
         when((events & SNOOPED) && (events & MODIFIED), TRAIT(MODIFIED)) |
         when((subclass & 0xe2) == 0x02 && (subclass & 0x0c), TRAIT(ATOMIC));
 
-    if (sources && kind->operation == OPERATION_LOAD && access->data_source < G_N_ELEMENTS(sources->by_number))
-        kind->level = sources->by_number[access->data_source].level;
-    if (kind->level == LEVEL_UNKNOWN) {
-        kind->level = level_by_events(events);
+    if (!sources || kind->operation != OPERATION_LOAD || access->data_source >= G_N_ELEMENTS(sources->by_number) ||
+        sources->by_number[access->data_source].level == LEVEL_UNKNOWN) {
+        kind->level = level_by_events(events, kind->operation == OPERATION_LOAD);
         return;
     }
+    kind->level = sources->by_number[access->data_source].level;
     /* The last-level events are optional: a core may not know of a cache that lies outside it. */
     kind->traits |= (level_traits(kind->level) & ~(TRAIT(L1_KNOWN) | TRAIT(L1_MISS))) | TRAIT(SNOOP_KNOWN) |
                     when(sources->by_number[access->data_source].is_modified, TRAIT(SNOOPED) | TRAIT(MODIFIED));

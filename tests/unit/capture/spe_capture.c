@@ -20,7 +20,9 @@ static void set_up(struct bench *bench, uint64_t offset)
 {
     *bench = (struct bench){.control = {.aux_head = offset, .aux_tail = offset}};
     spe_capture_add(&bench->capture, 1, 7, &bench->ring, -1);
-    bench->capture.rings.items[1].aux = (struct aux_ring){&bench->control, bench->bytes, RING_BYTES};
+    VEC_EACH(entry, &bench->capture.rings)
+        if (entry->ring)
+            entry->aux = (struct aux_ring){&bench->control, bench->bytes, RING_BYTES};
     bench->feed = feed_new(&bench->events);
 }
 
