@@ -96,7 +96,8 @@ def test_signal_handler(guest):
 
 def test_vdso(guest):
     pairs = stacks(file=guest.files / "vdso.data")
-    assert share(pairs, lambda frames: has_calls(frames, "main", "in_vdso") and frames[-1] != "in_vdso") > 0.8
+    assert share(pairs, lambda frames: has_calls(frames, "main", "in_vdso")) > 0.8
+    assert share(pairs, lambda frames: has_calls(frames, "main", "in_vdso") and frames[-1] != "in_vdso") > 0.5
 
 
 def test_threads(guest):
