@@ -44,6 +44,8 @@ static size_t character_width(const char *text)
 size_t text_width(const char *text)
 {
     size_t width = 0;
+    for (; g_ascii_isprint(*text); text++)
+        width++;
     for (; *text; text = g_utf8_next_char(text))
         width += character_width(text);
     return width;

@@ -204,7 +204,8 @@ static pid_t id_from(const char *value)
 
 static bool take_part_detail(struct callgrind_reader *reader, const char *key, const char *value, GError **error)
 {
-    static const char *const keys[] = {"creator", "cmd", "pid", "thread", "part", "event", "events", "positions", NULL};
+    static const char *const keys[] = {"version", "creator", "cmd",    "pid",       "thread",
+                                       "part",    "event",   "events", "positions", NULL};
     struct part *part = &reader->part;
     if (!g_strv_contains(keys, key))
         return true;

@@ -87,9 +87,8 @@ static void add_estimate(struct folder *folder, uint32_t event, const bool *take
 }
 
 /* One estimate for all the threads of a name. */
-static void add_estimates(struct folder *folder, uint32_t event, const uint32_t *thread_labels)
+static void add_estimates(struct folder *folder, uint32_t event, const uint32_t *thread_labels, size_t count)
 {
-    size_t count = folder->profile->threads.count;
     g_autofree bool *is_done = g_new0(bool, count);
     g_autofree bool *takes_thread = g_new(bool, count);
     for (size_t first = 0; first < count; first++) {
@@ -105,11 +104,11 @@ static void add_estimates(struct folder *folder, uint32_t event, const uint32_t 
 static void add_costs(struct folder *folder, uint32_t event)
 {
     const struct profile *profile = folder->profile;
-    g_autofree uint32_t *thread_labels = g_new(uint32_t, profile->threads.count);
+    g_autofree uint32_t *thread_labels = g_new0(uint32_t, profile->threads.count);
     for (size_t i = 0; i < profile->threads.count; i++)
         thread_labels[i] = label_id(folder, profile->threads.items[i].name);
     if (event < profile->events.count && profile->events.items[event].is_exact) {
-        add_estimates(folder, event, thread_labels);
+        add_estimates(folder, event, thread_labels, profile->threads.count);
         return;
     }
     VEC_EACH(cost, &profile->costs)
