@@ -273,7 +273,7 @@ static void plan_jobs(struct naming *naming)
         const struct profile_module *module = &profile->modules.items[location->module];
         struct module *owner = module->module->kind == MODULE_KERNEL ? module->module->set->kernel : module->module;
         uint32_t job = id_map_intern(&job_ids, (uintptr_t)owner, 0, naming->jobs.count);
-        if (job == naming->jobs.count)
+        if (job >= naming->jobs.count)
             vec_push(&naming->jobs,
                      (struct job){.owner = owner, .is_hot = (double)module->leaf_samples >= HOT_SHARE * samples});
         vec_push(&naming->jobs.items[job].requests, (struct request){location->address, (uint32_t)i, 0, 0});
