@@ -256,7 +256,8 @@ static void add_listings(struct annotation *annotation)
     g_autofree struct cost *with_calls = g_memdup2(whole, view->profile->events.count * sizeof *whole);
     const char *title = view->choice.functions ? "Source, in shares of the function" : "Source";
     for (size_t arc = 0; view->choice.functions && arc < view->profile->arcs.list.count; arc++) {
-        if (view_has_location(view, view->profile->arcs.list.items[arc].site)) {
+        if (view_has_location(view, view->profile->arcs.list.items[arc].site) &&
+            !arc_graph_may_overlap(&view->graph, view->profile, arc)) {
             arc_add_costs(view->profile, arc, with_calls);
             title = "Source, in shares of the function with its calls";
         }

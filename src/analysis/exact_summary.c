@@ -67,6 +67,11 @@ void exact_describe_counts(struct view *view)
         g_string_append_printf(line, ", %s call%s", text_with_commas(calls).text, calls == 1 ? "" : "s");
     vec_push(&view->document->headlines, (struct headline){"Counts", document_text(view->document, "%s", line->str)});
     add_misses_line(view);
+    if (!profile->costs.count)
+        document_add_finding(view->document, "no_counts", SEVERITY_WARNING,
+                             view->options->is_filtered ? "No counts pass the filters" : "Nothing was counted", NULL,
+                             view->options->is_filtered ? "report it without filters to see its threads and modules"
+                                                        : "if a region was chosen, check that the program enters it");
 }
 
 bool exact_lacks_modules(const struct profile *profile)

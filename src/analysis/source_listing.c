@@ -71,7 +71,8 @@ static void gather_calls(struct lines *lines, struct id_map *ids)
         if (!entry)
             continue;
         struct cost *costs = lines->costs.items + entry->costs;
-        arc_add_costs(profile, id, costs);
+        if (!arc_graph_may_overlap(&view->graph, profile, id))
+            arc_add_costs(profile, id, costs);
         entry->is_call = true;
         entry->calls += arc->calls;
         entry->is_recursive = arc_graph_hides_cost(&view->graph, &view->graph.edges.items[view->graph.edge_of_arc[id]],

@@ -39,6 +39,14 @@ static inline bool arc_graph_hides_cost(const struct arc_graph *graph, const str
     return !cost && graph->component[edge->caller] == graph->component[edge->callee];
 }
 
+/* Whether an arc's cost may hold the same work several times: it is in a cycle, and the file marks no recursion. */
+static inline bool arc_graph_may_overlap(const struct arc_graph *graph, const struct profile *profile, size_t arc)
+{
+    const struct call_arc *ends = &profile->arcs.list.items[arc];
+    return !profile->arcs.knows_recursion && graph->first_edge &&
+           graph->component[ends->caller] == graph->component[ends->callee];
+}
+
 /* Stacks made up by sharing each function's cost among its callers, in proportion to what their calls cost. Every
  * function keeps its exact self cost, and recursion is folded into the outermost call. */
 struct estimated_tree {

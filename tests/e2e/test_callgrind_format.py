@@ -1,5 +1,6 @@
 """The Callgrind format, from files written here. Expected values are sums of what was written."""
 
+import json
 import random
 import re
 from collections import Counter
@@ -301,6 +302,16 @@ def test_recursion_is_counted_once(producer):
             assert frames[1] == "main" and len(set(frames)) == len(frames)
             leaves[frames[-1]] += cost
         assert leaves == truth.own
+
+
+def test_unmarked_cycles_are_not_annotated_with_overlapping_costs():
+    """a and b spend 1 each and call each other, four deep."""
+    save("creator: x\nevents: Ir\nfl=a.c\nfn=main\n1 1\ncfn=a\ncalls=1 2\n1 4\nfn=a\n2 2\ncfn=b\ncalls=2 3\n2 4\n"
+         "fn=b\n3 2\ncfn=a\ncalls=1 2\n3 2\n")
+    rows = json.loads(hotlens("annotate", "a.c", "--format", "json", "--table", "source").stdout)["tables"]["source"]
+    assert [(row["callee"], row["calls"], row["Ir"]) for row in rows if row["kind"] == "note"] == [
+        ("a", 1, 4), ("b", 2, None), ("a", 1, None)]
+    assert "no_counts" in findings(report("--tid", "9"))
 
 
 def test_deep_and_tangled_graphs_stay_small():
