@@ -54,6 +54,10 @@ struct value mean_latency(uint64_t sum, uint64_t samples)
 
 struct value totals_percentile(const struct access_totals *totals, double share)
 {
+    /* Where all lie in one bucket, their mean says more than its middle. */
+    uint64_t timed = totals->by_trait[ACCESS_TIMED];
+    if (totals->latencies.used == 1)
+        return COUNT_VALUE((totals->latency + timed / 2) / timed);
     return totals->latencies.used ? COUNT_VALUE(histogram_percentile(&totals->latencies, share)) : NULL_VALUE;
 }
 

@@ -4,7 +4,6 @@ import os
 import re
 import struct
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -183,7 +182,6 @@ def test_the_kernels_own_data_addresses_and_mappings_are_recorded(fake_pmu):
     if PERF_NEW:
         assert ours == run(PERF_NEW, "script", "-G", "-F", "tid,addr,weight", "-i", "hotlens.data").stdout.split()
         with subprocess.Popen(["sleep", "60"]) as sleeper:
-            time.sleep(0.05)
             hotlens("record", "-d", "-e", "page-faults", "-p", sleeper.pid, "--duration", "20ms")
             sleeper.kill()
         assert re.search(r"rw-p \[stack\]", run(PERF_NEW, "script", "--show-mmap-events", "-i", "hotlens.data").stdout)

@@ -52,7 +52,7 @@ def test_latency_and_misses_by_level_function_and_instruction():
     assert picked(tables["memory_levels"], "operation", "level", "samples", "mean_latency", "p50_latency",
                   "p99_latency") == [
         ("load", "L1", 100, 50.5, 50, 99), ("load", "L2", 30, 20, 20, 20), ("load", "L3", 10, 60, 60, 60),
-        ("load", "RAM", 10, 3000, pytest.approx(3000, rel=0.01), pytest.approx(3000, rel=0.01)),
+        ("load", "RAM", 10, 3000, 3000, 3000),
         ("store", "L1", 4, 5, 5, 5), ("other", None, 6, 7, 7, 7)]
     assert picked(tables["memory_caches"], "cache", "hits", "misses")[:4] == [
         ("L1", 100, 50), ("L2", 30, 20), ("LLC", 10, 10), ("TLB", 140, 10)]
