@@ -1,5 +1,7 @@
 #include "call_stack.h"
 
+#include "parked.h"
+
 /* A frame that starts a signal handler has no arc, and uses fields otherwise. */
 #define was_collecting link
 #define is_on_other_stack callee
@@ -80,7 +82,7 @@ void call_stack_end(struct thread *thread)
     thread->state->totals.top = thread->state->totals.bottom;
 }
 
-static void push(struct thread *thread, const struct link *link, const struct call_frame *opened)
+static void open_frame(struct thread *thread, const struct link *link, const struct call_frame *opened)
 {
     if (link->toggles && !*thread_counter(thread, link->callee))
         call_stack_toggle_collecting(thread);
@@ -91,9 +93,14 @@ static void push(struct thread *thread, const struct link *link, const struct ca
     frame->arc = link->arc;
     frame->callee = link->callee;
     frame->link = link_id(link);
-    ++*thread_counter(thread, link->arc);
     start_measuring(thread, frame);
     set_top(thread, frame);
+}
+
+static void push(struct thread *thread, const struct link *link, const struct call_frame *opened)
+{
+    open_frame(thread, link, opened);
+    ++*thread_counter(thread, link->arc);
 }
 
 void call_stack_pop(struct thread *thread)
@@ -126,9 +133,34 @@ void call_stack_unwind(struct thread *thread, uint64_t stack_pointer)
         call_stack_pop(thread);
 }
 
+void call_stack_leave_for(struct thread *thread, uint64_t stack_pointer)
+{
+    const struct call_frame *top = call_stack_top(thread);
+    const struct call_frame *kept = top;
+    while (kept->arc && kept->stack_pointer < stack_pointer)
+        kept = frame_below(kept);
+    if (kept != top)
+        parked_add(frame_above(kept), top);
+    call_stack_unwind(thread, stack_pointer);
+}
+
+bool call_stack_resume(struct thread *thread, uint64_t slot, uint64_t return_address)
+{
+    struct parked_frames *parked = parked_take(slot, return_address);
+    if (!parked)
+        return false;
+    const struct call_frame *frame = (const struct call_frame *)parked->frames;
+    call_stack_leave_for(thread, frame->stack_pointer + 1);
+    for (; (const char *)frame < parked->frames + parked->size; frame = frame_above(frame))
+        open_frame(thread, link_with_id(frame->link), frame);
+    parked_release(parked);
+    call_stack_unwind(thread, slot + 1);
+    return true;
+}
+
 void call_stack_call(struct thread *thread, const struct link *link, uint64_t *slot)
 {
-    call_stack_unwind(thread, (uint64_t)slot + 1);
+    call_stack_leave_for(thread, (uint64_t)slot + 1);
     push(thread, link,
          &(struct call_frame){
              .stack_pointer = (uint64_t)slot, .return_address = link->return_address, .host_return_address = *slot});

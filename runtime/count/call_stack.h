@@ -22,6 +22,10 @@ void call_stack_pop(struct thread *thread);
 
 /* Closes the frames whose return address lies below `stack_pointer`. */
 void call_stack_unwind(struct thread *thread, uint64_t stack_pointer);
+void call_stack_leave_for(struct thread *thread, uint64_t stack_pointer); /* and parks them, in case it comes back */
+
+/* If this is the return of a call whose frames were parked, takes them up again and returns from it. */
+bool call_stack_resume(struct thread *thread, uint64_t slot, uint64_t return_address);
 
 /* A handler's cost is not that of the calls which it interrupts. `context` is the address of its ucontext_t. */
 void call_stack_enter_handler(struct thread *thread, uint64_t context);

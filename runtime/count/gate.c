@@ -50,40 +50,54 @@ static struct link describe_edge(const struct thread *thread, const struct link 
 }
 
 /* Also sets the way on. */
-static const struct link *find_edge(struct thread *thread, const struct link *branch, uint64_t stack_pointer)
+static const struct link *find_edge(struct thread *thread, const struct link *branch, uint64_t stack_pointer,
+                                    bool needs_gate)
 {
     uint64_t target = thread->state->target;
     const struct call_frame *top = call_stack_top(thread);
     bool forwards = branch->kind == LINK_FORWARD && top->arc && link_with_id(top->link)->is_passing;
     uint32_t key = forwards ? top->arc + 1 : link_id(branch);
     const struct link *edge = edge_find(key, target);
-    if (!edge) {
-        lock();
-        struct link added = describe_edge(thread, branch, target, stack_pointer);
-        const struct block *block = translate(thread, target);
-        added.code =
-            block ? block->code : cache_offset(emit_exit(link_new((struct link){target, .kind = LINK_DISPATCH})));
-        edge = edge_add(added, key);
-        unlock();
-        if (!block) {
-            go_to_code(thread, NULL, target);
-            return edge;
-        }
+    if (edge) {
+        go_to_code(thread, cache + edge->code, target);
+        return edge;
     }
-    go_to_code(thread, cache + edge->code, target);
+    lock();
+    struct link added = describe_edge(thread, branch, target, stack_pointer);
+    const struct block *block = translate(thread, target);
+    added.code = block ? block->code : cache_offset(emit_exit(link_new((struct link){target, .kind = LINK_DISPATCH})));
+    edge = edge_add(added, key, needs_gate || added.toggles);
+    unlock();
+    go_to_code(thread, block ? cache + block->code : NULL, target);
     return edge;
+}
+
+/* A jump may be a switch of stacks, in the form of a return. True if it was. */
+static bool follow_stack(struct thread *thread, const struct link *jump, uint64_t stack_pointer)
+{
+    uint64_t slot = stack_pointer - sizeof(uint64_t);
+    const struct call_frame *top = call_stack_top(thread);
+    if (top->stack_pointer == slot && top->return_address == thread->state->target) {
+        call_stack_unwind(thread, stack_pointer);
+        return true;
+    }
+    const struct link *edge = edge_find(link_id(jump), thread->state->target);
+    bool is_ordinary = edge && !edge_needs_gate(edge) && top->stack_pointer >= stack_pointer;
+    if (!is_ordinary && call_stack_resume(thread, slot, thread->state->target))
+        return true;
+    call_stack_leave_for(thread, stack_pointer);
+    return false;
 }
 
 static void take_indirect_branch(struct thread *thread, const struct link *branch, uint64_t stack_pointer)
 {
-    if (branch->kind == LINK_INDIRECT_JUMP)
-        call_stack_unwind(thread, stack_pointer);
-    const struct link *edge = find_edge(thread, branch, stack_pointer);
+    bool has_returned = branch->kind == LINK_INDIRECT_JUMP && follow_stack(thread, branch, stack_pointer);
+    const struct link *edge = find_edge(thread, branch, stack_pointer, has_returned);
     if (edge->kind == LINK_INDIRECT_CALL)
         call_stack_call(thread, edge, (uint64_t *)stack_pointer);
     else if (edge->kind == LINK_FORWARD)
         call_stack_forward(thread, edge);
-    else if (edge->arc)
+    else if (edge->arc && !has_returned)
         call_stack_tail_call(thread, edge);
 }
 
@@ -93,7 +107,10 @@ static void take_return(struct thread *thread, const struct link *link, struct r
     const struct call_frame *top = call_stack_top(thread);
     bool is_expected = top->stack_pointer == (uint64_t)slot && top->return_address == thread->state->target;
     uint64_t host_return_address = top->host_return_address;
-    call_stack_unwind(thread, (uint64_t)slot + 1);
+    if (top->stack_pointer == (uint64_t)slot)
+        call_stack_unwind(thread, (uint64_t)slot + 1);
+    else if (!call_stack_resume(thread, (uint64_t)slot, thread->state->target))
+        call_stack_leave_for(thread, (uint64_t)slot + 1);
     if (is_expected && !link->return_address) {
         *slot = host_return_address;
         thread->state->next = cache_routine(routine_plain_return);
@@ -169,7 +186,7 @@ void gate_handle(struct registers *registers)
         take_exit(thread, link);
         break;
     case LINK_TAIL_CALL:
-        call_stack_unwind(thread, registers->general[RSP]);
+        call_stack_leave_for(thread, registers->general[RSP]);
         call_stack_tail_call(thread, link);
         break;
     case LINK_BACK:

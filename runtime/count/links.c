@@ -96,14 +96,19 @@ const struct link *edge_find(uint32_t key, uint64_t target)
     return NULL;
 }
 
-const struct link *edge_add(struct link edge, uint32_t key)
+const struct link *edge_add(struct link edge, uint32_t key, bool needs_gate)
 {
     uint32_t *bucket = edge_bucket(key, edge.target);
-    edge.key = key | (edge.toggles ? HIDDEN_FROM_ROUTINES : 0);
+    edge.key = key | (needs_gate ? HIDDEN_FROM_ROUTINES : 0);
     edge.next = *bucket;
     uint32_t id = link_new(edge);
     PUBLISH(*bucket, id);
     return link_with_id(id);
+}
+
+bool edge_needs_gate(const struct link *edge)
+{
+    return edge->key & HIDDEN_FROM_ROUTINES;
 }
 
 /* Their arcs name an object that has gone, and another may take its place. */

@@ -66,7 +66,8 @@ bool is_tail_call(const struct place *from, const struct place *to, uint64_t tar
 
 /* A key is the id of the branch's link, or for LINK_FORWARD the arc of the top frame plus one. */
 const struct link *edge_find(uint32_t key, uint64_t target); /* needs no lock */
-const struct link *edge_add(struct link edge, uint32_t key);
+const struct link *edge_add(struct link edge, uint32_t key, bool needs_gate);
+bool edge_needs_gate(const struct link *edge);
 void edges_forget(uint64_t start, uint64_t end);
 
 _Static_assert(offsetof(struct link, target) == LINK_TARGET && offsetof(struct link, return_address) == LINK_RETURN &&
