@@ -6,6 +6,8 @@
 #include "analysis/call_tables.h"
 #include "analysis/causes.h"
 #include "analysis/code_tables.h"
+#include "analysis/counter_tables.h"
+#include "analysis/diagnosis.h"
 #include "analysis/exact_summary.h"
 #include "analysis/graph_table.h"
 #include "analysis/instruction_table.h"
@@ -16,6 +18,7 @@
 #include "analysis/region_findings.h"
 #include "analysis/region_tables.h"
 #include "analysis/side_events.h"
+#include "analysis/slice_tables.h"
 #include "analysis/spot_tables.h"
 #include "analysis/summary.h"
 #include "analysis/task_tables.h"
@@ -35,6 +38,7 @@ static const struct table_entry {
     size_t brief_rows, screen_rows;
     bool is_too_large_unasked; /* a row for every distinct path, which can be millions */
     bool needs_several_rows;   /* to be worth a reader's time */
+    bool yields_to_profile;    /* beside one, text has its gist in the headlines */
 } entries[] = {
     {&events_table, SIZE_MAX, 0, .needs_several_rows = true},
     {&memory_levels_table, SIZE_MAX, .screen_rows = SIZE_MAX},
@@ -66,7 +70,13 @@ static const struct table_entry {
     {.kind = &cpus_table},
     {.kind = &call_depth_table},
     {.kind = &stack_ends_table},
-    {.kind = &counters_table},
+    {&metrics_table, .brief_rows = SIZE_MAX, .yields_to_profile = true},
+    {&topdown_table, .brief_rows = SIZE_MAX, .yields_to_profile = true},
+    {&bandwidth_table, .brief_rows = 48},
+    {&l3_hits_table, .brief_rows = 48},
+    {&counters_table, .brief_rows = 80, .yields_to_profile = true},
+    {&scopes_table, .brief_rows = 16, .yields_to_profile = true},
+    {&intervals_table, .brief_rows = 10},
     {&regions_table, .brief_rows = 20},
     {&region_metrics_table, .brief_rows = SIZE_MAX},
     {&region_counters_table, .brief_rows = SIZE_MAX},
@@ -78,7 +88,7 @@ static const struct table_entry {
 /* Each adds the facts, headlines and findings that the files allow, in this order. */
 static void (*const examiners[])(struct view *view) = {summary_describe_run, exact_describe_counts, trust_examine,
                                                        memory_examine,       causes_examine,        branches_examine,
-                                                       regions_examine};
+                                                       regions_examine,      diagnosis_examine};
 
 enum {
     ENTRY_COUNT = G_N_ELEMENTS(entries)
@@ -139,7 +149,9 @@ static struct plan plan_table(struct view *view, const struct table_entry *entry
         is_wanted |= !asked && !entry->is_too_large_unasked && !is_about_function;
     } else {
         size_t usual_rows = options->length == REPORT_SCREEN ? entry->screen_rows : entry->brief_rows;
-        plan.top = is_wanted ? ASKED_ROWS : usual_rows;
+        if (entry->yields_to_profile && !run_has_only_counters(view->run))
+            usual_rows = 0;
+        plan.top = is_wanted ? MAX(ASKED_ROWS, entry->yields_to_profile ? entry->brief_rows : 0) : usual_rows;
         bool is_other_tree = (kind == &call_tree_table && options->graph != GRAPH_CALLERS_FIRST) ||
                              (kind == &inverted_tree_table && options->graph != GRAPH_CALLEES_FIRST);
         is_wanted |= !asked && !options->function && usual_rows && !is_other_tree;
@@ -236,6 +248,10 @@ struct document *report_build(struct run *run, const struct report_options *opti
 {
     if (options->is_about_memory && !run_has_accesses(run)) {
         fail(error, "%s has no memory samples; record them with hotlens mem", run->facts.file);
+        return NULL;
+    }
+    if (options->tree != TREE_NONE && !run->profile.arcs.list.count) {
+        fail(error, "--tree needs the calls of exact counts; for samples, use --function NAME");
         return NULL;
     }
     struct view view = {.document = document_new(), .run = run, .profile = &run->profile, .options = options};

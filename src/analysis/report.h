@@ -46,6 +46,11 @@ struct report_options {
     bool is_about_memory; /* the usual tables are the memory ones */
     bool is_filtered;     /* the samples are only a part of what the command's totals cover */
 
+    /* For counters. */
+    const char *cpu_model; /* in place of the one that the files name */
+    uint64_t slots;        /* a cycle, likewise; 0 if not given */
+    char *thresholds;      /* the user's rows, or NULL */
+
     /* callgrind_annotate's. */
     char **shown_events;
     VEC(struct event_key) sort_events;

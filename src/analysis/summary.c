@@ -1,6 +1,7 @@
 #include "analysis/summary.h"
 
 #include "analysis/code_tables.h"
+#include "analysis/diagnosis.h"
 #include "analysis/exact_summary.h"
 #include "base/clock.h"
 #include "base/text.h"
@@ -130,7 +131,10 @@ static void check_coverage(struct view *view, const struct command_times *times)
 void summary_describe_run(struct view *view)
 {
     struct command_times times = command_times(view);
+    times.knows_waiting &= !run_has_only_counters(view->run);
     add_facts(view, &times);
+    if (run_has_only_counters(view->run))
+        return;
     add_headlines(view, &times);
     if (times.knows_waiting && times.wall_ns > LEAST_JUDGED_NS && times.waiting_ns > times.wall_ns / 2)
         document_add_finding(view->document, "mostly_waiting", SEVERITY_WARNING,

@@ -1,5 +1,11 @@
 #include "analysis/task_tables.h"
 
+/* Files of exact counts need not say which process they are of. */
+static struct value task_id(const struct view *view, pid_t id)
+{
+    return id || !view->event->is_exact ? INTEGER_VALUE(id) : NULL_VALUE;
+}
+
 static void fill_processes(struct view *view, struct table *table)
 {
     const struct profile *profile = view->profile;
@@ -14,7 +20,7 @@ static void fill_processes(struct view *view, struct table *table)
     ranking rows = view_rank(view, table, self, NULL, profile->processes.count);
     VEC_EACH(row, &rows) {
         const struct profile_process *process = &profile->processes.items[row->id];
-        table_add_row(table, view_event(view), COST_CELLS(view, row), lives[row->id], INTEGER_VALUE(process->pid),
+        table_add_row(table, view_event(view), COST_CELLS(view, row), lives[row->id], task_id(view, process->pid),
                       text_value(process->name));
     }
     vec_clear(&rows);
@@ -47,8 +53,8 @@ static void fill_threads(struct view *view, struct table *table)
     VEC_EACH(row, &rows) {
         const struct profile_thread *thread = &profile->threads.items[row->id];
         const struct profile_process *process = &profile->processes.items[thread->process];
-        table_add_row(table, view_event(view), COST_CELLS(view, row), INTEGER_VALUE(thread->tid),
-                      text_value(thread->name), INTEGER_VALUE(process->pid), text_value(process->name),
+        table_add_row(table, view_event(view), COST_CELLS(view, row), task_id(view, thread->tid),
+                      text_value(thread->name), task_id(view, process->pid), text_value(process->name),
                       view_time(view, row->self), NULL_VALUE, NULL_VALUE);
     }
     vec_clear(&rows);
@@ -108,29 +114,6 @@ const struct table_kind events_table = {"events", "Events",
                                                                 {"unit", NULL, COLUMN_PLAIN},
                                                                 {0}},
                                         .fill = fill_events, .is_for_whole_run = true};
-
-static void fill_counters(struct view *view, struct table *table)
-{
-    VEC_EACH(counter, &view->run->counters.totals)
-        table_add_row(table, text_value(counter->event),
-                      g_str_has_suffix(counter->event, "_time") ? NANOSECONDS_VALUE(counter->value)
-                                                                : COUNT_VALUE(counter->value),
-                      text_value(counter->scope));
-}
-
-static bool has_counters(const struct run *run)
-{
-    return run->counters.totals.count;
-}
-
-const struct table_kind counters_table = {
-    "counters",
-    "Counters",
-    (const struct column[]){
-        {"event", "Event", COLUMN_PLAIN}, {"value", "Value", COLUMN_PLAIN}, {"scope", "Scope", COLUMN_PLAIN}, {0}},
-    .fill = fill_counters,
-    .applies = has_counters,
-    .is_for_whole_run = true};
 
 static void fill_gauges(struct view *view, struct table *table)
 {

@@ -3,4 +3,4 @@
 
 #include "analysis/view.h"
 
-extern const struct table_kind processes_table, threads_table, cpus_table, events_table, counters_table, gauges_table;
+extern const struct table_kind processes_table, threads_table, cpus_table, events_table, gauges_table;

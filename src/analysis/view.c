@@ -1,5 +1,6 @@
 #include "analysis/view.h"
 
+#include "analysis/diagnosis.h"
 #include "analysis/side_events.h"
 #include "model/exact_counts.h"
 
@@ -90,6 +91,7 @@ void view_clear(struct view *view)
 {
     forget_estimate(view);
     side_events_free(view->side);
+    diagnosis_free(view->diagnosis);
     arc_graph_clear(&view->graph);
     weighed_tree_clear(&view->calls);
     named_stacks_clear(&view->stacks);

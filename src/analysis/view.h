@@ -44,6 +44,8 @@ struct view {
     const struct profile_event *event;
     struct weighed_tree calls; /* of exact counts, only one level deep */
 
+    struct diagnosis *diagnosis; /* of the counters */
+
     struct side_events *side; /* optional */
     bool is_side_event;
     struct arc_graph graph; /* weighed by the event, if that is exact */

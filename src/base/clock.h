@@ -1,6 +1,7 @@
 #pragma once
 
 #include <stdint.h>
+#include <sys/time.h>
 #include <time.h>
 
 #define NS_PER_MS UINT64_C(1000000)
@@ -19,4 +20,9 @@ static inline uint64_t clock_read_ns(clockid_t clock)
 static inline uint64_t clock_now_ns(void)
 {
     return clock_read_ns(RECORDING_CLOCK);
+}
+
+static inline uint64_t timeval_ns(struct timeval time)
+{
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
 }

@@ -102,6 +102,11 @@ int child_exit_status(const struct child *child)
     return WIFSIGNALED(child->wait_status) ? 128 + WTERMSIG(child->wait_status) : WEXITSTATUS(child->wait_status);
 }
 
+bool child_was_interrupted(const struct child *child)
+{
+    return WIFSIGNALED(child->wait_status) && WTERMSIG(child->wait_status) == SIGINT;
+}
+
 void child_free(struct child *child)
 {
     if (!child)

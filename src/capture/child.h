@@ -37,5 +37,6 @@ bool child_confirm_exec(struct child *child, GError **error);
 /* Takes the exit status and usage if the command has ended, without blocking. Returns `has_exited`. */
 bool child_reap(struct child *child);
 
-int child_exit_status(const struct child *child); /* as a shell would give it; 0 after a time-out */
-void child_free(struct child *child);             /* accepts NULL; ends one that was never started */
+int child_exit_status(const struct child *child);      /* as a shell would give it; 0 after a time-out */
+bool child_was_interrupted(const struct child *child); /* it died of SIGINT */
+void child_free(struct child *child);                  /* accepts NULL; ends one that was never started */

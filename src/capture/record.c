@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "capture/counting.h"
 #include "capture/perf_sampler.h"
 #include "capture/permissions.h"
 #include "capture/ptrace_sampler.h"
@@ -12,12 +13,13 @@
 #include "capture/targets.h"
 #include "formats/perf/encode.h"
 #include "formats/perf/names.h"
+#include "formats/stat/writer.h"
 #include "model/naming.h"
 #include "pmu/event.h"
 #include "pmu/event_list.h"
 
 #include <inttypes.h>
-#include <sys/wait.h>
+#include <signal.h>
 
 const char *const call_graph_names[] = {"auto", "fp", "dwarf", "lbr", "none", NULL};
 const char *const sampler_names[] = {"auto", "perf", "ptrace", NULL};
@@ -29,6 +31,8 @@ struct session {
     struct perf_events events;
     struct perf_sampler *perf; /* NULL under ptrace */
     GError *perf_refusal;
+    struct stat_plan stat_plan;
+    struct counting *counting; /* optional */
     struct recorder *recorder;
     struct recording_facts facts;
     GStringChunk *strings;
@@ -130,9 +134,33 @@ static void describe_start(struct session *session)
     facts->boot_ns = clock_read_ns(CLOCK_BOOTTIME);
 }
 
-static uint64_t timeval_ns(struct timeval time)
+/* The counts are an addition, so the recording goes on without them. */
+static void start_counting(struct session *session)
 {
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_usec * 1000;
+    if (!session->plan.counts_too || !session->perf || !plan_measures_command(&session->plan))
+        return;
+    session->stat_plan = (struct stat_plan){session->plan, .is_beside_sampler = true};
+    session->counting = counting_new(&session->stat_plan, NULL);
+    if (session->counting)
+        counting_open(session->counting, session->child, NULL);
+}
+
+static const char *counts_text(struct session *session)
+{
+    count_list counts = {0};
+    if (session->counting) {
+        counting_stop(session->counting);
+        counting_read(session->counting, &counts);
+    }
+    counts_add_usage(session->child, session->perf, &counts); /* each of a tracer's stops is a switch */
+    struct counters machine = {0};
+    count_describe_machine(&session->plan, &machine);
+    GString *text = g_string_new(NULL);
+    stat_write_machine(text, &machine);
+    VEC_EACH(count, &counts)
+        stat_write_count(text, &(struct stat_style){0}, count, 0);
+    vec_clear(&counts);
+    return keep(session, g_string_free(text, FALSE));
 }
 
 static void describe_end(struct session *session)
@@ -144,15 +172,8 @@ static void describe_end(struct session *session)
         return;
     facts->run.has_exit_status = true;
     facts->run.exit_status = child_exit_status(child);
-    if (!plan_measures_command(&session->plan))
-        return;
-    const struct rusage *usage = &child->usage;
-    struct counters *counters = &facts->counters;
-    counters_add(counters, SCOPE_COMMAND, COUNTER_WALL_TIME, child->exited_ns - child->started_ns);
-    counters_add(counters, SCOPE_COMMAND, COUNTER_USER_TIME, timeval_ns(usage->ru_utime));
-    counters_add(counters, SCOPE_COMMAND, COUNTER_SYSTEM_TIME, timeval_ns(usage->ru_stime));
-    counters_add(counters, SCOPE_COMMAND, "page-faults", (uint64_t)(usage->ru_minflt + usage->ru_majflt));
-    counters_add(counters, SCOPE_COMMAND, "context-switches", (uint64_t)(usage->ru_nvcsw + usage->ru_nivcsw));
+    if (plan_measures_command(&session->plan))
+        facts->counts = counts_text(session);
 }
 
 static void describe_gaps(struct session *session, const struct ptrace_gaps *gaps)
@@ -252,6 +273,7 @@ static bool run_session(struct session *session, const struct read_options *read
     limit_frequency(session);
     if (!choose_sampler(session, error))
         return false;
+    start_counting(session);
     describe_start(session);
     if (!(session->recorder = recorder_start(plan->output, &session->events, &session->facts, error)))
         return false;
@@ -264,8 +286,7 @@ static bool run_session(struct session *session, const struct read_options *read
     describe_end(session);
     perf_sampler_free(g_steal_pointer(&session->perf));
     outcome->exit_status = session->facts.run.exit_status;
-    outcome->was_interrupted =
-        session->child && WIFSIGNALED(session->child->wait_status) && WTERMSIG(session->child->wait_status) == SIGINT;
+    outcome->was_interrupted = session->child && child_was_interrupted(session->child);
     return finish(session, reading, run, outcome, error);
 }
 
@@ -277,6 +298,7 @@ bool record(const struct record_plan *plan, const struct read_options *reading, 
     bool is_recorded = run_session(&session, reading, run, outcome, error);
     recorder_free(session.recorder);
     perf_sampler_free(session.perf);
+    counting_free(session.counting);
     run_watch_free(session.watch);
     child_free(session.child);
     perf_events_clear(&session.events);

@@ -46,6 +46,7 @@ struct record_plan {
     uint64_t ring_bytes;   /* 0 to choose */
     uint64_t aux_bytes;    /* likewise, for SPE */
     enum sampler_choice sampler;
+    bool counts_too;     /* the events of the health check, beside the samples */
     bool samples_memory; /* each sample brings its data address, level and latency, where the event has them */
 };
 

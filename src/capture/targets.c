@@ -76,6 +76,32 @@ bool targets_have_grown(const struct record_plan *plan, const struct child *chil
     return has_new_thread;
 }
 
+static bool is_running(uint32_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%u/stat", tid);
+    g_autofree char *text = NULL;
+    const char *name_end = g_file_get_contents(path, &text, NULL, NULL) ? strrchr(text, ')') : NULL;
+    return name_end && !g_str_has_prefix(name_end, ") Z");
+}
+
+bool targets_have_exited(const struct record_plan *plan)
+{
+    number_list tids = {0};
+    VEC_EACH(pid, &plan->processes)
+        if (is_running(*pid))
+            return false;
+    /* A process outlives its first thread. */
+    VEC_EACH(pid, &plan->processes)
+        list_threads((pid_t)*pid, &tids);
+    VEC_EACH(tid, &plan->threads)
+        vec_push(&tids, *tid);
+    bool has_running = false;
+    VEC_EACH(tid, &tids)
+        has_running = has_running || is_running(*tid);
+    vec_clear(&tids);
+    return !has_running;
+}
+
 static char *target_text(const struct record_plan *plan)
 {
     GString *text = g_string_new(NULL);

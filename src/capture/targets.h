@@ -14,6 +14,9 @@ bool targets_find_threads(const struct record_plan *plan, const struct child *ch
  * events that were being opened, so the only safe course is to open all again. */
 bool targets_have_grown(const struct record_plan *plan, const struct child *child, number_list *tids);
 
+/* Whether all the processes and threads that the plan names have ended. */
+bool targets_have_exited(const struct record_plan *plan);
+
 enum {
     ATTACH_TRIES = 5
 };

@@ -11,6 +11,8 @@ int cmd_record(int argc, char **argv, GError **error);
 int cmd_count(int argc, char **argv, GError **error);
 int cmd_control(int argc, char **argv, GError **error);
 int cmd_mem(int argc, char **argv, GError **error);
+int cmd_stat(int argc, char **argv, GError **error);
+int cmd_events(int argc, char **argv, GError **error);
 int cmd_report(int argc, char **argv, GError **error);
 int cmd_annotate(int argc, char **argv, GError **error);
 int cmd_script(int argc, char **argv, GError **error);

@@ -5,6 +5,7 @@
 #include "cli/progress.h"
 #include "formats/callgrind/reader.h"
 #include "model/naming.h"
+#include "pmu/cpu_model.h"
 #include "render/render.h"
 
 #include <sys/stat.h>
@@ -29,6 +30,15 @@ static bool take_time_range(void *field, const char *text, GError **error)
            fail_as(error, ERROR_USAGE, "the end must follow the start");
 }
 
+static bool take_cpus_or_model(void *field, const char *text, GError **error)
+{
+    struct input_settings *settings = field;
+    if (strspn(text, G_CSET_DIGITS ",- ") == strlen(text))
+        return take_cpus(&settings->read.filter.cpus, text, error);
+    settings->cpu_model = text;
+    return cpu_model_named(text, error);
+}
+
 static bool take_existing_path(void *field, const char *text, GError **error)
 {
     return take_text(field, text, error) && (access(text, R_OK) == 0 || fail_errno(error, "%s", text));
@@ -47,7 +57,7 @@ const struct option_spec input_options[] = {
     {"comms", 'c', "NAME", take_words, FIELD(read.filter.threads), NULL},
     {"module", 0, "NAME,...", take_words, FIELD(read.filter.modules), "only samples in these modules (also --dsos)"},
     {"dsos", 'd', "NAME", take_words, FIELD(read.filter.modules), NULL},
-    {"cpu", 'C', "LIST", take_cpus, FIELD(read.filter.cpus), "only these CPUs, such as 0,2-5"},
+    {"cpu", 'C', "LIST|MODEL", take_cpus_or_model, 0, "only these CPUs, such as 0,2-5; or the core that counts are of"},
     {"time", 0, "FROM,TO", take_time_range, FIELD(read.filter), "only this stretch from the start, such as 1.5s,2s"},
     {"symfs", 0, "DIR", take_existing_path, FIELD(read.search.symfs), "look for binaries under DIR"},
     {"kallsyms", 0, "FILE", take_existing_path, FIELD(read.search.kallsyms), "the recorded kernel's /proc/kallsyms"},
@@ -107,6 +117,8 @@ struct run *input_read(struct input_settings *settings, GError **error)
     for (char **path = settings->paths; *path && is_read; path++)
         if (!settings->paths[1] || !callgrind_file_is_placeholder(*path))
             is_read = run_read(run, *path, &settings->read, error);
+    if (is_read && !run->facts.file && run->counters.cpu_id)
+        is_read = fail(error, "%s only describes a CPU; give the counts beside it", *settings->paths);
     progress_set("Finding names", -1);
     if (is_read && !settings->read.take_samples)
         profile_name_locations(&run->profile, DETAIL_SOURCE);

@@ -11,6 +11,7 @@ struct input_settings {
     bool keeps_mangled_names;
     bool hides_inlined;
     const char *output;
+    const char *cpu_model; /* of counts that were taken elsewhere */
 };
 
 extern const struct option_spec input_options[];

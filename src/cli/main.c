@@ -24,10 +24,12 @@ static const struct command {
     {"count", "count a command's instructions and calls exactly, as Callgrind does", cmd_count, true},
     {"control", "steer a running count", cmd_control, false},
     {"mem", "run a command and say where its loads and stores wait, with SPE, PEBS or IBS", cmd_mem, true},
+    {"stat", "count events, and judge a program's health from them", cmd_stat, true},
     {"report", "show the tables and findings of recordings, ours or perf's", cmd_report, false},
     {"annotate", "show a function's source lines and instructions, with their shares", cmd_annotate, false},
     {"script", "print one sample at a time, as perf script does", cmd_script, false},
     {"export", "convert a recording for other tools", cmd_export, false},
+    {"events", "list and search what can be counted, here or on another CPU", cmd_events, false},
     {"doctor", "list what this machine allows, and the cure for what it does not", cmd_doctor, false},
 };
 

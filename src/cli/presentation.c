@@ -1,5 +1,6 @@
 #include "cli/presentation.h"
 
+#include "analysis/thresholds.h"
 #include "render/render.h"
 
 static bool take_format(void *field, const char *text, GError **error)
@@ -128,6 +129,22 @@ const struct option_spec row_options[] = {
     {0},
 };
 
+static bool take_thresholds(void *field, const char *path, GError **error)
+{
+    g_clear_pointer((char **)field, g_free);
+    size_t size;
+    if (!g_file_get_contents(path, field, &size, error))
+        return false;
+    return size == strlen(*(char **)field) ? thresholds_check(*(char **)field, error)
+                                           : fail_as(error, ERROR_USAGE, "%s is not UTF-8 text", path);
+}
+
+const struct option_spec diagnosis_options[] = {
+    {"thresholds", 0, "FILE", take_thresholds, FIELD(thresholds), "judge counts by the limits in FILE"},
+    {"slots", 0, "N", take_count, FIELD(slots), "the core's issue slots a cycle, where they are not known"},
+    {0},
+};
+
 const struct option_spec graph_options[] = {
     {"call-graph", 'g', "[ORDER]", take_graph_style, 0, "the tree to show: caller (the default), callee or none"},
     {0},
@@ -157,6 +174,7 @@ void presentation_clear(struct presentation *presentation)
     g_strfreev(presentation->report.shown_events);
     g_strfreev(presentation->report.source_roots);
     g_strfreev(presentation->report.tables);
+    g_free(presentation->report.thresholds);
 }
 
 bool presentation_settle(struct presentation *presentation, enum report_length text_length, GError **error)

@@ -14,10 +14,12 @@ int cmd_profile(int argc, char **argv, GError **error)
     const struct option_group groups[] = {{recording_options, &settings},
                                           {format_options, &presentation.format},
                                           {table_options, &presentation.report},
+                                          {diagnosis_options, &presentation.report},
                                           {0}};
     char **command = options_parse(&usage, groups, argc, argv, error);
     if (!command || !recording_settle(&settings, command, error) ||
         !presentation_settle(&presentation, REPORT_SCREEN, error))
         return 0;
+    settings.plan.counts_too = true;
     return recording_run_and_report(&settings, &presentation, error);
 }

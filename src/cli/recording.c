@@ -96,29 +96,41 @@ const struct option_spec recording_options[] = {
     {0},
 };
 
-void recording_settings_clear(struct recording_settings *settings)
+void target_clear(struct record_plan *plan)
 {
-    vec_clear(&settings->plan.processes);
-    vec_clear(&settings->plan.threads);
-    vec_clear(&settings->plan.cpus);
-    g_strfreev(settings->plan.events);
+    vec_clear(&plan->processes);
+    vec_clear(&plan->threads);
+    vec_clear(&plan->cpus);
+    g_strfreev(plan->events);
 }
 
-bool recording_settle(struct recording_settings *settings, char *const *command, GError **error)
+void recording_settings_clear(struct recording_settings *settings)
 {
-    struct record_plan *plan = &settings->plan;
+    target_clear(&settings->plan);
+}
+
+bool target_settle(struct record_plan *plan, char *const *command, GError **error)
+{
     plan->command = *command ? command : NULL;
-    plan->is_rate_chosen = plan->frequency || plan->period;
     if (!plan->output)
         plan->output = DEFAULT_FILE;
     if (!plan->command && plan_measures_command(plan))
         return fail_as(error, ERROR_USAGE, "give a command after --, or running processes with -p, or -a for all");
     if (plan->all_cpus && (plan->processes.count || plan->threads.count))
-        return fail_as(error, ERROR_USAGE, "-a samples every process, so it does not go with -p or -t");
-    if (plan->frequency && plan->period)
-        return fail_as(error, ERROR_USAGE, "give a frequency with -F or a period with -c, not both");
+        return fail_as(error, ERROR_USAGE, "-a takes every process, so it does not go with -p or -t");
     if (strcmp(plan->output, "-") == 0)
         return fail_as(error, ERROR_USAGE, "standard output is the command's; record to a file");
+    return true;
+}
+
+bool recording_settle(struct recording_settings *settings, char *const *command, GError **error)
+{
+    struct record_plan *plan = &settings->plan;
+    plan->is_rate_chosen = plan->frequency || plan->period;
+    if (!target_settle(plan, command, error))
+        return false;
+    if (plan->frequency && plan->period)
+        return fail_as(error, ERROR_USAGE, "give a frequency with -F or a period with -c, not both");
     if (plan->branch_types && plan->call_graph == CALL_GRAPH_LBR)
         return fail_as(error, ERROR_USAGE, "-b and -j need the record that --call-graph lbr would fill with calls");
     g_auto(event_list) events = {0};
@@ -163,6 +175,17 @@ int recording_exit(const struct record_outcome *outcome)
     return outcome->exit_status;
 }
 
+void present_after_command(struct run *run, const struct presentation *presentation, GError **error)
+{
+    g_autoptr(report_document) document = report_build(run, &presentation->report, error);
+    setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
+    if (document && presentation->format == FORMAT_TEXT)
+        fputc('\n', stderr);
+    if (document)
+        present(document, presentation->format, stderr);
+    fflush(stderr);
+}
+
 int recording_run_and_report(const struct recording_settings *settings, struct presentation *presentation,
                              GError **error)
 {
@@ -171,13 +194,7 @@ int recording_run_and_report(const struct recording_settings *settings, struct p
     recording_run(settings, !settings->is_quiet, run, &outcome, error);
     if (outcome.has_file && !settings->is_quiet) {
         presentation->report.is_about_memory &= run_has_accesses(run);
-        g_autoptr(report_document) document = report_build(run, &presentation->report, *error ? NULL : error);
-        setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
-        if (document && presentation->format == FORMAT_TEXT)
-            fputc('\n', stderr);
-        if (document)
-            present(document, presentation->format, stderr);
-        fflush(stderr);
+        present_after_command(run, presentation, *error ? NULL : error);
     }
     return *error ? 0 : recording_exit(&outcome);
 }

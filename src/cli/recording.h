@@ -16,6 +16,11 @@ void recording_settings_clear(struct recording_settings *settings);
 typedef struct recording_settings recording_settings;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(recording_settings, recording_settings_clear)
 
+/* The part that counting shares: the command, the targets and the file. */
+bool target_settle(struct record_plan *plan, char *const *command, GError **error);
+void target_clear(struct record_plan *plan);
+void present_after_command(struct run *run, const struct presentation *presentation, GError **error); /* on stderr */
+
 /* Takes the command and checks the plan as a whole. */
 bool recording_settle(struct recording_settings *settings, char *const *command, GError **error);
 

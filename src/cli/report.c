@@ -1,3 +1,4 @@
+#include "analysis/diagnosis.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/presentation.h"
@@ -16,11 +17,13 @@ int cmd_report(int argc, char **argv, GError **error)
                                           {graph_options, &presentation.report},
                                           {exact_options, &presentation.report},
                                           {exact_listing_options, &presentation.report},
+                                          {diagnosis_options, &presentation.report},
                                           {input_options, &input},
                                           {sunway_read_options, &input.read},
                                           {sunway_report_options, &presentation.report},
                                           {0}};
     char **operands = options_parse(&usage, groups, argc, argv, error);
+    bool has_chosen_tables = presentation.report.tables;
     if (!operands || !presentation_settle(&presentation, REPORT_BRIEF, error) ||
         !input_choose_files(&input, operands, error))
         return 0;
@@ -28,6 +31,11 @@ int cmd_report(int argc, char **argv, GError **error)
     input.read.drops_addresses = !report_needs_addresses(&presentation.report);
     presentation.report.is_filtered = filter_narrows_run(&input.read.filter);
     g_autoptr(recorded_run) run = input_read(&input, error);
+    presentation.report.cpu_model = input.cpu_model;
+    if (run && run_has_only_counters(run) && presentation.format == FORMAT_CSV && !has_chosen_tables) {
+        g_clear_pointer(&presentation.report.tables, g_strfreev);
+        append_word(&presentation.report.tables, run->counters.totals.count ? "counters" : "topdown");
+    }
     g_autoptr(report_document) document = run ? report_build(run, &presentation.report, error) : NULL;
     FILE *out = document ? output_open(input.output, error) : NULL;
     if (!out)

@@ -7,6 +7,8 @@
 #include "formats/perf/file.h"
 #include "formats/perf/reader.h"
 #include "formats/spe/decoder.h"
+#include "formats/stat/reader.h"
+#include "formats/stat/topdown_list.h"
 #include "formats/sunway/reader.h"
 
 #include <errno.h>
@@ -23,6 +25,9 @@ static const struct format {
     {"perf.data", perf_file_is, perf_read},
     {"Callgrind", callgrind_file_is, callgrind_read},
     {"Sunway logs", sunway_log_is, sunway_read},
+    {"perf stat", stat_file_is, stat_read},
+    {"top-down lists", topdown_list_is, topdown_list_read},
+    {"lscpu", cpu_description_is, cpu_description_read},
     {"raw Arm SPE", spe_buffer_is, perf_read_raw_spe}, /* last, since it has no magic number */
 };
 

@@ -71,8 +71,7 @@ void counters_start_round(struct counters *counters)
 void counters_start_pass(struct counters *counters)
 {
     counters_start_round(counters);
-    size_t count = counters->series.count;
-    counters->pass += count && counters->series.items[count - 1].pass == counters->pass;
+    counters->pass = (uint32_t)counters_pass_count(counters);
     vec_extend_to(&counters->pass_titles, counters->pass + 1);
 }
 

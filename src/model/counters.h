@@ -89,6 +89,7 @@ struct counters {
     bool takes_whole_cpus;
     double installed_memory;
     bool has_no_pmu;
+    unsigned repeats; /* the runs that each count is the mean of; 0 if unknown */
 
     uint32_t pass, round;
     bool is_in_interval;
@@ -107,6 +108,11 @@ void counters_record(struct counters *counters, const struct count *count);
 void counters_start_round(struct counters *counters);
 void counters_start_pass(struct counters *counters);
 void counters_start_interval(struct counters *counters, uint64_t start_ns, uint64_t end_ns);
+
+static inline size_t counters_pass_count(const struct counters *counters)
+{
+    return counters->series.count ? counters->series.items[counters->series.count - 1].pass + 1 : 0;
+}
 
 /* The first that was measured, or NULL. */
 const struct counter *counters_find(const struct counters *counters, const char *scope, const char *event);

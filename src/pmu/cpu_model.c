@@ -71,6 +71,7 @@ static const struct cpu_model *load(const struct data_file *file)
     data_table_add_text(&model->table, file->text);
     model->title = data_find(&model->table, "model", model->name)->fields[1];
     VEC_EACH(row, &model->table.rows) {
+        model->is_fallback |= strcmp(row->kind, "fallback") == 0;
         if (strcmp(row->kind, "event") == 0)
             add_event(model, row->fields);
         else if (strcmp(row->kind, "metric") == 0 || strcmp(row->kind, "let") == 0)
@@ -148,4 +149,9 @@ const struct model_metric *cpu_model_metric(const struct cpu_model *model, const
 {
     size_t position = GPOINTER_TO_SIZE(g_hash_table_lookup(model->metrics_by_id, id)) - 1;
     return position < model->metrics.count ? &model->metrics.items[position] : NULL;
+}
+
+bool metric_is_topdown(const struct model_metric *metric)
+{
+    return metric->kind && words_have("slots cycles parent", metric->kind);
 }

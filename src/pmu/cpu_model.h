@@ -26,9 +26,12 @@ struct model_metric {
     const char *parent; /* in the top-down tree; "" if none */
 };
 
+bool metric_is_topdown(const struct model_metric *metric);
+
 struct cpu_model {
     char *name;
     const char *title;
+    bool is_fallback;        /* it stands in for the cores of its maker that have no file */
     struct data_table table; /* with rows of any kind, for those who add their own */
     VEC(struct model_event) events;
     VEC(struct model_metric) metrics;

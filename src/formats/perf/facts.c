@@ -10,7 +10,7 @@ enum {
     FACTS_VERSION = 1
 };
 
-#define COUNTER_PREFIX "counter."
+#define COUNTER_PREFIX "counter." /* the first files have a key for each total, in place of "counts" */
 
 static const struct fact_field {
     const char *key;
@@ -21,6 +21,7 @@ static const struct fact_field {
     {"recorder", offsetof(struct recording_facts, run.recorder), true},
     {"sampler", offsetof(struct recording_facts, run.sampler), true},
     {"call_graph", offsetof(struct recording_facts, run.call_graph), true},
+    {"counts", offsetof(struct recording_facts, counts), true},
     {"stack_bytes", offsetof(struct recording_facts, run.stack_bytes), false},
     {"start_ns", offsetof(struct recording_facts, start_ns), false},
     {"end_ns", offsetof(struct recording_facts, end_ns), false},
@@ -61,10 +62,6 @@ void recording_facts_encode(const struct recording_facts *facts, byte_buffer *ou
     }
     if (facts->run.has_exit_status)
         put_number(out, "exit_status", (uint64_t)facts->run.exit_status);
-    VEC_EACH(counter, &facts->counters.totals) {
-        g_autofree char *key = g_strconcat(COUNTER_PREFIX, counter->event, NULL);
-        put_number(out, key, counter->value);
-    }
     VEC_EACH(caveat, &facts->caveats) {
         put_text(out, "caveat", caveat->id);
         put_text(out, "caveat.message", caveat->message);

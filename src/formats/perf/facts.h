@@ -10,6 +10,7 @@ struct recording_facts {
     struct run_facts run;
     VEC(struct caveat) caveats;
     struct counters counters;
+    const char *counts;   /* as formats/stat writes them; NULL if there are none */
     uint64_t start_ns;    /* on the recording's clock, like the next two */
     uint64_t end_ns;      /* 0 until the recording is finished */
     uint64_t snapshot_ns; /* when the other clocks were read */

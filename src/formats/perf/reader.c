@@ -8,6 +8,7 @@
 #include "formats/perf/spe_reader.h"
 #include "formats/perf/stream.h"
 #include "formats/perf/task_record.h"
+#include "formats/stat/reader.h"
 
 #include <inttypes.h>
 
@@ -198,6 +199,8 @@ static void add_totals(struct reader *reader)
     const struct recording_facts *facts = &reader->facts;
     VEC_EACH(counter, &facts->counters.totals)
         counters_add(&run->counters, counter->scope, counter->event, counter->value);
+    if (facts->counts)
+        stat_read_carried(run, facts->counts);
     run->duration_ns += sample_reader_elapsed_ns(&reader->samples, MAX(facts->end_ns, reader->samples.last_ns));
     /* Newer perf repeats, per event, what the ring's own records have counted. */
     bool is_repeated = reader->file.events.list.items[0].attr.read_format & PERF_FORMAT_LOST;

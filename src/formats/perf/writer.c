@@ -2,13 +2,13 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/output_file.h"
 #include "formats/perf/encode.h"
 #include "formats/perf/feature_set.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -21,10 +21,7 @@ enum {
 };
 
 struct perf_writer {
-    char *path;
-    char *old_path; /* NULL if there was no previous file */
-    GBytes *older;  /* what was at `old_path`, until it is clear that the recording has started */
-    int fd;
+    struct output_file file;
     const struct perf_events *events;
     const struct recording_facts *facts;
     struct perf_header header;
@@ -38,7 +35,8 @@ struct perf_writer {
 
 static bool write_or_fail(struct perf_writer *writer, const void *bytes, size_t size, uint64_t offset, GError **error)
 {
-    return file_write_at(writer->fd, bytes, size, (off_t)offset) || fail_errno(error, "cannot write %s", writer->path);
+    return file_write_at(writer->file.fd, bytes, size, (off_t)offset) ||
+           fail_errno(error, "cannot write %s", writer->file.path);
 }
 
 static uint64_t data_end(const struct perf_writer *writer)
@@ -121,78 +119,15 @@ static bool write_start(struct perf_writer *writer, GError **error)
     return is_written;
 }
 
-/* A recording is locked while it is written, so that another run cannot push it aside. False if the file is locked, or
- * another run has moved it since it was opened. File systems that have no locks pass. */
-static bool claim(const struct perf_writer *writer, int fd, GError **error)
-{
-    struct stat opened;
-    struct stat named;
-    if ((flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) && fstat(fd, &opened) == 0 &&
-        stat(writer->path, &named) == 0 && opened.st_ino == named.st_ino)
-        return true;
-    return fail(error, "another hotlens is recording to %s; give this one another file with -o", writer->path);
-}
-
-/* A link stays, and the file that it leads to is replaced. Only for a path that the kernel has agreed to follow. */
-static void follow_link(struct perf_writer *writer)
-{
-    char *target = g_file_test(writer->path, G_FILE_TEST_IS_SYMLINK) ? realpath(writer->path, NULL) : NULL;
-    if (target) {
-        g_free(writer->path);
-        writer->path = target;
-    }
-}
-
-static bool set_previous_aside(struct perf_writer *writer, GError **error)
-{
-    struct stat status;
-    if (stat(writer->path, &status) != 0)
-        return true;
-    if (!S_ISREG(status.st_mode))
-        return fail(error, "cannot record to %s: it is not a regular file", writer->path);
-    if (!status.st_size)
-        return true;
-    follow_link(writer);
-    AUTO_FD int previous = file_open_regular(writer->path, NULL);
-    if (previous >= 0 && !claim(writer, previous, error))
-        return false;
-    g_autofree char *old_path = g_strconcat(writer->path, ".old", NULL);
-    AUTO_FD int older = file_open_regular(old_path, NULL);
-    if (rename(writer->path, old_path) != 0)
-        return fail_errno(error, "cannot keep %s as %s", writer->path, old_path);
-    writer->old_path = g_steal_pointer(&old_path);
-    writer->older = older >= 0 ? file_map_read_only(older, NULL) : NULL;
-    return true;
-}
-
-static bool create(struct perf_writer *writer, GError **error)
-{
-    if (!set_previous_aside(writer, error))
-        return false;
-    /* Stacks and command lines can be private. */
-    AUTO_FD int fd = open(writer->path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return fail_errno(error, "cannot create %s", writer->path);
-    if (!claim(writer, fd, error)) {
-        g_clear_pointer(&writer->old_path, g_free); /* putting it back would replace the other run's file */
-        return false;
-    }
-    follow_link(writer);
-    writer->fd = g_steal_fd(&fd);
-    fchmod(writer->fd, 0600);
-    return ftruncate(writer->fd, 0) == 0 || fail_errno(error, "cannot write %s", writer->path);
-}
-
 struct perf_writer *perf_writer_new(const char *path, const struct perf_events *events,
                                     const struct recording_facts *facts, GError **error)
 {
     struct perf_writer *writer = g_new(struct perf_writer, 1);
-    *writer = (struct perf_writer){
-        .path = g_strdup(path), .fd = -1, .events = events, .facts = facts, .zstd = ZSTD_createCCtx()};
+    *writer = (struct perf_writer){.events = events, .facts = facts, .zstd = ZSTD_createCCtx()};
     writer->header = (struct perf_header){.magic = PERF_MAGIC, .size = sizeof writer->header};
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, SAMPLE_COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
-    if (create(writer, error) && write_start(writer, error))
+    if (output_file_create(&writer->file, path, error) && write_start(writer, error))
         return writer;
     perf_writer_withdraw(writer);
     perf_writer_free(writer);
@@ -201,25 +136,18 @@ struct perf_writer *perf_writer_new(const char *path, const struct perf_events *
 
 void perf_writer_withdraw(struct perf_writer *writer)
 {
-    if (!writer->old_path && writer->fd >= 0)
-        unlink(writer->path);
-    if (writer->old_path && rename(writer->old_path, writer->path) == 0 && writer->older)
-        g_file_set_contents_full(writer->old_path, g_bytes_get_data(writer->older, NULL),
-                                 (gssize)g_bytes_get_size(writer->older), G_FILE_SET_CONTENTS_NONE, 0600, NULL);
+    output_file_withdraw(&writer->file);
 }
 
 void perf_writer_free(struct perf_writer *writer)
 {
     if (!writer)
         return;
-    file_close(&writer->fd);
+    output_file_clear(&writer->file);
     ZSTD_freeCCtx(writer->zstd);
     vec_clear(&writer->records);
     vec_clear(&writer->trace_index);
     vec_clear(&writer->table);
-    g_free(writer->path);
-    g_free(writer->old_path);
-    g_bytes_unref(writer->older);
     g_free(writer);
 }
 
@@ -230,7 +158,7 @@ byte_buffer *perf_writer_records(struct perf_writer *writer)
 
 int perf_writer_fd(const struct perf_writer *writer)
 {
-    return writer->fd;
+    return writer->file.fd;
 }
 
 bool perf_writer_is_full(const struct perf_writer *writer)
@@ -258,7 +186,7 @@ static bool flush(struct perf_writer *writer, bool ends_frame, GError **error)
     writer->records.count = 0;
     if (ends_frame) {
         put_round(&out);
-        g_clear_pointer(&writer->older, g_bytes_unref);
+        g_clear_pointer(&writer->file.older, g_bytes_unref);
     }
     bool is_written = append(writer, &out, error);
     vec_clear(&out);
@@ -291,16 +219,16 @@ bool perf_writer_add_tool_records(struct perf_writer *writer, const byte_buffer 
 static bool restore_if_deleted(struct perf_writer *writer, GError **error)
 {
     struct stat status;
-    if (fstat(writer->fd, &status) != 0 || status.st_nlink)
+    if (fstat(writer->file.fd, &status) != 0 || status.st_nlink)
         return true;
-    g_autoptr(GBytes) bytes = file_map_read_only(writer->fd, error);
+    g_autoptr(GBytes) bytes = file_map_read_only(writer->file.fd, error);
     if (!bytes)
         return false;
-    g_autofree char *folder = g_path_get_dirname(writer->path);
+    g_autofree char *folder = g_path_get_dirname(writer->file.path);
     g_mkdir_with_parents(folder, 0777);
-    AUTO_FD int fd = open(writer->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    AUTO_FD int fd = open(writer->file.path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return (fd >= 0 && file_write_at(fd, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0)) ||
-           fail_errno(error, "%s was deleted during the run, and cannot be put back", writer->path);
+           fail_errno(error, "%s was deleted during the run, and cannot be put back", writer->file.path);
 }
 
 bool perf_writer_finish(struct perf_writer *writer, const byte_buffer *names, GError **error)

@@ -1,0 +1,56 @@
+#include "formats/stat/text_lines.h"
+
+#include <string.h>
+
+void text_lines_open(struct text_lines *lines, GBytes *bytes, size_t limit)
+{
+    size_t size;
+    const char *text = g_bytes_get_data(bytes, &size);
+    size = MIN(size, limit);
+    lines->converted = NULL;
+    lines->number = 0;
+    size_t new_size;
+    bool is_wide = size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0);
+    char *narrow = is_wide ? g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, &new_size, NULL) : NULL;
+    if (narrow)
+        lines->converted = g_bytes_new_take((char *)(text = narrow), size = new_size);
+    lines->next = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+    lines->end = size ? text + size : text;
+}
+
+char *text_lines_again(struct text_lines *lines)
+{
+    size_t length = MIN(lines->length, LONGEST_LINE - 1);
+    *(char *)mempcpy(lines->text, lines->start, length) = '\0';
+    for (char *code = lines->text; (code = strstr(code, "\033["));) {
+        const char *after = code + 2 + strspn(code + 2, G_CSET_DIGITS ";");
+        after += *after != '\0';
+        memmove(code, after, strlen(after) + 1);
+    }
+    return lines->text;
+}
+
+bool text_lines_next(struct text_lines *lines)
+{
+    if (lines->next == lines->end)
+        return false;
+    const char *end = lines->start = lines->next;
+    /* In pieces, so that a file with only one kind of line end is not searched to its end for the other. */
+    for (const char *found = NULL; !found && end < lines->end;) {
+        size_t size = MIN((size_t)(lines->end - end), 256);
+        const char *feed = memchr(end, '\n', size);
+        const char *back = memchr(end, '\r', feed ? (size_t)(feed - end) : size);
+        found = back ? back : feed;
+        end = found ? found : end + size;
+    }
+    lines->length = (size_t)(end - lines->start);
+    lines->next = end + (end < lines->end) + (end + 1 < lines->end && end[0] == '\r' && end[1] == '\n');
+    lines->number++;
+    text_lines_again(lines);
+    return true;
+}
+
+void text_lines_close(struct text_lines *lines)
+{
+    g_clear_pointer(&lines->converted, g_bytes_unref);
+}
