@@ -32,7 +32,7 @@ test: test-native test-sanitized test-guest
 
 test-tools:
 	$(call need,test cross)
-	$(if $(filter no,$(PACKAGES)),true,scripts/get-peers perf >/dev/null)
+	$(if $(filter no,$(PACKAGES)),true,scripts/get-peers perf sve-blas >/dev/null)
 
 test-native: test-tools
 	$(call compile,build,-DHOTLENS_TESTS=ON)

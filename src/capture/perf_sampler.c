@@ -52,6 +52,9 @@ struct perf_sampler {
 
 static double samples_per_ms(const struct perf_event_attr *attr)
 {
+    /* A program that touches fresh memory takes up to a million page faults a second. */
+    if (!attr->freq && attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_PAGE_FAULTS)
+        return MIN(1e6 / (double)attr->sample_period, 1e5) / 1000;
     /* For another event with a fixed period, a guess: it fires about as often as a fast CPU's cycles. */
     double per_second =
         attr->freq ? (double)attr->sample_freq : (event_counts_time(attr) ? 1e9 : 4e9) / (double)attr->sample_period;

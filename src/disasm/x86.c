@@ -153,6 +153,12 @@ static struct operand_summary summarise(const struct x86_parts *decoded, struct 
     return summary;
 }
 
+/* Zydis describes it as a move of one integer. */
+static bool is_movddup(const ZydisDecodedInstruction *instruction)
+{
+    return instruction->mnemonic == ZYDIS_MNEMONIC_MOVDDUP || instruction->mnemonic == ZYDIS_MNEMONIC_VMOVDDUP;
+}
+
 /* Most x86 operations may also read memory. Floating-point arithmetic keeps its class then; for the others the load is
  * the larger part. */
 static enum instruction_class class_of(const ZydisDecodedInstruction *instruction, struct operand_summary summary)
@@ -165,11 +171,10 @@ static enum instruction_class class_of(const ZydisDecodedInstruction *instructio
         return CLASS_FP;
     if (summary.reads)
         return CLASS_LOAD;
-    bool is_x87 =
-        instruction->meta.category == ZYDIS_CATEGORY_X87_ALU || instruction->meta.category == ZYDIS_CATEGORY_FCMOV;
-    bool is_movddup =
-        instruction->mnemonic == ZYDIS_MNEMONIC_MOVDDUP || instruction->mnemonic == ZYDIS_MNEMONIC_VMOVDDUP;
-    return summary.has_float || is_x87 || is_movddup ? CLASS_FP : CLASS_ALU;
+    ZydisInstructionCategory category = instruction->meta.category;
+    bool is_float = summary.has_float || category == ZYDIS_CATEGORY_X87_ALU || category == ZYDIS_CATEGORY_FCMOV ||
+                    category == ZYDIS_CATEGORY_LOGICAL_FP || is_movddup(instruction);
+    return is_float ? CLASS_FP : CLASS_ALU;
 }
 
 bool x86_decode(enum instruction_set isa, const uint8_t *bytes, size_t size, struct machine_instruction *out)
@@ -191,7 +196,8 @@ bool x86_decode(enum instruction_set isa, const uint8_t *bytes, size_t size, str
         out->class = class_of(instruction, summary);
         out->traits |= traits_of(instruction->mnemonic) | (summary.reads ? READS_MEMORY : 0) |
                        (out->class == CLASS_FMA ? FP_ARITHMETIC : 0);
-        bool is_scalar = summary.width == WIDTH_128 && summary.has_lone_element && !instruction->avx.broadcast.mode;
+        bool is_scalar = summary.width == WIDTH_128 && summary.has_lone_element && !instruction->avx.broadcast.mode &&
+                         !is_movddup(instruction);
         out->width = is_scalar ? WIDTH_SCALAR : summary.width;
     }
     return true;
