@@ -22,7 +22,7 @@ bool run_has_only_counters(const struct run *run)
 struct short_text metric_text(const char *kind, double value)
 {
     struct short_text out;
-    if (g_strcmp0(kind, "rate") == 0)
+    if (g_strcmp0(kind, "rate") == 0 || g_strcmp0(kind, "count") == 0)
         return text_with_commas((uint64_t)MIN(value + 0.5, 1e18));
     if (g_strcmp0(kind, "ratio") == 0)
         g_snprintf(out.text, sizeof out.text, "%.2f", value);
@@ -370,7 +370,7 @@ void diagnosis_examine(struct view *view)
     diagnosis->metrics = metrics_new(&view->run->counters, view->options);
     if (!run_has_counters(view->run))
         return;
-    thresholds_load(&diagnosis->thresholds, view->options->thresholds);
+    thresholds_load(&diagnosis->thresholds, "thresholds", view->options->thresholds);
     if (view->run->counters.shares.count)
         add_given_nodes(diagnosis, NO_ID, 0);
     else

@@ -1,6 +1,8 @@
 #include "analysis/region_findings.h"
 
+#include "analysis/diagnosis.h"
 #include "analysis/region_metrics.h"
+#include "analysis/thresholds.h"
 #include "base/text.h"
 
 #include <math.h>
@@ -13,41 +15,18 @@ enum {
     MOST_OTHERS_NAMED = 3
 };
 
-enum check_field {
-    CHECK_METRIC,
-    CHECK_FINDING,
-    CHECK_DIRECTION,
-    CHECK_WARNING,
-    CHECK_SEVERE,
-    CHECK_MESSAGE,
-    CHECK_ADVICE,
+struct check {
+    const struct model_metric *metric;
+    struct limits limits;
 };
 
-static bool is_judged(const region_views *regions, const struct region_view *region)
+static enum verdict judge(const struct check *check, const region_views *regions, const struct region_view *region)
 {
-    return !(region->cycles < regions->items[0].cycles * LEAST_JUDGED_SHARE);
-}
-
-static bool crosses(const struct data_row *check, enum check_field limit, double value)
-{
-    double bound = *check->fields[limit] ? g_ascii_strtod(check->fields[limit], NULL) : NAN;
-    return strcmp(check->fields[CHECK_DIRECTION], "over") == 0 ? value > bound : value < bound;
-}
-
-/* SEVERITY_INFO if all is well, or it was not measured. */
-static enum severity judge(const struct data_row *check, const struct region_view *region)
-{
-    struct value value = region_metric_value(region, SCOPE_ALL_CORES, check->fields[CHECK_METRIC]);
-    return value.kind == VALUE_NULL                    ? SEVERITY_INFO
-           : crosses(check, CHECK_SEVERE, value.real)  ? SEVERITY_SEVERE
-           : crosses(check, CHECK_WARNING, value.real) ? SEVERITY_WARNING
-                                                       : SEVERITY_INFO;
-}
-
-static const char *figure(struct document *document, const char *metric, double value)
-{
-    bool is_share = strcmp(cpu_model_metric(sunway_model(), metric)->kind, "share") == 0;
-    return is_share ? document_text(document, "%s", text_percent(value).text) : document_text(document, "%.2f", value);
+    const char *id = check->metric->id;
+    if (region->cycles < regions->items[0].cycles * LEAST_JUDGED_SHARE ||
+        region_metric_value(region, SCOPE_ALL_CORES, id).kind == VALUE_NULL)
+        return VERDICT_NONE;
+    return limits_judge(&check->limits, region_metric(region, SCOPE_ALL_CORES, id));
 }
 
 static void describe_cores(GString *text, const struct region_view *region)
@@ -81,42 +60,48 @@ static void describe_stalls(GString *text, const struct region_view *region)
 }
 
 static void name_others(GString *text, const region_views *regions, const struct region_view *worst,
-                        const struct data_row *check)
+                        const struct check *check)
 {
     size_t count = 0;
     VEC_EACH(region, regions)
-        if (region != worst && is_judged(regions, region) && judge(check, region) && count++ < MOST_OTHERS_NAMED)
+        if (region != worst && judge(check, regions, region) >= VERDICT_WARNING && count++ < MOST_OTHERS_NAMED)
             g_string_append_printf(text, "%s%s", count == 1 ? "; also in " : ", ", region->label);
     if (count > MOST_OTHERS_NAMED)
         g_string_append_printf(text, " and %zu more", count - MOST_OTHERS_NAMED);
 }
 
 /* One finding, about the costliest of the regions that fare worst. */
-static void apply_check(struct document *document, const region_views *regions, const struct data_row *check)
+static void apply_check(struct document *document, const region_views *regions, const struct check *check)
 {
     const struct region_view *worst = NULL;
-    enum severity severity = SEVERITY_INFO;
+    enum verdict verdict = VERDICT_HEALTHY;
     VEC_EACH(region, regions) {
-        enum severity own = is_judged(regions, region) ? judge(check, region) : SEVERITY_INFO;
-        worst = own > severity ? region : worst;
-        severity = MAX(severity, own);
+        enum verdict own = judge(check, regions, region);
+        worst = own > verdict ? region : worst;
+        verdict = MAX(verdict, own);
     }
     if (!worst)
         return;
-    const char *metric = check->fields[CHECK_METRIC];
-    g_autoptr(GString) message = g_string_new(check->fields[CHECK_MESSAGE]);
-    g_string_replace(message, "{}", figure(document, metric, region_metric(worst, SCOPE_ALL_CORES, metric)), 1);
-    double limit = g_ascii_strtod(check->fields[severity == SEVERITY_SEVERE ? CHECK_SEVERE : CHECK_WARNING], NULL);
-    g_autoptr(GString) evidence = g_string_new(NULL);
-    g_string_printf(evidence, "%s is %s %s", metric, check->fields[CHECK_DIRECTION], figure(document, metric, limit));
-    if (strcmp(metric, "imbalance") == 0)
-        describe_cores(evidence, worst);
-    else if (strcmp(metric, "ipc") == 0)
-        describe_stalls(evidence, worst);
-    name_others(evidence, regions, worst, check);
-    document_add_finding(document, check->fields[CHECK_FINDING], severity,
-                         document_text(document, "%s: %s", worst->label, message->str),
-                         document_text(document, "%s", evidence->str), check->fields[CHECK_ADVICE]);
+    const struct model_metric *metric = check->metric;
+    /* A user may set limits for a metric that has no words of its own. */
+    const struct data_row *words = data_find(&sunway_model()->table, "finding", metric->id);
+    const struct data_row *advice = data_find(&sunway_model()->table, "advice", metric->id);
+    g_autoptr(GString) message = g_string_new(worst->label);
+    g_autoptr(GString) text = g_string_new(words ? words->fields[2] : document_text(document, "%s: {}", metric->title));
+    g_string_replace(text, "{}", metric_text(metric->kind, region_metric(worst, SCOPE_ALL_CORES, metric->id)).text, 1);
+    g_string_append_printf(message, ": %s", text->str);
+
+    bool is_severe = verdict == VERDICT_SEVERE;
+    g_string_printf(text, "the %s limit for %s is %s", is_severe ? "severe" : "warning", metric->id,
+                    metric_text(metric->kind, is_severe ? check->limits.severe : check->limits.warning).text);
+    if (strcmp(metric->id, "imbalance") == 0)
+        describe_cores(text, worst);
+    else if (strcmp(metric->id, "ipc") == 0)
+        describe_stalls(text, worst);
+    name_others(text, regions, worst, check);
+    document_add_finding(document, words ? words->fields[1] : metric->id,
+                         is_severe ? SEVERITY_SEVERE : SEVERITY_WARNING, document_text(document, "%s", message->str),
+                         document_text(document, "%s", text->str), advice ? advice->fields[1] : NULL);
 }
 
 /* Each of these gives what is doubtful about a region's figures, or NULL. */
@@ -259,6 +244,12 @@ void regions_examine(struct view *view)
     describe_chip(view->document, &regions);
     for (size_t i = 0; i < G_N_ELEMENTS(doubts); i++)
         raise_doubt(view->document, &regions, &doubts[i]);
-    DATA_EACH(check, &sunway_model()->table, "check")
-        apply_check(view->document, &regions, check);
+    struct data_table thresholds = {0};
+    thresholds_load(&thresholds, "sunway", view->options->thresholds);
+    VEC_EACH(metric, &sunway_model()->metrics) {
+        struct check check = {.metric = metric};
+        if (metric->kind && thresholds_limits(&thresholds, metric->id, &check.limits))
+            apply_check(view->document, &regions, &check);
+    }
+    data_table_clear(&thresholds);
 }

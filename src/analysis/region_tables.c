@@ -118,7 +118,7 @@ static void fill_metrics(struct view *view, struct table *table)
     }
 }
 
-const struct table_kind region_metrics_table = {"region_metrics",
+const struct table_kind region_metrics_table = {"metrics",
                                                 "Metrics",
                                                 (const struct column[]){REGION_COLUMNS(NULL, COLUMN_GROUP),
                                                                         {"metric", "Metric", COLUMN_PLAIN},
@@ -142,7 +142,7 @@ static void fill_counters(struct view *view, struct table *table)
                               rounded_count(region_count(region, SCOPE_MOST_CORE, *event)));
 }
 
-const struct table_kind region_counters_table = {"region_counters",
+const struct table_kind region_counters_table = {"counters",
                                                  "Counts",
                                                  (const struct column[]){REGION_COLUMNS(NULL, COLUMN_GROUP),
                                                                          {"event", "Event", COLUMN_PLAIN},

@@ -107,9 +107,12 @@ bool report_check_ids(char *const *tables, const char *const *ids, GError **erro
 
 bool report_check_tables(char *const *tables, GError **error)
 {
-    const char *ids[ENTRY_COUNT + 2] = {[ENTRY_COUNT] = "all"};
+    const char *ids[ENTRY_COUNT + 2] = {0};
+    size_t count = 0;
     for (size_t i = 0; i < ENTRY_COUNT; i++)
-        ids[i] = entries[i].kind->id;
+        if (!g_strv_contains(ids, entries[i].kind->id))
+            ids[count++] = entries[i].kind->id;
+    ids[count] = "all";
     return report_check_ids(tables, ids, error);
 }
 
@@ -128,6 +131,13 @@ struct plan {
     bool was_asked_for;
 };
 
+/* Regions have `metrics` and `counters` tables of their own. */
+static bool has_stand_in(const struct table_kind *kind, const struct run *run)
+{
+    return run_has_regions(run) ? kind == &metrics_table || kind == &counters_table
+                                : kind == &region_metrics_table || kind == &region_counters_table;
+}
+
 static struct plan plan_table(struct view *view, const struct table_entry *entry)
 {
     const struct report_options *options = view->options;
@@ -137,6 +147,8 @@ static struct plan plan_table(struct view *view, const struct table_entry *entry
     struct plan plan = {.was_asked_for =
                             asked ? g_strv_contains(asked, kind->id) : options->function && is_about_function};
 
+    if (has_stand_in(kind, view->run))
+        return plan;
     if (!plan.was_asked_for && !(kind->applies ? kind->applies(view->run) : run_has_profile(view->run)))
         return plan;
 
@@ -252,6 +264,10 @@ struct document *report_build(struct run *run, const struct report_options *opti
     }
     if (options->tree != TREE_NONE && !run->profile.arcs.list.count) {
         fail(error, "--tree needs the calls of exact counts; for samples, use --function NAME");
+        return NULL;
+    }
+    if (run_has_regions(run) && run_has_counters(run)) {
+        fail(error, "Sunway logs and another machine's counts cannot share a report; give them one at a time");
         return NULL;
     }
     struct view view = {.document = document_new(), .run = run, .profile = &run->profile, .options = options};

@@ -1,6 +1,7 @@
 #include "analysis/thresholds.h"
 
 #include "base/error.h"
+#include "pmu/sunway.h"
 
 #include <math.h>
 
@@ -44,7 +45,7 @@ static const char *fault_of(const struct data_row *row)
     if ((!is_check && strcmp(row->kind, "only") != 0) || *row->fields[4] ||
         !(is_check ? parse_limits(row, &(struct limits){0}) : parse_limit(row->fields[2], &least)))
         return "write it like 'check | ipc | below | 1.5 | 1.0', with the warning first and decimal points";
-    return cpu_model_metric(cpu_model_for_id(NULL), row->fields[0])
+    return cpu_model_metric(cpu_model_for_id(NULL), row->fields[0]) || cpu_model_metric(sunway_model(), row->fields[0])
                ? NULL
                : "there is no such metric; hotlens events --table metrics lists them";
 }
@@ -61,9 +62,9 @@ bool thresholds_check(const char *text, GError **error)
     return is_valid;
 }
 
-void thresholds_load(struct data_table *table, const char *users_text)
+void thresholds_load(struct data_table *table, const char *file, const char *users_text)
 {
-    data_table_add_file(table, "thresholds");
+    data_table_add_file(table, file);
     if (users_text)
         add_users_text(table, users_text);
 }
@@ -72,6 +73,14 @@ bool thresholds_limits(const struct data_table *table, const char *metric, struc
 {
     const struct data_row *row = data_find(table, "check", metric);
     return row && parse_limits(row, limits) && !(isnan(limits->warning) && isnan(limits->severe));
+}
+
+enum verdict limits_judge(const struct limits *limits, double value)
+{
+    double sign = limits->is_low_bad ? -1 : 1;
+    return sign * value > sign * limits->severe     ? VERDICT_SEVERE
+           : sign * value >= sign * limits->warning ? VERDICT_WARNING
+                                                    : VERDICT_HEALTHY;
 }
 
 enum verdict thresholds_judge(const struct data_table *table, struct metrics *metrics, const char *metric, double value)
@@ -84,8 +93,5 @@ enum verdict thresholds_judge(const struct data_table *table, struct metrics *me
     if (gate && parse_limit(gate->fields[2], &least) && !isnan(least) &&
         !(metrics_value(metrics, gate->fields[1]) >= least))
         return VERDICT_NONE;
-    double sign = limits.is_low_bad ? -1 : 1;
-    return sign * value > sign * limits.severe     ? VERDICT_SEVERE
-           : sign * value >= sign * limits.warning ? VERDICT_WARNING
-                                                   : VERDICT_HEALTHY;
+    return limits_judge(&limits, value);
 }

@@ -1,6 +1,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/presentation.h"
+#include "cli/sunway.h"
 #include "pmu/catalog.h"
 #include "pmu/event_list.h"
 #include "pmu/metric_plan.h"
@@ -11,7 +12,7 @@
 
 struct events_settings {
     const char *cpu;
-    char **events, **metrics, **tables;
+    char **events, **metrics, **tables, **plan;
     enum format format;
 };
 
@@ -20,6 +21,7 @@ static void events_settings_clear(struct events_settings *settings)
     g_strfreev(settings->events);
     g_strfreev(settings->metrics);
     g_strfreev(settings->tables);
+    g_strfreev(settings->plan);
 }
 
 typedef struct events_settings events_settings;
@@ -209,7 +211,8 @@ int cmd_events(int argc, char **argv, GError **error)
             "Lists the events that -e takes, with their meanings. Each WORD must be in the name or meaning,\n"
             "or be a pattern that the name matches. Only a search lists tracepoints."};
     g_auto(events_settings) settings = {0};
-    const struct option_group groups[] = {{events_options, &settings}, {format_options, &settings.format}, {0}};
+    const struct option_group groups[] = {
+        {events_options, &settings}, {sunway_plan_options, &settings.plan}, {format_options, &settings.format}, {0}};
     char **words = options_parse(&usage, groups, argc, argv, error);
     struct pmu_host *host = pmu_this_host();
     if (!words || (settings.cpu && !(host->model = cpu_model_named(settings.cpu, error))))
@@ -219,10 +222,15 @@ int cmd_events(int argc, char **argv, GError **error)
     struct listing listing = {document, pmu_host_model(host), !settings.cpu, words};
     document_add_fact(document, "core", text_value(listing.model->name));
     vec_push(&document->headlines, (struct headline){"Core", listing.model->title});
-    if ((settings.metrics && !plan_metrics(&listing, &settings, error)) ||
-        (settings.events && !show_encodings(&listing, settings.events, error)) ||
-        (!settings.metrics && !settings.events && !list_tables(&listing, settings.tables, error)))
+    if (settings.plan || cpu_is_sunway(settings.cpu)) {
+        char **wanted[] = {settings.plan, settings.metrics, settings.events};
+        if (!sunway_events(document, settings.cpu, wanted, words, settings.tables, error))
+            return 0;
+    } else if ((settings.metrics && !plan_metrics(&listing, &settings, error)) ||
+               (settings.events && !show_encodings(&listing, settings.events, error)) ||
+               (!settings.metrics && !settings.events && !list_tables(&listing, settings.tables, error))) {
         return 0;
+    }
     present(document, settings.format, stdout);
     output_close(stdout, NULL, error);
     return 0;

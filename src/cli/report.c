@@ -1,4 +1,5 @@
 #include "analysis/diagnosis.h"
+#include "analysis/region_tables.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/presentation.h"
@@ -32,9 +33,12 @@ int cmd_report(int argc, char **argv, GError **error)
     presentation.report.is_filtered = filter_narrows_run(&input.read.filter);
     g_autoptr(recorded_run) run = input_read(&input, error);
     presentation.report.cpu_model = input.cpu_model;
-    if (run && run_has_only_counters(run) && presentation.format == FORMAT_CSV && !has_chosen_tables) {
+    if (run && (run_has_only_counters(run) || run_has_regions(run)) && presentation.format == FORMAT_CSV &&
+        !has_chosen_tables) {
         g_clear_pointer(&presentation.report.tables, g_strfreev);
-        append_word(&presentation.report.tables, run->counters.totals.count ? "counters" : "topdown");
+        append_word(&presentation.report.tables, run_has_regions(run)         ? "regions"
+                                                 : run->counters.totals.count ? "counters"
+                                                                              : "topdown");
     }
     g_autoptr(report_document) document = run ? report_build(run, &presentation.report, error) : NULL;
     FILE *out = document ? output_open(input.output, error) : NULL;

@@ -46,22 +46,38 @@ bool cpu_is_sunway(const char *name)
     return name && cpu_model_named(name, NULL) == sunway_model();
 }
 
-struct document *sunway_events(char *const *wanted, char *const *words, GError **error)
+static bool keep_tables(struct document *document, char *const *tables, GError **error)
 {
-    g_autoptr(report_document) document = document_new();
-    document_add_fact(document, "cpu", text_value(SUNWAY_MODEL));
-    if (!wanted) {
+    const char *const *asked = (const char *const *)tables;
+    const struct table *first = document->tables->pdata[0];
+    const struct table *second = document->tables->pdata[1];
+    if (!report_check_ids(tables, (const char *[]){first->id, second->id, "all", NULL}, error))
+        return false;
+    for (unsigned i = document->tables->len; asked && !g_strv_contains(asked, "all") && i-- > 0;)
+        if (!g_strv_contains(asked, ((const struct table *)document->tables->pdata[i])->id))
+            g_ptr_array_remove_index(document->tables, i);
+    return true;
+}
+
+bool sunway_events(struct document *document, const char *cpu, char **const wanted[3], char *const *words,
+                   char *const *tables, GError **error)
+{
+    if (!cpu_is_sunway(cpu))
+        return fail_as(error, ERROR_USAGE, "--plan is for --cpu " SUNWAY_MODEL "; for other cores, use -M");
+    g_auto(GStrv) names = NULL;
+    for (size_t i = 0; i < 3; i++)
+        for (char **name = wanted[i]; name && *name; name++)
+            take_words(&names, *name, NULL);
+    if (!names) {
         sunway_describe_events(document, words);
-        return g_steal_pointer(&document);
+        return keep_tables(document, tables, error);
     }
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    g_strv_builder_addv(builder, (const char **)wanted);
-    g_strv_builder_addv(builder, (const char **)words);
-    g_auto(GStrv) names = g_strv_builder_end(builder);
+    for (char *const *word = words; *word; word++)
+        take_words(&names, *word, NULL);
     sunway_plan plan = {0};
     if (!sunway_make_plan(names, &plan, error))
-        return NULL;
+        return false;
     sunway_describe_plan(document, &plan);
     vec_clear(&plan);
-    return g_steal_pointer(&document);
+    return keep_tables(document, tables, error);
 }

@@ -10,5 +10,7 @@ extern const struct option_spec sunway_plan_options[];   /* for a GStrv */
 
 bool cpu_is_sunway(const char *name); /* accepts NULL */
 
-/* The plan for `wanted`, or if that is NULL the selectors and metrics that have `words`. */
-struct document *sunway_events(char *const *wanted, char *const *words, GError **error);
+/* Adds the plan for all that --plan, -M and -e want, or if they are NULL the selectors and metrics that have `words`.
+ */
+bool sunway_events(struct document *document, const char *cpu, char **const wanted[3], char *const *words,
+                   char *const *tables, GError **error);

@@ -198,6 +198,13 @@ char *catalog_nearest(struct pmu_host *host, const char *name)
     return nearest_end(&nearest);
 }
 
+char *catalog_nearest_word(const char *words, const char *name)
+{
+    struct nearest nearest = nearest_start(name);
+    consider(&nearest, words);
+    return nearest_end(&nearest);
+}
+
 char *catalog_hint_for_term(const struct pmu *pmu, const char *term)
 {
     g_auto(GStrv) events = pmu_list(pmu, "events");

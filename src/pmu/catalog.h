@@ -27,8 +27,9 @@ void catalog_free(struct catalog *catalog);
 typedef struct catalog event_catalog;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(event_catalog, catalog_free)
 
-char *catalog_owner_of(const char *name);                       /* the hardware that has such an event, or NULL */
-char *catalog_nearest(struct pmu_host *host, const char *name); /* NULL if none is near */
+char *catalog_owner_of(const char *name);                        /* the hardware that has such an event, or NULL */
+char *catalog_nearest(struct pmu_host *host, const char *name);  /* NULL if none is near */
+char *catalog_nearest_word(const char *words, const char *name); /* likewise, of `words` between spaces */
 
 /* What to tell someone who wrote a term or a PMU that does not exist. */
 char *catalog_hint_for_term(const struct pmu *pmu, const char *term);

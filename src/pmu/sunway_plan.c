@@ -1,6 +1,7 @@
 #include "pmu/sunway_plan.h"
 
 #include "base/error.h"
+#include "pmu/catalog.h"
 
 enum {
     ALL_COUNTERS = (1 << HL_SW_COUNTERS) - 1
@@ -146,6 +147,20 @@ static bool want_metrics(struct wishes *wishes, const char *name)
     return is_known;
 }
 
+static bool fail_unknown(const char *name, GError **error)
+{
+    g_autoptr(GString) words = g_string_new("all");
+    VEC_EACH(metric, &sunway_model()->metrics)
+        if (metric->kind)
+            g_string_append_printf(words, " %s %s", metric->id, metric->sets);
+    for (const struct sunway_selector *selector = sunway_selectors(); selector->name; selector++)
+        g_string_append_printf(words, " %s %s", selector->name, selector->title);
+    g_autofree char *nearest = catalog_nearest_word(words->str, name);
+    return fail_as(error, ERROR_USAGE, "the SW26010 has no metric or event '%s'; %s%s%s", name,
+                   nearest ? "did you mean " : "hotlens events --cpu " SUNWAY_MODEL " lists them",
+                   nearest ? nearest : "", nearest ? "?" : "");
+}
+
 static bool want_selector(struct wishes *wishes, const char *name, GError **error)
 {
     const struct sunway_selector *found = NULL;
@@ -161,9 +176,7 @@ static bool want_selector(struct wishes *wishes, const char *name, GError **erro
         counters |= 1U << counter;
     }
     if (!found)
-        return fail_as(error, ERROR_USAGE,
-                       "the SW26010 has no metric or event '%s'; hotlens events --cpu %s lists them", name,
-                       SUNWAY_MODEL);
+        return fail_unknown(name, error);
     want_event(wishes, found->event, counters);
     return true;
 }

@@ -1,10 +1,12 @@
 """Sunway: the selectors, the planner, the header on pretended cores, and logs laid out as the lwpf tools do."""
 
+import csv
+import json
 import os
 from pathlib import Path
 
 import pytest
-from harness import ROOT, build, findings, hotlens, report, run
+from harness import CORPUS, ROOT, build, findings, hotlens, report, run
 from pytest import approx
 from sunway_logs import even, lwpf, lwpf2_details, lwpf2_summary, lwpf3
 
@@ -35,11 +37,45 @@ def regions(document):
 
 
 def metrics(document, region):
-    return {row["metric"]: row["value"] for row in document["tables"]["region_metrics"] if row["region"] == region}
+    return {row["metric"]: row["value"] for row in document["tables"]["metrics"] if row["region"] == region}
 
 
 def counts(document, region):
-    return {row["event"]: row["value"] for row in document["tables"]["region_counters"] if row["region"] == region}
+    return {row["event"]: row["value"] for row in document["tables"]["counters"] if row["region"] == region}
+
+
+def events(*arguments):
+    return json.loads(hotlens("events", "--cpu", "sw26010", "--format", "json", *arguments).stdout)["tables"]
+
+
+def test_selectors_agree_with_the_sheet():
+    listed = {row["event"]: (row["counter"], row["code"], row["unit"]) for row in events()["events"]}
+    assert len(listed) == 21 + 22 + 32 - 4
+    sheet = CORPUS.parent / "reference" / "sunway-events.tsv"
+    if not sheet.exists():
+        pytest.skip("the sheet of selectors is not here")
+    rows = csv.DictReader(sheet.read_text().splitlines(), delimiter="\t")
+    assert listed == {r["name"]: (int(r["counter"]), r["code"], r["kind"]) for r in rows if r["kind"] != "reserved"}
+
+
+def test_a_plan_gives_register_values():
+    tables = events("--plan", "ipc,dual_issue,dma_requests,cycles")
+    assert [row["selection"] for row in tables["plan"]] == ["0x03,0x0c,0x09"]
+    assert tables["registers"] == [
+        {"run": 1, "pcr0": hex(3 << 59), "pcr1": hex(12 << 59), "pcr2": hex(9 << 59), "pcrc": "0x3f0015"}]
+
+
+def test_a_plan_keeps_a_ratio_in_one_run_unless_that_costs_a_run():
+    plan = events("--plan", "dual_issue,branch_miss_rate")["plan"]
+    assert [(row["counter0"], row["counter1"]) for row in plan] == [
+        ("PC0_CNT_COND_JMP", "PC1_CNT_JMP_FAIL"), (None, "PC1_CYC_1INST")]
+    plan = events("--plan", "ipc,pipeline0_use,branch_miss_rate")["plan"]
+    assert len(plan) == 2 and "PC1_CNT_COND_JMP" in [row["counter1"] for row in plan]
+
+
+@pytest.mark.parametrize("name, message", [("CNT_JMP", "PC1_CNT_JMP"), ("dual_isue", "dual_issue")])
+def test_a_plan_refuses_unclear_names(name, message):
+    assert message in hotlens("events", "--cpu", "sw26010", "--plan", name, status=2).stderr
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +126,36 @@ def test_the_header_uses_the_chips_instructions():
             [("rcsr", number) for number in "4567"] + [("wcsr", number) for number in "5678"])
 
 
+def test_the_runs_of_a_whole_plan_give_every_metric(cores):
+    plan = events("--plan", "all")["plan"]
+    assert len(plan) == 17  # the events that only counter 1 has
+    document = read(*(cores(row["selection"], 400 * row["run"]) for row in plan))
+    found = metrics(document, "force")
+
+    def rate(counter, code):
+        return (code + 10 * counter + 1) / 100
+
+    expected = {
+        "imbalance": 64 / 32.5, "ipc": rate(0, 3), "dual_issue": 1 - rate(1, 12), "pipeline0_use": rate(0, 4),
+        "issue_slots": rate(0, 3) / 2, "pipeline1_use": rate(1, 5), "peak_share": (rate(0, 20) + rate(1, 21)) / 8,
+        "gflops": (rate(0, 20) + rate(1, 21)) * 32.5 * 1.45, "stall_dependence": rate(1, 13),
+        "stall_memory": rate(1, 7), "stall_load_store_buffer": rate(0, 5), "stall_gld_queue": rate(0, 8),
+        "stall_gst_queue": rate(0, 9), "stall_sbmd": rate(0, 10), "stall_channel": rate(0, 11),
+        "stall_sync": rate(1, 6), "stall_sync_or_branch": rate(1, 14), "stall_put": rate(1, 8),
+        "stall_get_row": rate(1, 10),
+        "stall_get_column": rate(1, 11), "stall_miss": rate(2, 13), "ldm_conflicts": rate(0, 16),
+        "ldm_transfer_conflicts": rate(1, 17), "ldm_atomic_conflicts": rate(1, 18),
+        "ldm_address_conflicts": rate(1, 19),
+        "ldm_both_banks": rate(1, 20) / (rate(0, 19) + rate(1, 20)), "gld_cost": 1,
+        "gst_per_kilocycle": 1000 * rate(2, 2),
+        "dma_per_kilocycle": 1000 * rate(2, 9),
+        "icache_miss_rate": None, "branch_miss_rate": None, "jmp_miss_rate": None}
+    assert {name: found[name] for name in expected} == approx(expected)
+    # These pretended cores miss more often than they try.
+    assert "branch_miss_rate would be 600%" in findings(document)["sunway_impossible"]["message"]
+    assert all(found[name] > 0 for name in found.keys() - expected.keys())
+
+
 @pytest.mark.parametrize("form", LOGS)
 def test_every_form_gives_the_same_figures(form):
     log = "Job <17> has been submitted\n| step | energy |\n| 1 | 2.5 |\n" + LOGS[form] + "| 2 | 2.25 | 7 |\nfinished"
@@ -109,8 +175,11 @@ def tagged(log):
 
 SAVED = {
     "windows": lambda log: "\ufeff" + log.replace("\n", "\r\n"),
+    "utf-16": lambda log: log.encode("utf-16"),
+    "old-mac": lambda log: log.replace("\n", "\r"),
     "noise": lambda log: log.encode().replace(b"\n", b"\n\nstep \xb2\xbd\0 " + b"." * 5000 + b"\n"),
     "times": lambda log: "".join(f"12:00:{n // 3:02} {line}" for n, line in enumerate(log.splitlines(True))),
+    "unfinished-lines": lambda log: log.replace("LWPF", "." * 5000 + "LWPF"),
     "ranks": tagged,
 }
 
@@ -144,7 +213,8 @@ def test_each_run_is_judged_by_its_own_cycles():
         options=["--sunway-clock", "2"])
     found = metrics(document, "k")
     assert {name: value for name, value in found.items() if value is not None} == approx({
-        "imbalance": 1, "ipc": 0.3, "stall_dependence": 0.5, "branch_miss_rate": (2 / 100) / (10 / 200),
+        "imbalance": 1, "ipc": 0.3, "issue_slots": 0.15,
+        "stall_dependence": 0.5, "branch_miss_rate": (2 / 100) / (10 / 200),
         "gst": 64 * 100_000, "gst_per_kilocycle": 1, "dma_requests": 64 * 50, "dma_per_kilocycle": 50 / 200_000,
         "flops": 64 * 600 * M, "peak_share": 2 / 8, "gflops": 64 * 2 * 2})
     assert regions(document)["k"]["time_ns"] == 200 * M / 2
@@ -153,6 +223,16 @@ def test_each_run_is_judged_by_its_own_cycles():
         "sunway_gst": "warning", "sunway_runs_differ": "warning"}
     text = hotlens("report", "run0.log", "run1.log").stdout
     assert "k: Data dependences stall 50.0% of the cycles" in text and "dual_issue" not in text
+
+
+def test_limits_are_the_users_to_set_and_csv_gives_the_regions():
+    Path("limits.txt").write_text("check | imbalance | above | 2 | 3\ncheck | gld | above | 10 | 20\n")
+    document = read(LOGS["lwpf2"], options=["--thresholds", "limits.txt", "--cpu", "sw26010"])
+    assert [(f["id"], f["severity"]) for f in document["findings"]] == [("gld", "severe"), ("sunway_rounded", "info")]
+    assert "(gld): 2,560,000" in findings(document)["gld"]["message"]
+    assert list(counts(report("-e", "CNT_GLD", file="run0.log"), "force_lj")) == ["cycles", "PC2_CNT_GLD"]
+    [row] = csv.DictReader(hotlens("report", "run0.log", "--format", "csv").stdout.splitlines())
+    assert (row["region"], row["ipc"], row["gst"]) == ("force_lj", "1.5", "")
 
 
 def test_position_tells_selectors_of_one_name_apart():
@@ -206,7 +286,7 @@ def test_broken_reports_are_left_out_and_named(cores):
     whole = lwpf2_summary(ISSUE, {"whole": even(10, 10, 0, 0)}, unit="other")
     lines = LOGS["lwpf3-details"].splitlines(True)
     for broken in (LOGS["lwpf"][:-30], LOGS["lwpf2"][:-30], LOGS["lwpf2-details"][:-300], cores("3,c,1", 400)[:3000],
-                   "".join(lines[:20] + lines[21:])):
+                   "".join(lines[:20] + lines[21:]), LOGS["lwpf2"].split("\n", 1)[1]):
         document = read(whole + broken)
         assert list(regions(document)) == ["whole"]
         assert "run0.log: line " in findings(document)["damaged_file"]["message"]

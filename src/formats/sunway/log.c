@@ -25,6 +25,14 @@ static bool is_impossible(const struct reading_column *column)
            mean > column->most;
 }
 
+/* Every rate needs the cycles. An event may be asked for without its counter. */
+static bool is_wanted(const struct sample_filter *filter, const char *event)
+{
+    const char *title = g_str_has_prefix(event, "PC") ? strchr(event, '_') : NULL;
+    return strcmp(event, SUNWAY_CYCLES) == 0 || filter_takes_event(filter, event) ||
+           (title && filter_takes_event(filter, title + 1));
+}
+
 static void add_column(struct regions *regions, struct region_pass *pass, const struct reading_column *column)
 {
     /* A mean below 1 is printed as 0. */
@@ -58,9 +66,8 @@ void log_add_reading(struct sunway_log *log, const struct reading *reading)
             log->first_impossible_line = log->first_impossible_line ? log->first_impossible_line : log->line;
             return;
         }
-        bool is_wanted =
-            strcmp(column->event, SUNWAY_CYCLES) == 0 || filter_takes_event(&log->options->filter, column->event);
-        if (is_wanted && column->rounding < INFINITY && !g_strv_contains(events, column->event)) {
+        if (is_wanted(&log->options->filter, column->event) && column->rounding < INFINITY &&
+            !g_strv_contains(events, column->event)) {
             events[count] = column->event;
             columns[count++] = column;
         }

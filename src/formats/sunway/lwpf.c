@@ -266,6 +266,13 @@ static struct lwpf_table *table_of_line(const struct lwpf_parser *parser, const 
     return tagged ? tagged : parser->latest;
 }
 
+/* Titles after rows start another table, whose heading is lost. Its rows must not pass for this one's. */
+static void disown_rows(struct lwpf_table *table)
+{
+    table->has_rows = false;
+    table->title_count = 0;
+}
+
 void lwpf_parser_take(struct lwpf_parser *parser, struct sunway_log *log, char *line)
 {
     if (take_heading(parser, log, line) || !parser->latest)
@@ -288,6 +295,8 @@ void lwpf_parser_take(struct lwpf_parser *parser, struct sunway_log *log, char *
     if (!has_count(table, &cells)) {
         if (!table->has_rows)
             take_titles(table, log, &cells);
+        else if (cells.count && names_match(g_strstrip(cells.texts[0]), "kernel"))
+            disown_rows(table);
         return;
     }
     table->has_rows = table->has_rows || name_columns(parser, table, log);

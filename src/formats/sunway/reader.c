@@ -1,65 +1,51 @@
 #include "formats/sunway/reader.h"
 
 #include "base/error.h"
-#include "base/file.h"
+#include "formats/stat/text_lines.h"
 #include "formats/sunway/header_report.h"
 #include "formats/sunway/lwpf.h"
-
-enum {
-    BLOCK_BYTES = 4 << 20,
-    LONGEST_LINE = 4096, /* of a report; the job's own lines may be longer, and only their ends matter */
-    ESCAPE = 0x1b,
-};
 
 bool sunway_log_is(GBytes *bytes)
 {
     static const char *const marks[] = {LWPF2_MARK, LWPF_MARK, HEADER_REPORT_MARK "1 "};
-    size_t size;
-    const char *text = g_bytes_get_data(bytes, &size);
-    for (size_t start = 0; start < size; start += BLOCK_BYTES) {
-        size_t length = MIN(size - start, BLOCK_BYTES + LONGEST_LINE);
-        for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
-            if (memmem(text + start, length, marks[i], strlen(marks[i])))
-                return true;
-    }
+    g_auto(text_lines) lines;
+    text_lines_open(&lines, bytes, SIZE_MAX);
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
+        if (memmem(lines.next, (size_t)(lines.end - lines.next), marks[i], strlen(marks[i])))
+            return true;
     return false;
 }
 
-/* lwpf2 and lwpf3 colour their suffixes, even in a file. */
-static void remove_colours(char *line)
+/* The line at hand has lost its colours, but that of a G is part of the number. */
+static void read_colours(struct text_lines *lines)
 {
-    char *out = strchr(line, ESCAPE);
-    if (!out)
-        return;
-    for (char *next = out; *next;) {
-        size_t length = next[0] == ESCAPE && next[1] == '[' ? 2 + strspn(next + 2, "0123456789;") : 0;
-        if (!length || next[length] != 'm') {
-            *out++ = *next++;
-            continue;
-        }
-        if (next[length + 1] == 'G')
-            next[length + 1] = lwpf_suffix_of_colour((unsigned)g_ascii_strtoull(next + 2, NULL, 10));
-        next += length + 1;
+    const char *end = lines->start + lines->length;
+    const char *coloured = lines->start;
+    const size_t code_length = strlen("\033[33m");
+    for (char *plain = lines->text; (plain = strchr(plain, 'G')); plain++, coloured++) {
+        coloured = memchr(coloured, 'G', (size_t)(end - coloured));
+        if ((size_t)(coloured - lines->start) >= code_length && *(coloured - code_length) == '\033')
+            *plain = lwpf_suffix_of_colour((unsigned)g_ascii_strtoull(coloured - code_length + 2, NULL, 10));
     }
-    *out = '\0';
 }
 
 static void read_lines(struct sunway_log *log)
 {
     struct header_parser header = {0};
     struct lwpf_parser lwpf = {0};
-    size_t size;
-    const char *text = g_bytes_get_data(log->input->bytes, &size);
-    for (const char *next = text; next < text + size;) {
-        const char *end = memchr(next, '\n', text + size - next) ?: text + size;
-        char line[LONGEST_LINE + 1];
-        size_t length = MIN(end - next, LONGEST_LINE);
-        *(char *)mempcpy(line, end - length, length) = '\0';
-        next = end + 1;
-        log->line++;
-        remove_colours(g_strchomp(line));
-        if (!header_parser_take(&header, log, line))
-            lwpf_parser_take(&lwpf, log, line);
+    g_auto(text_lines) lines;
+    text_lines_open(&lines, log->input->bytes, SIZE_MAX);
+    while (text_lines_next(&lines)) {
+        /* A report may start where the job left a long line unfinished. */
+        if (lines.length >= LONGEST_LINE) {
+            lines.start += lines.length - LONGEST_LINE / 2;
+            lines.length = LONGEST_LINE / 2;
+            text_lines_again(&lines);
+        }
+        log->line = lines.number;
+        read_colours(&lines);
+        if (!header_parser_take(&header, log, lines.text))
+            lwpf_parser_take(&lwpf, log, lines.text);
     }
     header_parser_finish(&header, log);
     lwpf_parser_finish(&lwpf, log);
