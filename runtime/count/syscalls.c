@@ -12,6 +12,8 @@
 #include <asm/prctl.h>
 #include <fcntl.h>
 #include <linux/prctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 
 enum {
     ARCH_SHADOW_STACK_FIRST = 0x5001,
@@ -49,6 +51,15 @@ static long run_arch_prctl(struct thread *thread, const uint64_t arguments[6])
     if (arguments[0] == ARCH_SET_FS && result == 0)
         thread->state->fs_base = arguments[1];
     return result;
+}
+
+static long set_limit(long number, const uint64_t arguments[6], unsigned resource, uint64_t limit_address)
+{
+    struct rlimit limit;
+    if ((resource == RLIMIT_AS || resource == RLIMIT_DATA) && limit_address &&
+        guest_read(&limit, limit_address, sizeof limit) && limit.rlim_cur != RLIM_INFINITY)
+        monitor_tell(MESSAGE_WARNING, 0, "limited its address space, of which the engine has taken several GB");
+    return guest_syscall(number, arguments);
 }
 
 static long close_range_around_socket(const struct thread *thread, const uint64_t arguments[6])
@@ -112,6 +123,13 @@ static long run(struct thread *thread, struct registers *registers, long number,
         return exec_syscall(thread, arguments);
     case SYS_arch_prctl:
         return run_arch_prctl(thread, arguments);
+    case SYS_setrlimit:
+        return set_limit(number, arguments, arguments[0], arguments[1]);
+    case SYS_prlimit64:
+        return set_limit(number, arguments, arguments[1], arguments[2]);
+    case SYS_mlockall: /* or all that the runtime has reserved would take memory */
+        arguments[0] |= arguments[0] ? MCL_ONFAULT : 0;
+        return guest_syscall(number, arguments);
     case SYS_close_range:
         return close_range_around_socket(thread, arguments);
     case SYS_close:

@@ -1,5 +1,6 @@
 #include "base/output_file.h"
 
+#include "base/count_folder.h"
 #include "base/error.h"
 #include "base/file.h"
 
@@ -37,16 +38,19 @@ static bool set_previous_aside(struct output_file *file, GError **error)
     struct stat status;
     if (stat(file->path, &status) != 0)
         return true;
-    if (!S_ISREG(status.st_mode))
+    if (!S_ISREG(status.st_mode) && !is_count_folder(file->path))
         return fail(error, "cannot record to %s: it is not a regular file", file->path);
     if (!status.st_size)
         return true;
     follow_link(file);
-    AUTO_FD int previous = file_open_regular(file->path, NULL);
+    AUTO_FD int previous = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (previous >= 0 && !claim(file, previous, error))
         return false;
     g_autofree char *old_path = g_strconcat(file->path, ".old", NULL);
     AUTO_FD int older = file_open_regular(old_path, NULL);
+    count_folder_remove(old_path);
+    if (S_ISDIR(status.st_mode))
+        unlink(old_path);
     if (rename(file->path, old_path) != 0)
         return fail_errno(error, "cannot keep %s as %s", file->path, old_path);
     file->old_path = g_steal_pointer(&old_path);
@@ -75,7 +79,7 @@ bool output_file_create(struct output_file *file, const char *path, GError **err
 
 void output_file_withdraw(struct output_file *file)
 {
-    if (!file->old_path && file->fd >= 0)
+    if (file->fd >= 0 && (!file->old_path || is_count_folder(file->old_path)))
         unlink(file->path);
     if (file->old_path && rename(file->old_path, file->path) == 0 && file->older)
         g_file_set_contents_full(file->old_path, g_bytes_get_data(file->older, NULL),

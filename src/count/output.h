@@ -2,22 +2,21 @@
  * %p in it is a pattern, as in Callgrind, and each file is named from that. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
+#include "base/output_file.h"
+
 #include <stdint.h>
 
-#define COUNT_FILE_PREFIX "callgrind.out."
-
 struct count_output {
-    const char *path;
+    const char *pattern;     /* or NULL */
+    struct output_file file; /* unless there is a pattern; its descriptor becomes the folder's */
     GPtrArray *files;
     GHashTable *parts_by_pid;
     char *first_name; /* that the only file takes if PATH becomes a folder */
 };
 
-/* Checks that PATH can be written. The previous run's stays in place until the first file comes. */
+/* Finish it even after a failure. That gives the files' paths; if there are none, the previous run is put back. */
 bool count_output_start(struct count_output *output, const char *path, GError **error);
-char **count_output_finish(struct count_output *output); /* the files' paths; accepts a zeroed one */
+char **count_output_finish(struct count_output *output);
 
 uint32_t count_output_next_part(struct count_output *output, pid_t pid); /* from 1; it goes on across exec */
 

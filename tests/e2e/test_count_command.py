@@ -44,14 +44,17 @@ def test_the_previous_run_is_kept_whether_file_or_folder(nothing):
     assert (len(files_of()), len(files_of("hotlens.data.old"))) == (1, 3)
     count(nothing)
     assert Path("hotlens.data.old").is_file()
+    count("sh", "-c", f"{nothing}; {nothing}")
     hotlens("count", "--", "./missing", status=127)
-    assert Path("hotlens.data").is_file()
+    assert len(files_of()) == 3
+    hotlens("record", "--", "true")
+    assert (len(files_of()), len(files_of("hotlens.data.old"))) == (1, 3)
 
 
 def test_a_folder_of_the_users_is_left_alone(nothing):
     Path("mine").mkdir()
     Path("mine/notes").write_text("keep")
-    assert "it holds notes" in hotlens("count", "-o", "mine", "--", nothing, status=125).stderr
+    assert "not a regular file" in hotlens("count", "-o", "mine", "--", nothing, status=125).stderr
     assert Path("mine/notes").read_text() == "keep"
 
 
