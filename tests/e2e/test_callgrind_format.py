@@ -106,6 +106,7 @@ def test_nothing_speaks_of_samples():
     assert "sample" not in hotlens("report").stdout.lower()
     assert "no samples" in hotlens("script", status=1).stderr
     assert "no times" in hotlens("report", "--time", "1s,", status=1).stderr
+    assert [row["pid"] for row in document["tables"]["processes"]] == [None]
 
 
 def test_neighbours():
