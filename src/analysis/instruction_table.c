@@ -61,7 +61,7 @@ static void fill_instructions(struct view *view, struct table *table)
                 cost_add(&costs.items[costs.count - 1], hit->cost);
         }
     }
-    ranking rows = view_rank(view, table, costs.items, NULL, costs.count);
+    ranking rows = sites.items ? view_rank(view, table, costs.items, NULL, costs.count) : (ranking){0};
     VEC_EACH(row, &rows) {
         const struct site *site = &sites.items[row->id];
         routine_decode(view, site->routine);

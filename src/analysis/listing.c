@@ -5,7 +5,7 @@
 #include "analysis/side_events.h"
 #include "base/text.h"
 
-static const struct listing_extra *const extras[] = {&memory_listing_extra, &branch_extra, NULL};
+static const struct listing_extra *const extras[] = {&memory_listing_extra, &branch_extra};
 
 static const struct column last_columns[] = {
     {"loop_depth", NULL, COLUMN_INDENT}, {"place", NULL, COLUMN_LABEL},  {"mark", NULL, COLUMN_MARK},
@@ -43,10 +43,10 @@ void listing_begin(struct listing *listing, struct view *view, const char *id, c
         vec_push(&columns, (struct column){"callee", NULL, COLUMN_PLAIN});
         vec_push(&columns, (struct column){"calls", NULL, COLUMN_PLAIN});
     }
-    for (const struct listing_extra *const *extra = extras; *extra; extra++) {
-        void *state = (*extra)->open(view);
+    for (size_t i = 0; i < G_N_ELEMENTS(extras); i++) {
+        void *state = extras[i]->open(view);
         vec_push(&listing->extra_states, state);
-        for (const struct column *column = (*extra)->columns; state && column && column->id; column++)
+        for (const struct column *column = extras[i]->columns; state && column && column->id; column++)
             vec_push(&columns, *column);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(last_columns); i++)
@@ -57,7 +57,7 @@ void listing_begin(struct listing *listing, struct view *view, const char *id, c
 
 void listing_end(struct listing *listing)
 {
-    for (size_t i = 0; i < listing->extra_states.count; i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(extras); i++)
         if (listing->extra_states.items[i] && extras[i]->close)
             extras[i]->close(listing->extra_states.items[i]);
     vec_clear(&listing->extra_states);
@@ -99,7 +99,7 @@ void listing_add(struct listing *listing, const struct listing_row *row)
         *cell++ = row->callee;
         *cell++ = row->calls;
     }
-    for (size_t i = 0; i < listing->extra_states.count; i++) {
+    for (size_t i = 0; i < G_N_ELEMENTS(extras); i++) {
         void *state = listing->extra_states.items[i];
         if (state && row->place && extras[i]->fill)
             extras[i]->fill(state, row->place, cell);
@@ -113,7 +113,7 @@ void listing_add(struct listing *listing, const struct listing_row *row)
     *cell = text_value(row->aside);
     table_add_cells(listing->table, cells, listing->table->column_count);
 
-    for (size_t i = 0; row->place && i < listing->extra_states.count; i++)
+    for (size_t i = 0; row->place && i < G_N_ELEMENTS(extras); i++)
         if (listing->extra_states.items[i] && extras[i]->add_beneath)
             extras[i]->add_beneath(listing->extra_states.items[i], row->place, listing);
 }

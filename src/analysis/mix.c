@@ -1,5 +1,7 @@
 #include "analysis/mix.h"
 
+#include "symbols/source_file.h"
+
 static void add_instruction(struct region *region, uint32_t index, struct cost cost)
 {
     const struct machine_instruction *instruction = &region->routine->instructions.items[index];
@@ -94,9 +96,16 @@ const struct frame *region_source(const struct view *view, const struct region *
             location = hit->location;
         }
     }
-    const struct frame *frame =
-        location == NO_ID ? NULL : location_frames(profile, &profile->locations.items[location]);
-    return frame && frame->file != NO_ID && frame->line ? frame : NULL;
+    const struct frame *source = NULL;
+    for (size_t i = 0; location != NO_ID && i < profile->locations.items[location].frame_count; i++) {
+        const struct frame *frame = location_frames(profile, &profile->locations.items[location]) + i;
+        if (frame->file == NO_ID || !frame->line)
+            continue;
+        if (!is_system_header(string_pool_text(&profile->strings, frame->file)))
+            return frame;
+        source = source ? source : frame;
+    }
+    return source;
 }
 
 // clang-format off
@@ -177,7 +186,7 @@ static void fill_regions(struct view *view, struct table *table, bool wants_loop
         }
         vec_clear(&own);
     }
-    ranking rows = view_rank(view, table, costs.items, NULL, costs.count);
+    ranking rows = regions.items ? view_rank(view, table, costs.items, NULL, costs.count) : (ranking){0};
     VEC_EACH(row, &rows) {
         const struct region *region = &regions.items[row->id];
         if (wants_loops)

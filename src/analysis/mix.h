@@ -29,7 +29,7 @@ bool region_has(const struct region *region, uint32_t instruction);
 /* That of most of its floating-point arithmetic or, if it has none, of most of its cost. */
 enum vector_width region_width(const struct region *region);
 
-/* The source of its costliest instruction, or NULL. */
+/* The source of its costliest instruction, in the user's own files if it is inlined there; or NULL. */
 const struct frame *region_source(const struct view *view, const struct region *region);
 
 extern const struct table_kind mix_table, loops_table;

@@ -67,7 +67,7 @@ static uint8_t *classes_before(const struct region *region)
 {
     const struct routine *routine = region->routine;
     const struct machine_instruction *instructions = routine->instructions.items;
-    uint8_t *before = g_new(uint8_t, routine->instructions.count);
+    uint8_t *before = g_new0(uint8_t, routine->instructions.count);
     for (uint32_t i = region->first; i <= region->last; i++)
         before[i] = i == region->first                           ? NO_CLASS
                     : instructions[i - 1].class == CLASS_CONTROL ? blamed_branch(routine, i - 1)

@@ -241,5 +241,5 @@ const char *routine_text(const struct view *view, const struct routine *routine,
         append_target_name(text, view, routine, instruction->target);
     else if (instruction->traits & HAS_OPERAND && instruction->class == CLASS_CONTROL)
         append_slot_name(text, view, routine->module, instruction->target);
-    return document_text(view->document, "%s", text->str);
+    return g_string_chunk_insert_len(view->document->strings, text->str, (gssize)text->len);
 }

@@ -49,7 +49,7 @@ bool routine_decode(const struct view *view, struct routine *routine);
 void routine_name(const struct view *view, struct routine *routine);
 
 /* An instruction as text that lasts as long as the document. Naming its target moves the profile's locations. */
-const char *routine_text(const struct view *view, const struct routine *routine, uint32_t instruction);
+const char *routine_text(const struct view *view, const struct routine *routine, uint32_t index);
 
 static inline bool routine_lacks_addresses(const struct routine *routine)
 {

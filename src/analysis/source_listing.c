@@ -144,7 +144,7 @@ static bool is_own_file(const struct lines *lines, uint32_t file)
 static bool *choose_lines(const struct lines *lines, struct file_part part, const struct source_file *file,
                           uint32_t *last)
 {
-    uint32_t length = file ? file->lines->len : 0;
+    uint32_t length = file ? (uint32_t)file->line_ends.count : 0;
     const struct view *view = lines->listing->view;
     bool is_own = is_own_file(lines, part.first->file);
     bool has_context = view->options->has_context;

@@ -26,12 +26,6 @@ static void check_age(struct document *document, const struct source_file *file,
         "give that version with --source-root, or build and record again");
 }
 
-/* Upgrades touch the system's headers without changing them. */
-static bool is_system_header(const char *path)
-{
-    return g_str_has_prefix(path, "/usr/include/") || g_str_has_prefix(path, "/usr/lib/");
-}
-
 const struct source_file *sources_file(struct sources *sources, uint32_t file, struct module *module)
 {
     void *key = GUINT_TO_POINTER(file); // NOLINT(performance-no-int-to-ptr)
@@ -41,7 +35,7 @@ const struct source_file *sources_file(struct sources *sources, uint32_t file, s
     struct source_file *found =
         source_file_find(&sources->search, string_pool_text(&sources->view->profile->strings, file));
     g_hash_table_insert(sources->files, key, found);
-    if (found && !is_system_header(found->path))
+    if (found && !is_system_header(found->path)) /* upgrades touch those without changing them */
         check_age(sources->view->document, found, module);
     return found;
 }

@@ -84,6 +84,7 @@ static void run_annotate(struct annotate_options *options, int argc, char **argv
     if (presentation.format == FORMAT_CSV && !report->tables)
         append_word(&report->tables, "instructions");
     report->is_filtered = filter_narrows_run(&input.read.filter);
+    input.read.skips_stacks = true;
     options->search.symfs = input.read.search.symfs;
 
     g_autoptr(recorded_run) run = input_read(&input, error);

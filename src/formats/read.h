@@ -8,6 +8,7 @@ struct read_options {
     struct sample_filter filter;
     struct symbol_search search; /* what the user gave; the reader adds what the file says */
     GHashTable *known_images;    /* optional, from the recorder: the GBytes of its binaries, by module key */
+    bool skips_stacks;           /* only the sampled instructions are wanted, so nothing is unwound */
     bool drops_callers;          /* only the set of addresses is wanted, so memory need not follow the stacks */
     bool drops_addresses;        /* of exact counts, where functions and lines are enough: they are far fewer */
     char **lwpf_events;          /* "A,B,C" for each log of the first lwpf, which names none; or NULL */

@@ -67,6 +67,7 @@ enum column_role {
     COLUMN_MARK,     /* one of row_mark_names */
     COLUMN_CODE,
     COLUMN_ASIDE, /* goes beside the code if there is room, else above it */
+    COLUMN_ROLE_COUNT
 };
 
 enum row_kind {

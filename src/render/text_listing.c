@@ -23,17 +23,17 @@ struct sheet {
     const struct table *table;
     const struct text_style *style;
     FILE *out;
-    VEC(struct field) fields; /* the columns before the code */
+    size_t row_count;
+    size_t column_of_role[COLUMN_ROLE_COUNT]; /* plus one */
+    VEC(struct field) fields;                 /* the columns before the code */
     size_t fields_width, loops_width, label_width, mark_width, code_width, aside_width;
     size_t pending; /* spaces, which wait so that no line ends in them */
 };
 
 static struct value cell_with_role(const struct sheet *sheet, size_t row, enum column_role role)
 {
-    for (size_t column = 0; row < table_row_count(sheet->table) && column < sheet->table->column_count; column++)
-        if (sheet->table->columns[column].role == role)
-            return table_row(sheet->table, row)[column];
-    return NULL_VALUE;
+    size_t column = sheet->column_of_role[role];
+    return column && row < sheet->row_count ? table_row(sheet->table, row)[column - 1] : NULL_VALUE;
 }
 
 static const char *text_with_role(const struct sheet *sheet, size_t row, enum column_role role)
@@ -117,7 +117,7 @@ static void measure_asides(struct sheet *sheet)
     size_t longest = 0;
     size_t sum = 0;
     size_t count = 0;
-    for (size_t row = 0; row < table_row_count(sheet->table); row++) {
+    for (size_t row = 0; row < sheet->row_count; row++) {
         const char *code = kind_of(sheet, row) == ROW_INSTRUCTION ? text_with_role(sheet, row, COLUMN_CODE) : NULL;
         const char *name = text_with_role(sheet, row, COLUMN_NAME);
         const char *aside = text_with_role(sheet, row, COLUMN_ASIDE);
@@ -140,7 +140,7 @@ static void measure_asides(struct sheet *sheet)
 static void measure(struct sheet *sheet)
 {
     measure_fields(sheet);
-    for (size_t row = 0; row < table_row_count(sheet->table); row++) {
+    for (size_t row = 0; row < sheet->row_count; row++) {
         sheet->loops_width = MAX(sheet->loops_width, depth_of(sheet, row));
         sheet->label_width = MAX(sheet->label_width, strlen(label_of(sheet, row).text));
         sheet->mark_width = kind_of(sheet, row) == ROW_INSTRUCTION ? 2 : sheet->mark_width;
@@ -155,9 +155,9 @@ static void put(struct sheet *sheet, const char *colour, const char *text)
 {
     if (!*text)
         return;
-    fprintf(sheet->out, "%*s", (int)sheet->pending, "");
+    for (; sheet->pending; sheet->pending--)
+        putc_unlocked(' ', sheet->out);
     put_styled(sheet->style, colour, text, sheet->out);
-    sheet->pending = 0;
 }
 
 static void put_right(struct sheet *sheet, const char *colour, const char *text, size_t width)
@@ -244,7 +244,10 @@ static char *instruction_text(const struct sheet *sheet, size_t row)
     int mnemonic = (int)strcspn(code, " ");
     int rest = (int)(target ? (size_t)(target - code) : strlen(code)) - mnemonic;
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%-*.*s%.*s", rest ? MNEMONIC_WIDTH - 1 : 0, mnemonic, code, rest, code + mnemonic);
+    g_string_append_len(text, code, mnemonic);
+    while (rest && text->len < MNEMONIC_WIDTH - 1)
+        g_string_append_c(text, ' ');
+    g_string_append_len(text, code + mnemonic, rest);
     if (target) {
         g_autofree char *name = g_strndup(target + strlen(" <"), strlen(target) - strlen(" <>"));
         size_t used = text->len + strlen(" <>");
@@ -353,7 +356,9 @@ static void put_row(struct sheet *sheet, size_t row)
 
 void render_text_listing(const struct table *table, const struct text_style *style, FILE *out)
 {
-    struct sheet sheet = {table, style, .out = out};
+    struct sheet sheet = {table, style, .out = out, table_row_count(table)};
+    for (size_t column = 0; column < table->column_count; column++)
+        sheet.column_of_role[table->columns[column].role] = column + 1;
     measure(&sheet);
     g_autofree char *title = text_cut_end(table->title, style->width);
     put(&sheet, BOLD, title);

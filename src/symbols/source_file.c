@@ -12,23 +12,38 @@ enum {
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
-static GPtrArray *split_lines(const char *text, size_t size)
+/* Compilers end a line at a lone CR too. */
+static void find_lines(struct source_file *file)
 {
-    GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GString) line = g_string_new(NULL);
-    bool has_mark = size >= strlen(BYTE_ORDER_MARK) && memcmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0;
-    for (size_t i = has_mark ? strlen(BYTE_ORDER_MARK) : 0; i < size; i++) {
-        /* Compilers end a line at a lone CR too. */
-        bool ends_line = text[i] == '\n' || (text[i] == '\r' && (i + 1 == size || text[i + 1] != '\n'));
-        g_string_append_c(line, g_ascii_isspace(text[i]) || !text[i] ? ' ' : text[i]);
-        while (text[i] == '\t' && line->len % TAB_WIDTH)
-            g_string_append_c(line, ' ');
-        if (ends_line || i + 1 == size) {
-            g_ptr_array_add(lines, g_strdup(g_strchomp(line->str)));
-            g_string_truncate(line, 0);
-        }
+    size_t size;
+    const char *text = g_bytes_get_data(file->bytes, &size);
+    bool has_returns = size && memchr(text, '\r', size);
+    for (size_t start = 0; start < size;) {
+        const char *end = has_returns ? NULL : memchr(text + start, '\n', size - start);
+        for (const char *at = text + start; has_returns && !end && at < text + size; at++)
+            if (*at == '\n' || (*at == '\r' && (at + 1 == text + size || at[1] != '\n')))
+                end = at;
+        start = end ? (size_t)(end + 1 - text) : size;
+        vec_push(&file->line_ends, (uint32_t)start);
     }
-    return lines;
+}
+
+const char *source_file_line(const struct source_file *file, uint32_t line)
+{
+    if (!file || !line || line > file->line_ends.count)
+        return NULL;
+    const char *text = g_bytes_get_data(file->bytes, NULL);
+    size_t start = line > 1 ? file->line_ends.items[line - 2] : 0;
+    size_t end = file->line_ends.items[line - 1];
+    if (!start && end >= strlen(BYTE_ORDER_MARK) && memcmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        start = strlen(BYTE_ORDER_MARK);
+    g_string_truncate(file->line, 0);
+    for (size_t i = start; i < end; i++) {
+        g_string_append_c(file->line, g_ascii_isspace(text[i]) || !text[i] ? ' ' : text[i]);
+        while (text[i] == '\t' && file->line->len % TAB_WIDTH)
+            g_string_append_c(file->line, ' ');
+    }
+    return g_strchomp(file->line->str);
 }
 
 /* Takes over `path`. */
@@ -44,7 +59,8 @@ static struct source_file *open_source(char *path)
     struct source_file *file = g_new(struct source_file, 1);
     *file = (struct source_file){g_steal_pointer(&owned),
                                  (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec,
-                                 split_lines(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes))};
+                                 g_steal_pointer(&bytes), .line = g_string_new(NULL)};
+    find_lines(file);
     return file;
 }
 
@@ -84,7 +100,9 @@ void source_file_free(struct source_file *file)
     if (!file)
         return;
     g_free(file->path);
-    g_ptr_array_unref(file->lines);
+    g_bytes_unref(file->bytes);
+    vec_clear(&file->line_ends);
+    g_string_free(file->line, TRUE);
     g_free(file);
 }
 
@@ -99,4 +117,10 @@ unsigned path_common_ending(const char *path, const char *other)
         parts += path[i] != '/' && (!i || path[i - 1] == '/') && (!j || other[j - 1] == '/');
     }
     return parts;
+}
+
+bool is_system_header(const char *path)
+{
+    return g_str_has_prefix(path, "/usr/include/") || g_str_has_prefix(path, "/usr/lib/") ||
+           g_str_has_prefix(path, "/rustc/");
 }

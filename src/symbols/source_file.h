@@ -1,7 +1,8 @@
 /* Source files, found by the paths that the compiler recorded. */
 #pragma once
 
-#include <glib.h>
+#include "base/vec.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -15,18 +16,20 @@ struct source_search {
 struct source_file {
     char *path; /* where it was found */
     uint64_t modified_real_ns;
-    GPtrArray *lines; /* line 1 is first; tabs are spaces, and there are no line ends */
+    GBytes *bytes;
+    VEC(uint32_t) line_ends; /* the offset after each line, with its line end */
+    GString *line;
 };
 
 /* Tries the maps, the roots, symfs and the path itself. NULL if it is in none of them. */
 struct source_file *source_file_find(const struct source_search *search, const char *recorded_path);
 void source_file_free(struct source_file *file); /* accepts NULL */
 
-/* NULL if there is no such file or line. */
-static inline const char *source_file_line(const struct source_file *file, uint32_t line)
-{
-    return file && line && line <= file->lines->len ? file->lines->pdata[line - 1] : NULL;
-}
+/* With spaces for tabs, and valid until the next call. NULL if there is no such file or line. */
+const char *source_file_line(const struct source_file *file, uint32_t line);
+
+/* Those of a language's own library, which few can change. */
+bool is_system_header(const char *path);
 
 /* How many whole parts at the end the two paths share. */
 unsigned path_common_ending(const char *path, const char *other);

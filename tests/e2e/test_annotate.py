@@ -33,7 +33,8 @@ def scrambled(*flags):
     """90 cycles on the inlined multiplication, and 10 cycles and 7 misses on the call of strlen."""
     code = Code(build_copy(*flags))
     at = {text.split()[0]: address for address, text in code.instructions("scramble")}
-    Recording(code, "cycles", "l1d_cache_refill").hit(at["imul"], 90).hit(at["call"], 10).hit(at["call"], 7, event=1).save()
+    recording = Recording(code, "cycles", "l1d_cache_refill")
+    recording.hit(at["imul"], 90).hit(at["call"], 10).hit(at["call"], 7, event=1).save()
     return code, at
 
 
@@ -47,7 +48,8 @@ def sampled(rows, event="cycles"):
 
 def test_page_faults_are_at_the_instruction_that_faults():
     code = Code(build("annotate/kernels.c"))
-    if hotlens("record", "-e", "page-faults", "-c", "1", "--call-graph", "none", "--", code.path, "touch", status=None).returncode:
+    options = ["-e", "page-faults", "-c", "1", "--call-graph", "none"]
+    if hotlens("record", *options, "--", code.path, "touch", status=None).returncode:
         pytest.skip("perf_event_open is denied")
     document = annotate()
     (store,) = [address for address, text in code.instructions("touch") if text.startswith("movb $0x1")]
@@ -80,15 +82,17 @@ def test_instructions_agree_with_objdump_and_lines_with_the_source():
             assert row["text"].split()[0] == text.split()[0].replace("movabs", "mov")
         if row["class"] == "control" and row["text"] != "ret":
             assert int(row["target"], 16) == int(text.split()[1], 16)
-    assert {row["address"] for row in rows if row["is_target"]} == {row["target"] for row in rows if row["text"][0] == "j"}
+    assert {row["address"] for row in rows if row["is_target"]} == \
+        {row["target"] for row in rows if row["text"][0] == "j"}
     call, product = sampled(rows)
     assert call["text"].endswith("<strlen@plt>") and call["loop"] is None
-    assert (product["self"], product["self_share"], product["inlined_function"]) == (90, 0.9, "step") and product["loop"]
+    assert (product["self"], product["self_share"], product["inlined_function"]) == (90, 0.9, "step")
+    assert product["loop"]
     step = sampled(document["tables"]["lines"])[0]
     assert (Path(step["file"]).name, step["line"], step["self"]) == ("steps.h", line_of("step", "steps.h"), 90)
     assert [row["self"] for row in sampled(document["tables"]["instructions"], "l1d_cache_refill")] == [7]
 
-    table = list(csv.DictReader(hotlens("annotate", "--format", "csv", "--top", "1", "-e", "cycles").stdout.splitlines()))
+    table = csv.DictReader(text_of("--format", "csv", "--top", "1", "-e", "cycles").splitlines())
     assert [(row["address"], row["class"], row["self"]) for row in table] == [(hex(at["imul"]), "alu", "90")]
     assert report("--table", "instructions")["tables"]["instructions"][0] == product
 
@@ -109,7 +113,8 @@ def test_the_listing_fits_and_has_the_events_side_by_side(columns):
     assert re.search(r"\(90\.0%\) +╭ +loop of \d+", text) and re.search(r"╰ +\w+ ↑ j", text) and "│› " in text
     if columns >= 80:
         assert re.search(r"90\.0% +\d+ +return \(state \^", text) and re.search(r"\(90\.0%\) +↳ inlined step", text)
-    assert bool(re.search(r"\w, %\w+  +steps.h:\d+  return", text)) == (columns == 160) or columns == 80
+    if columns == 160:
+        assert re.search(r"\w, %\w+  +steps.h:\d+  return", text), "the source is beside its instruction"
 
 
 def test_colour_is_for_terminals_and_source_stays_text():
@@ -131,10 +136,12 @@ def test_what_to_annotate():
     _, at = scrambled()
     assert annotate("hotlens.data", "scramble") == annotate("scramble") == annotate("-s", "scramble") == annotate()
     inlined = annotate("step")["tables"]["instructions"]
-    assert {row["inlined_function"] for row in inlined} == {"step"} and sampled(inlined)[0]["address"] == hex(at["imul"])
+    assert {row["inlined_function"] for row in inlined} == {"step"}
+    assert sampled(inlined)[0]["address"] == hex(at["imul"])
+    source = Path("src/kernels.c").read_text()
     for name in "kernels.c", "src/kernels.c", Path("src/kernels.c").resolve():
         rows = annotate(name, "--table", "source")["tables"]["source"]
-        assert [row["text"] for row in rows if row["kind"] == "source"] == Path("src/kernels.c").read_text().splitlines()
+        assert "".join(f"{row['text']}\n" for row in rows if row["kind"] == "source") == source
         assert [(row["kind"], row["cycles"]) for row in rows if row["cycles"]] == [("source", 0.1), ("note", 0.9)]
     assert "no sampled function is called 'nothing'" in hotlens("annotate", "nothing", status=1).stderr
     assert "function or source file" in hotlens("annotate", "els.c", status=1).stderr

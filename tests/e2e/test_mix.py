@@ -33,7 +33,8 @@ fma SVE: fmla z0.d, p0/m, z1.d, z2.d | fmad z0.d, p0/m, z1.d, z2.d | fmla z0.d, 
 fp scalar: fadd d0, d1, d2 | fmul d0, d1, d2 | fcmp d0, d1 | scvtf d0, x1 | fmov d0, x1 | fsqrt d0, d1
 fp 128-bit: fadd v0.2d, v1.2d, v2.2d | fmul v0.2d, v1.2d, v2.d[0] | fneg v0.4s, v1.4s
 fp SVE: fmul z0.d, z1.d, z2.d | faddv d0, p0, z1.d
-alu scalar: subs x0, x0, 1 | cmp x0, x1 | eor x0, x1, x2 | madd x0, x1, x2, x3 | adrp x0, . | incd x0 | csel x0, x1, x2, eq
+alu scalar: subs x0, x0, 1 | cmp x0, x1 | eor x0, x1, x2 | madd x0, x1, x2, x3
+alu scalar: adrp x0, . | incd x0 | csel x0, x1, x2, eq
 alu 128-bit: add v0.4s, v1.4s, v2.4s | mla v0.4s, v1.4s, v2.4s
 alu SVE: whilelt p0.d, x0, x1 | add z0.d, z1.d, z2.d
 control scalar: cbnz x0, 1f | 1: tbz w0, 3, 1b | b.ne 1b | b 1b | bl strlen | blr x0 | br x0 | ret
@@ -90,8 +91,8 @@ def x86_class(text):
 
 def aarch64_class(text):
     mnemonic = text.split()[0]
-    for name, pattern in [("load", r"ld\w+"), ("store", r"st\w+"), ("fma", r"fn?m(la|ls|add|sub|ad|sb)"), ("fp", r"f\w+"),
-                          ("control", r"b|bl|b\.\w+|cbn?z|tbn?z|ret"), ("other", r"prf\w+|nop|udf")]:
+    for name, pattern in [("load", r"ld\w+"), ("store", r"st\w+"), ("fma", r"fn?m(la|ls|add|sub|ad|sb)"),
+                          ("fp", r"f\w+"), ("control", r"b|bl|b\.\w+|cbn?z|tbn?z|ret"), ("other", r"prf\w+|nop|udf")]:
         if re.fullmatch(pattern, mnemonic):
             return name
     return "alu"
@@ -135,7 +136,7 @@ def verdicts(lines, samples, precise=False, event="cycles"):
     recording.save()
     found = {name: finding for name, finding in findings(report()).items() if name in MIX_FINDINGS}
     assert set(found) == set(findings(annotate())) & MIX_FINDINGS
-    assert all(("skid" in finding["evidence"]) != precise for name, finding in found.items() if name != "not_vectorised")
+    assert all(("skid" in found[name]["evidence"]) != precise for name in set(found) - {"not_vectorised"})
     return set(found)
 
 
@@ -185,5 +186,5 @@ def test_nested_loops_have_their_own_mix():
     Recording(code).hit(at[0], 10).hit(at[1], 20).hit(at[2], 60).hit(at[7], 10).save()
     outer, inner = report("--table", "loops")["tables"]["loops"]
     assert (int(outer["address"], 16), outer["self"], outer["depth"], outer["instructions"]) == (at[1], 90, 1, 7)
-    assert (outer["load"], outer["store"], outer["fma"], outer["vector_512"]) == pytest.approx((6 / 9, 2 / 9, 1 / 9, 1 / 9))
+    assert [9 * outer[name] for name in ("load", "store", "fma", "vector_512")] == pytest.approx([6, 2, 1, 1])
     assert (int(inner["address"], 16), inner["self"], inner["depth"], inner["load"]) == (at[2], 60, 2, 1)

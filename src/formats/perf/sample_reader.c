@@ -304,14 +304,15 @@ bool sample_reader_finish(struct sample_reader *reader, GError **error)
 void sample_reader_init(struct sample_reader *reader, struct run *run, const struct read_options *options,
                         struct perf_file *file, struct machine *machine)
 {
-    *reader = (struct sample_reader){.run = run,
-                                     .options = options,
-                                     .file = file,
-                                     .events = &file->events,
-                                     .tracepoints = tracepoints_new(file, machine->modules),
-                                     .machine = machine,
-                                     .stacks = {.profile = &run->profile, .machine = machine},
-                                     .deferred = {&file->events, add_sample, .context = reader}};
+    *reader = (struct sample_reader){
+        .run = run,
+        .options = options,
+        .file = file,
+        .events = &file->events,
+        .tracepoints = tracepoints_new(file, machine->modules),
+        .machine = machine,
+        .stacks = {.profile = &run->profile, .machine = machine, .skips_stacks = options->skips_stacks},
+        .deferred = {&file->events, add_sample, .context = reader}};
     batch_pipe_init(&reader->pipe, digest_batch, reader);
 }
 

@@ -84,7 +84,9 @@ uint32_t stack_builder_gather(struct stack_builder *builder, const struct perf_e
     uint32_t root = ROOT_NO_STACK;
     /* simpleperf keeps the fields of a stack copy, empty, after it has unwound it. */
     bool has_user_chain = sample->chain && perf_sample_kernel_chain_length(sample) + 1 < sample->chain_length;
-    if (attr_has_call_branches(attr))
+    if (builder->skips_stacks && sample->ip)
+        root = ROOT_NO_STACK;
+    else if (attr_has_call_branches(attr))
         root = gather_branches(builder, sample);
     else if (attr_copies_stack(attr) && (sample->stack_size || !has_user_chain))
         root = gather_unwound(builder, attr, sample, task);

@@ -21,6 +21,7 @@ struct stack_builder {
     struct profile *profile;
     struct machine *machine;
     enum unwind_arch arch;
+    bool skips_stacks;
     bool chains_are_checked;      /* hotlens made them, so one without a cut marker is complete */
     bool callers_are_exact;       /* they are named as recorded, not by the byte before */
     VEC(struct raw_frame) frames; /* of the latest sample, leaf first */
