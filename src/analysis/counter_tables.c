@@ -91,7 +91,8 @@ static void add_metric_row(struct view *view, struct table *table, const struct 
     enum verdict verdict =
         domain ? VERDICT_NONE : thresholds_judge(&diagnosis->thresholds, metrics, metric->id, result.value);
     bool is_elsewhere = (metric_is_topdown(metric) && !domain) || words_have(metric->sets, "aside");
-    if ((is_text(view) && is_elsewhere) || !has_room(view, table))
+    bool is_dull = !verdict && !result.uses_hardware && strcmp(metric->id, "cpus_used") != 0;
+    if ((is_text(view) && (is_elsewhere || is_dull)) || !has_room(view, table))
         return;
     struct limits limits;
     bool has_limits = verdict && thresholds_limits(&diagnosis->thresholds, metric->id, &limits);

@@ -237,6 +237,10 @@ static int open_member(struct counting *counting, size_t index, const struct pla
                                : settle(counting, index, place, leader_fd);
     if (fd >= 0)
         vec_push(&event->slots, (struct slot){place->scope, fd, .leads = spec->attr.disabled});
+    else if (errno == ENOENT && place->flags && spec->attr.type == PERF_TYPE_SOFTWARE)
+        refuse(counting, index,
+               refusal_of("the cgroup has no perf_event controller",
+                          "mount that controller, or enable any in the parent's cgroup.subtree_control"));
     else if (errno != ESRCH) /* the thread has just exited */
         refuse(counting, index, event_explain(&spec->attr, place->cpu < 0 ? place->pid : -1, errno));
     return leader_fd < 0 && !event->left_group ? fd : leader_fd;

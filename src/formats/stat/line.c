@@ -27,31 +27,47 @@ static size_t digit_count(const char *text)
     return count;
 }
 
+static const char *append_digits(const char *text, double *number, double *scale)
+{
+    for (; g_ascii_isdigit(*text); text++) {
+        *number = *number * 10 + (*text - '0');
+        *scale *= 10;
+    }
+    return text;
+}
+
+/* What follows the last digit: nothing, or a spreadsheet's exponent, as in 4.89E+09. */
+static bool apply_ending(const char *text, double *number)
+{
+    char *end = NULL;
+    if (g_ascii_tolower(*text) == 'e')
+        *number *= pow(10, (double)strtol(text + 1, &end, 10));
+    return isfinite(*number) && (!*text || (end && end > text + 1 && !*end));
+}
+
 bool parse_local_number(const char *text, bool is_ungrouped, double *number)
 {
-    long double whole = 0;
-    size_t decimals = 0;
+    *number = 0;
     char first_mark = 0;
     for (size_t count; (count = digit_count(text));) {
-        for (size_t i = 0; i < count; i++)
-            whole = whole * 10 + (*text++ - '0');
-        if (!*text || *text == 'e' || *text == 'E') { /* a spreadsheet's 4.89E+09 */
-            char *end = (char *)text;
-            double exponent = (*text ? (double)strtol(text + 1, &end, 10) : 0) - (double)decimals;
-            *number = (double)(exponent < 0 ? whole / powl(10, -exponent)
-                               : exponent   ? whole * powl(10, exponent)
-                                            : whole);
-            return !*end && end != text + 1 && isfinite(*number);
-        }
+        text = append_digits(text, number, &(double){0});
         bool may_be_decimal = *text == '.' || *text == ',';
-        size_t length = may_be_decimal ? 1 : group_mark_length(text);
+        size_t length = may_be_decimal ? 1 : *text ? group_mark_length(text) : 0;
+        if (!length)
+            return apply_ending(text, number);
         size_t following = digit_count(text + length);
-        bool is_last = !text[length + following] || g_ascii_tolower(text[length + following]) == 'e';
-        if (!length || (is_last && following != 3 && !may_be_decimal))
+        char after = text[length + following];
+        bool is_last = !after || g_ascii_tolower(after) == 'e';
+        bool is_other_mark = first_mark ? first_mark != *text : is_ungrouped || *number == 0 || count > 3;
+        if (may_be_decimal && is_last && following && (following != 3 || is_other_mark || after)) {
+            double fraction = 0;
+            double scale = 1;
+            text = append_digits(text + 1, &fraction, &scale);
+            *number += fraction / scale;
+            return apply_ending(text, number);
+        }
+        if (is_last && following != 3)
             return false;
-        bool is_other_mark = first_mark ? first_mark != *text : is_ungrouped || whole == 0 || count > 3;
-        if (may_be_decimal && is_last && (following != 3 || is_other_mark || text[length + following]))
-            decimals = following;
         first_mark = (char)(first_mark ? first_mark : *text);
         text += length;
     }
@@ -68,17 +84,20 @@ static bool parse_value(const char *text, struct count *count)
 
 static bool parse_percent(char *text, double *share)
 {
-    text[strcspn(text, "%")] = '\0';
-    bool is_number = parse_local_number(g_strstrip(text), true, share);
+    char *sign = strchr(text, '%');
+    if (sign)
+        *sign = '\0';
+    bool is_number = parse_local_number(sign ? g_strstrip(text) : text, true, share);
     *share /= 100;
     return is_number;
 }
 
-static void take_running_share(char *text, struct count *count)
+static bool take_running_share(char *text, struct count *count)
 {
     double share = 0;
-    if (parse_percent(text, &share))
-        count->missed = CLAMP(1 - share, 0, 1);
+    bool is_share = parse_percent(text, &share) && share <= 1;
+    count->missed = is_share ? 1 - share : 0;
+    return is_share;
 }
 
 static bool take_time(const char *text, struct stat_line *line)
@@ -208,13 +227,15 @@ size_t split_fields(char *text, char separator, char **fields, size_t capacity)
             text++;
         char *close = *text == '"' ? strchr(text + 1, '"') : NULL;
         char *start = close ? text + 1 : text;
-        char *next = strchr(close ? close : text, separator);
+        char *next = strchr(close ? close + 1 : text, separator);
         char *end = close ? close : next ? next : text + strlen(text);
         text = next ? next + 1 : NULL;
         while (end > start && g_ascii_isspace(end[-1]))
             end--;
         *end = '\0';
-        fields[count++] = start + strspn(start, " ");
+        while (*start == ' ')
+            start++;
+        fields[count++] = start;
     }
     for (size_t i = count; i < capacity; i++)
         fields[i] = "";
@@ -255,8 +276,9 @@ static void take_separated_tail(char **field, char separator, struct stat_line *
         field = rejoin_decimals(field, separator, 2);
         parse_percent(*field++, &line->count.spread);
     }
-    if (parse_local_number(*field, false, &line->count.running_ns) && *field[1])
-        take_running_share(*rejoin_decimals(field + 1, separator, 2), &line->count);
+    if (!parse_local_number(*field, false, &line->count.running_ns) ||
+        !take_running_share(*rejoin_decimals(field + 1, separator, 2), &line->count))
+        line->count.running_ns = 0;
 }
 
 /* [time], [scope, [CPUs]], value, unit, event, and the tail. */
@@ -272,20 +294,20 @@ bool stat_parse_separated(char *text, char separator, struct stat_line *line)
                             digit_count(field[1]) == 2 && (*field[2] || !*field[3] || strpbrk(field[5], ",."));
     if ((is_scope_next || (parse_value(field[1], &scratch) && !is_fraction_next)) && take_time(*field, line))
         field++;
+    field += strcmp(*field, "summary") == 0;
     if (is_cpu(*field) || is_aggregate(*field) || is_thread(*field)) {
         line->count.scope = *field;
         field += is_aggregate(*field) ? 2 : 1;
     }
     field = rejoin_decimals(field, separator, 2);
-    if (!parse_value(*field++, &line->count))
-        return false;
+    line->is_damaged = !parse_value(*field++, &line->count);
     if (!**field || is_name(field[1])) /* the oldest perf has no unit */
         line->count.unit = *field++;
     for (; has_open_slash(*field) && field + 1 < fields + MIN(count, MAX_FIELDS - 12); field++)
         rejoin(field, separator);
     line->count.event = *field;
     take_separated_tail(field + 1, separator, line);
-    return is_name(line->count.event);
+    return is_name(line->count.event) && (!line->is_damaged || line->count.running_ns > 0);
 }
 
 /* From after the opening quote; returns what follows the closing one. */
@@ -363,12 +385,15 @@ bool stat_parse_json(char *text, struct stat_line *line)
 {
     *line = (struct stat_line){0};
     bool has_value = false;
-    bool is_whole = strchr(text, '}');
+    line->is_damaged = !strchr(text, '}');
     for (char *key, *value; json_next_pair(&text, &key, &value);) {
-        if (strcmp(key, "counter-value") == 0)
-            has_value = parse_value(value, &line->count);
-        else
+        if (strcmp(key, "counter-value") != 0) {
             take_json_pair(key, value, line);
+            continue;
+        }
+        has_value = true;
+        line->is_damaged |= !parse_value(value, &line->count);
     }
-    return is_whole && has_value && line->count.event && *line->count.event;
+    line->is_damaged |= !line->count.event || !*line->count.event;
+    return has_value;
 }

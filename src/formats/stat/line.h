@@ -7,6 +7,7 @@ struct stat_line {
     struct count count; /* with no scope or unit if the line has none */
     const char *cgroup;
     bool has_time;
+    bool is_damaged; /* it is a count in all but its value */
     uint64_t time_ns;
     char cpu_scope[24];
 };

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "formats/stat/line.h"
 #include "formats/stat/text_lines.h"
 #include "formats/stat/writer.h"
@@ -27,6 +28,7 @@ struct reader {
     const struct sample_filter *filter;
     struct run_facts facts;
     char form;
+    bool is_mapped;
     bool has_headings, is_under_heading;
     bool is_unfinished;                /* it is ours, and its last note has not come */
     bool has_intervals, has_wall_time; /* in this pass */
@@ -185,6 +187,7 @@ static void take_count(struct reader *reader, struct stat_line *line)
 static void take_heading(struct reader *reader, char *title)
 {
     reader->is_under_heading = true;
+    reader->form = FORM_HUMAN;
     if (reader->has_intervals) /* --summary */
         return;
     start_pass(reader);
@@ -284,6 +287,15 @@ static bool take_note(struct reader *reader, char *text, GError **error)
     return true;
 }
 
+/* Outside a heading, what looks like a count may be the program's own output. */
+static bool is_trusted(const struct reader *reader, const struct stat_line *line)
+{
+    if (reader->form == FORM_JSON || reader->is_under_heading || line->has_time || line->count.running_ns)
+        return true;
+    return !reader->has_headings && !line->cgroup &&
+           (reader->form != FORM_HUMAN || strpbrk(line->count.event, "_.:/-") || is_surely_count(line));
+}
+
 static void take_other_line(struct reader *reader, struct text_lines *lines)
 {
     struct stat_line line;
@@ -295,26 +307,23 @@ static void take_other_line(struct reader *reader, struct text_lines *lines)
     if (reader->form <= FORM_HUMAN && take_footer(reader, lines->text))
         return;
     bool is_parsed = reader->form && parse_as(reader->form, lines->text, &line);
-    char form = (char)(is_parsed || (reader->form && reader->is_under_heading) ? 0
-                       : reader->has_intervals                                 ? 0
-                                               : form_of(lines, reader->is_under_heading));
-    if (form)
-        is_parsed = parse_as(reader->form = form, text_lines_again(lines), &line);
-    /* Outside a heading, it may be the program's own output. */
-    bool is_trusted =
-        is_parsed && (reader->form == FORM_JSON || reader->is_under_heading || line.has_time || line.count.running_ns ||
-                      (!reader->has_headings && !line.cgroup &&
-                       (reader->form != FORM_HUMAN || strpbrk(line.count.event, "_.:/-") || is_surely_count(&line))));
-    if (is_trusted)
+    bool is_form_settled = is_parsed || reader->has_intervals || (reader->form && reader->is_under_heading);
+    char form = (char)(is_form_settled ? FORM_UNKNOWN : form_of(lines, reader->is_under_heading));
+    if (form) {
+        reader->form = form;
+        is_parsed = parse_as(form, text_lines_again(lines), &line);
+    }
+    if (is_parsed && line.is_damaged)
+        reader->damaged_line = reader->damaged_line ? reader->damaged_line : lines->number;
+    else if (is_parsed && is_trusted(reader, &line))
         take_count(reader, &line);
-    else if (!reader->damaged_line && memmem(lines->start, lines->length, "\"counter-value\"", 15))
-        reader->damaged_line = lines->number;
 }
 
 static bool read_lines(struct reader *reader, struct text_lines *lines, const struct read_options *options,
                        GError **error)
 {
     const char *start = lines->next;
+    const char *unreleased = start;
     reader->has_headings = has_heading(lines);
     while (text_lines_next(lines)) {
         const char *text = lines->text + strspn(lines->text, " \t");
@@ -327,7 +336,12 @@ static bool read_lines(struct reader *reader, struct text_lines *lines, const st
                 return false;
         } else if (*text && *text != '#')
             take_other_line(reader, lines);
-        if (options->progress && lines->number % PROGRESS_LINES == 0)
+        if (lines->number % PROGRESS_LINES)
+            continue;
+        if (reader->is_mapped && !lines->converted)
+            file_give_back_pages(unreleased, lines->next);
+        unreleased = lines->next;
+        if (options->progress)
             options->progress((double)(lines->next - start) / (double)(lines->end - start), options->context);
     }
     end_pass(reader);
@@ -349,7 +363,8 @@ static void add_caveats(struct reader *reader, const char *name)
 
 bool stat_read(struct run *run, const struct input *input, const struct read_options *options, GError **error)
 {
-    struct reader reader = {run, &run->counters, &options->filter, .facts = {.file = input->name}};
+    struct reader reader = {run, &run->counters, &options->filter, .facts = {.file = input->name},
+                            .is_mapped = input->is_mapped};
     g_auto(text_lines) lines;
     text_lines_open(&lines, input->bytes, SIZE_MAX);
     start_pass(&reader);

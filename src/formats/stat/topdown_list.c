@@ -27,6 +27,7 @@ struct reader {
     } open[MAX_DEPTH];
     size_t depth;
     bool has_percent_sign;
+    size_t damaged_line; /* the first that names a node and has no number for it */
 };
 
 /* "Front-End Bound (%)" and "tma_frontend_bound" are both "frontendbound". */
@@ -87,6 +88,11 @@ static bool parse_separated(const struct reader *reader, char *text, char separa
 {
     char *fields[MAX_FIELDS];
     size_t count = split_fields(text, separator, fields, MAX_FIELDS);
+    if (count == 2 && known_node(reader, fields[1])) { /* the other way round */
+        char *name = fields[1];
+        fields[1] = fields[0];
+        fields[0] = name;
+    }
     for (size_t i = count; i-- > 1;) {
         size_t name = i - 1;
         while (name && !*fields[name])
@@ -193,8 +199,14 @@ static void read_rows(struct reader *reader, GBytes *bytes, size_t limit)
     while (text_lines_next(&lines)) {
         struct row row;
         reader->has_percent_sign |= strchr(lines.text, '%') != NULL;
-        if (parse_row(reader, &lines, &row))
+        if (parse_row(reader, &lines, &row)) {
             take_row(reader, &row);
+            continue;
+        }
+        char *rest = text_lines_again(&lines);
+        const char *first = strsep(&rest, ",;\t");
+        if (rest && !reader->damaged_line && *first != '#' && known_node(reader, first))
+            reader->damaged_line = lines.number;
     }
 }
 
@@ -228,6 +240,10 @@ bool topdown_list_read(struct run *run, const struct input *input, G_GNUC_UNUSED
     bool are_fractions = sum < 1.05 && !reader.has_percent_sign;
     VEC_EACH(share, &run->counters.shares)
         share->sum /= are_fractions ? 1 : 100;
+    g_autofree char *damage = g_strdup_printf("%s: line %zu: a share cannot be read", input->name, reader.damaged_line);
+    if (reader.damaged_line)
+        run_add_caveat(
+            run, (struct caveat){CAVEAT_DAMAGED_FILE, damage, "it is not a number", "the other rows are reported"});
     if (!run->facts.file)
         run_set_facts(run, &(struct run_facts){.file = input->name});
     return true;
