@@ -13,21 +13,23 @@ def flat(name: str, command: Command) -> Path:
     return workloads.cached(f"{name}-flat.data", lambda path: workloads.perf_record(path, 10_000, command))
 
 
-def row(name: str, recording: Path) -> Row:
+def compare(name: str, recording: Path) -> Iterator[Row]:
     """The hottest function that has a symbol, since perf can annotate no other."""
     rows = json.loads(output_of([HOTLENS, "report", recording, "--format", "json", "--table", "mix", "--top", "50"]))
     function = next(mix["function"] for mix in rows["tables"]["mix"] if "+0x" not in mix["function"])
     theirs: Command = [PERF, "annotate", "--stdio", "-i", recording, "-s", function]
     if "Percent" not in output_of(theirs):
         raise SystemExit(f"bench: perf annotates nothing of {function} in {recording}")
-    ours, perf = race([HOTLENS, "annotate", "--full", recording, function], theirs)
-    return against(f"`annotate` of {name}, all of `{function[:32]}`", ours.seconds, "perf", perf.seconds, 5)
+    ours: Command = [HOTLENS, "annotate", recording, function]
+    usual, whole, perf = race(ours, [*ours, "--full"], theirs)
+    yield against(f"`annotate` of `{function[:32]}` in {name}", usual.seconds, "perf", perf.seconds, 5)
+    yield against("the same with `--full`, every instruction as in perf", whole.seconds, "perf", perf.seconds, 5)
 
 
 def rows() -> Iterator[Row]:
     word_index: Command = [workloads.word_index(), "4"]
-    yield row("OpenBLAS", flat("dgemm", [workloads.dgemm()]))
-    yield row("Python", flat("python", workloads.PYTHON))
-    yield row("inlined C++", flat("word_index", word_index))
-    yield row("inlined C++ with 32 KB stacks", workloads.dwarf_recording("word_index", word_index))
-    yield row("g++ without stacks", workloads.flat_recording())
+    yield from compare("OpenBLAS", flat("dgemm", [workloads.dgemm()]))
+    yield from compare("Python", flat("python", workloads.PYTHON))
+    yield from compare("inlined C++", flat("word_index", word_index))
+    yield from compare("inlined C++ with 32 KB stacks", workloads.dwarf_recording("word_index", word_index))
+    yield from compare("g++ without stacks", workloads.flat_recording())

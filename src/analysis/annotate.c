@@ -346,7 +346,9 @@ static bool annotate(struct annotation *annotation, GError **error)
     describe(annotation);
     check_code(annotation);
     add_listings(annotation);
+    view->routines = annotation->routines;
     add_tables(view);
+    view->routines = NULL;
     document_sort_findings(view->document);
     return true;
 }

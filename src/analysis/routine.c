@@ -54,7 +54,7 @@ static int compare_routines(const void *left, const void *right, void *event)
     return COMPARE(b->totals[*(uint32_t *)event].total, a->totals[*(uint32_t *)event].total);
 }
 
-GPtrArray *routines_gather(const struct view *view, const bool *wanted)
+static GPtrArray *gather(const struct view *view, const bool *wanted)
 {
     const struct profile *profile = view->profile;
     GPtrArray *routines = g_ptr_array_new_with_free_func(routine_free);
@@ -87,6 +87,12 @@ GPtrArray *routines_gather(const struct view *view, const bool *wanted)
         if (routine->is_exact)
             move_start(routine, routine->hits.items->offset);
     }
+    return routines;
+}
+
+GPtrArray *routines_gather(const struct view *view, const bool *wanted)
+{
+    GPtrArray *routines = view->routines && !wanted ? g_ptr_array_ref(view->routines) : gather(view, wanted);
     uint32_t event = view->event_id;
     g_ptr_array_sort_with_data(routines, compare_routines, &event);
     return routines;

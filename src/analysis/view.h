@@ -39,6 +39,7 @@ struct view {
     const char *chosen_name; /* interned: the function whose callers and callees are shown */
     bool has_choice;         /* then the tables of lines and instructions hold only that code */
     struct code_choice choice;
+    GPtrArray *routines; /* optional and borrowed: those of the choice, so that each is decoded once */
 
     uint32_t event_id;
     const struct profile_event *event;
