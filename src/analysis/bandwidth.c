@@ -56,9 +56,10 @@ static const char *die_in_name(struct metrics *metrics, const char *pmu)
 
 static void add_count(struct unit *unit, const char *name, double count, double seconds)
 {
-    struct unit_event *event = unit->events;
-    while (event < unit->events + MOST_EVENTS - 1 && event->name && event->name != name)
-        event++;
+    size_t at = 0;
+    while (at < MOST_EVENTS - 1 && unit->events[at].name && unit->events[at].name != name)
+        at++;
+    struct unit_event *event = &unit->events[at];
     *event = (struct unit_event){name, event->count + count, event->seconds + seconds, event->times + 1};
 }
 
@@ -82,7 +83,7 @@ static unit_list gather_units(struct metrics *metrics, const struct data_table *
         if (!names[counter->series] || counter->state != COUNT_MEASURED)
             continue;
         uint32_t id = id_map_intern(&ids, (uintptr_t)pmu, counter->scope_id, units.count);
-        if (id == units.count)
+        if (id >= units.count)
             vec_push(&units, (struct unit){pmu, .scope = counter->scope});
         /* perf adds up the running times of all that it merges, but a die's own PMU is opened once. */
         double own_seconds = die_in_name(metrics, pmu) && counter->missed < 1

@@ -26,11 +26,13 @@ static bool may_be_less_precise(const struct perf_event_attr *attr, int number)
 /* The newest feature goes first. */
 bool event_ask_for_less(struct perf_event_attr *attr, int number)
 {
-    if ((number == EACCES || number == EPERM) && !attr->exclude_kernel && !attr->exclude_user)
+    if ((number == EACCES || number == EPERM) && !attr->exclude_kernel && !attr->exclude_user) {
         attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
-    else if (number != EINVAL && number != EOPNOTSUPP)
+        return true;
+    }
+    if (number != EINVAL && number != EOPNOTSUPP)
         return false;
-    else if (attr->precise_ip && may_be_less_precise(attr, number))
+    if (attr->precise_ip && may_be_less_precise(attr, number))
         attr->precise_ip--;
     else if (attr->read_format & PERF_FORMAT_LOST) /* Linux 6.0 */
         attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;

@@ -138,6 +138,7 @@ static bool add_event(struct settling *settling, const struct event_spec *spec, 
     if (!memory_attr_adjust(settling->plan, spec, attr, error))
         return false;
     choose_rate(settling->plan, spec, attr);
+    attr->sample_type |= attr->type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_RAW : 0;
     attr->exclude_callchain_kernel = attr->exclude_kernel; /* some kernels deny an ordinary user the event otherwise */
     bool wanted_kernel = !attr->exclude_kernel;
     if (!settle(settling, &event)) {

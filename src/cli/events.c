@@ -49,10 +49,13 @@ static struct value kept(const struct listing *listing, const char *text)
     return text_value(text && *text ? document_text(listing->document, "%s", text) : NULL);
 }
 
-static void add_row_if_wanted(const struct listing *listing, struct table *table, const char *const *texts)
+typedef const char *row_texts[5]; /* as many as the widest table has */
+
+static void add_row_if_wanted(const struct listing *listing, struct table *table, const row_texts texts)
 {
+    size_t count = MIN(table->column_count, sizeof(row_texts) / sizeof *texts);
     g_autoptr(GString) all = g_string_new(NULL);
-    for (size_t i = 0; i < table->column_count; i++)
+    for (size_t i = 0; i < count; i++)
         g_string_append_printf(all, "%s ", texts[i] ? texts[i] : "");
     g_autofree char *row = name_folded(all->str);
     for (char **word = listing->words; *word; word++) {
@@ -60,7 +63,7 @@ static void add_row_if_wanted(const struct listing *listing, struct table *table
         if (!strstr(row, wanted) && !words_glob(*word, texts[0]))
             return;
     }
-    for (size_t i = 0; i < table->column_count; i++)
+    for (size_t i = 0; i < count; i++)
         vec_push(&table->cells, kept(listing, texts[i]));
 }
 
@@ -74,9 +77,8 @@ static bool list_events(const struct listing *listing, GError **error)
     g_autoptr(event_catalog) catalog =
         listing->is_for_host ? catalog_of_host(pmu_this_host(), *listing->words) : catalog_of_model(listing->model);
     VEC_EACH(entry, &catalog->entries)
-        add_row_if_wanted(
-            listing, table,
-            (const char *[]){entry->name, entry->aliases, entry->source, entry->encoding, entry->meaning});
+        add_row_if_wanted(listing, table,
+                          (row_texts){entry->name, entry->aliases, entry->source, entry->encoding, entry->meaning});
     if (listing->is_for_host && !pmu_this_host()->core_count)
         document_add_finding(listing->document, "no_hardware_counters", SEVERITY_INFO, "No hardware events are listed",
                              NO_PMU_CAUSE, "--cpu MODEL lists a core's; " NO_PMU_CURE);
@@ -102,8 +104,7 @@ static void list_metrics(const struct listing *listing)
     struct table *table = document_add_table(listing->document, "metrics", "Metrics", columns);
     VEC_EACH(metric, &listing->model->metrics)
         if (metric->kind && *metric->formula)
-            add_row_if_wanted(listing, table,
-                              (const char *[]){metric->id, metric->sets, metric->title, metric->formula});
+            add_row_if_wanted(listing, table, (row_texts){metric->id, metric->sets, metric->title, metric->formula});
 }
 
 static void list_sets(const struct listing *listing)
@@ -111,7 +112,7 @@ static void list_sets(const struct listing *listing)
     static const struct column columns[] = {{"set", "Set", COLUMN_PLAIN}, {"meaning", "Meaning", COLUMN_NAME}, {0}};
     struct table *table = document_add_table(listing->document, "sets", "Sets for stat -M", columns);
     DATA_EACH(row, &listing->model->table, "set")
-        add_row_if_wanted(listing, table, (const char *[]){row->fields[0], row->fields[2]});
+        add_row_if_wanted(listing, table, (row_texts){row->fields[0], row->fields[2]});
 }
 
 static bool list_tables(const struct listing *listing, char **tables, GError **error)

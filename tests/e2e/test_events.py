@@ -1,10 +1,12 @@
 """perf's event syntax, the CPU models' encodings, and the groups that metrics are counted in."""
 
 import json
+import os
+import shutil
 
 import pytest
 
-from harness import hotlens, table
+from harness import hotlens, run, table
 from pmutree import TOPDOWN, X86_FORMAT, Tree
 
 # From the Arm Architecture Reference Manual.
@@ -147,6 +149,13 @@ def test_the_events_of_a_ratio_share_a_group_that_fits():
 def test_slots_leads_every_group_of_topdown_events(cpu):
     led = [group for group in groups("--cpu", cpu, "-M", "all") if "topdown-retiring" in group]
     assert led and all(group[0] == "slots" for group in led)
+
+
+@pytest.mark.skipif(not os.access("/sys/kernel/tracing/events/sched", os.R_OK), reason="cannot read tracefs")
+def test_a_recorded_tracepoint_keeps_its_fields_for_us_and_for_perf():
+    hotlens("record", "-e", "sched:sched_process_exec", "--", "env", "/bin/true")
+    assert "filename=/bin/true" in hotlens("script").stdout
+    assert not shutil.which("perf") or "filename=/bin/true" in run("perf", "script", "-i", "hotlens.data").stdout
 
 
 def test_record_takes_groups_and_rates_of_its_own():

@@ -57,6 +57,10 @@ void perf_sample_encode(const struct perf_event_attr *attr, uint64_t id, const s
         buffer_put_u64(out, sample->chain_length);
         buffer_put(out, sample->chain, 8 * (size_t)sample->chain_length);
     }
+    if (type & PERF_SAMPLE_RAW) { /* the kernel has padded it */
+        buffer_put_u32(out, sample->raw_size);
+        buffer_put(out, sample->raw, sample->raw_size);
+    }
     if (type & PERF_SAMPLE_BRANCH_STACK) {
         buffer_put_u64(out, sample->branch_count);
         buffer_put(out, sample->branches, sample->branch_count * sizeof(struct perf_branch_entry));

@@ -1,6 +1,7 @@
 #include "formats/perf/feature_set.h"
 
 #include "base/clock.h"
+#include "formats/perf/tracing_data.h"
 
 #include <sys/sysinfo.h>
 
@@ -65,6 +66,8 @@ void feature_set_build(struct feature_set *set, const struct perf_events *events
 {
     *set = (struct feature_set){0};
     byte_buffer *out = &set->contents;
+    if (tracing_data_encode(events, out))
+        end_section(set, FEATURE_TRACING_DATA);
     add_string(set, FEATURE_HOSTNAME, facts->run.host);
     add_string(set, FEATURE_OS_RELEASE, facts->run.kernel_release);
     add_string(set, FEATURE_ARCH, facts->run.architecture);

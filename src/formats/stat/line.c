@@ -173,6 +173,7 @@ static bool is_unit(const char *word, const char *next)
 static size_t take_human_scope(char **words, size_t count, struct stat_line *line)
 {
     size_t taken = is_cpu(words[0]) ? 1 : is_aggregate(words[0]) ? 2 : 0;
+    line->is_of_cpus = taken;
     struct count scratch;
     if (!taken && !parse_value(words[0], &scratch)) { /* a thread's name may hold spaces */
         while (taken + 2 < count && !(is_thread(words[taken]) && parse_value(words[taken + 1], &scratch)))
@@ -295,7 +296,8 @@ bool stat_parse_separated(char *text, char separator, struct stat_line *line)
     if ((is_scope_next || (parse_value(field[1], &scratch) && !is_fraction_next)) && take_time(*field, line))
         field++;
     field += strcmp(*field, "summary") == 0;
-    if (is_cpu(*field) || is_aggregate(*field) || is_thread(*field)) {
+    line->is_of_cpus = is_cpu(*field) || is_aggregate(*field);
+    if (line->is_of_cpus || is_thread(*field)) {
         line->count.scope = *field;
         field += is_aggregate(*field) ? 2 : 1;
     }
@@ -370,6 +372,7 @@ static void take_json_pair(const char *key, char *value, struct stat_line *line)
     } else if (strcmp(key, "cpu") == 0) {
         g_snprintf(line->cpu_scope, sizeof line->cpu_scope, "CPU%s", value);
         count->scope = line->cpu_scope;
+        line->is_of_cpus = true;
     } else if (strcmp(key, "variance") == 0) {
         parse_percent(value, &count->spread);
     } else if (strcmp(key, "cgroup") == 0) {
@@ -378,6 +381,8 @@ static void take_json_pair(const char *key, char *value, struct stat_line *line)
         count->group = (uint16_t)g_ascii_strtoull(value, NULL, 10);
     } else if (g_strv_contains(scopes, key)) {
         count->scope = value;
+        line->is_of_cpus =
+            strcmp(key, "thread") != 0 && strcmp(key, "socket") != 0; /* a socket may be an uncore PMU's */
     }
 }
 

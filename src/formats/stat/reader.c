@@ -165,7 +165,7 @@ static void take_count(struct reader *reader, struct stat_line *line)
     reader->has_wall_time |= is_wall_time;
 
     bool has_cgroup = line->cgroup && *line->cgroup;
-    reader->counters->takes_whole_cpus |= count->scope && !strchr(count->scope, '-') && *count->scope == 'C';
+    reader->counters->takes_whole_cpus |= line->is_of_cpus;
     g_autofree char *in_cgroup =
         has_cgroup ? g_strconcat(CGROUP_SCOPE_PREFIX, line->cgroup, count->scope ? " " : "", count->scope, NULL) : NULL;
     count->scope = is_wall_time || !(has_cgroup || count->scope) ? SCOPE_COMMAND
