@@ -203,6 +203,7 @@ static void fill_source_table(struct view *view, struct table *table, bool by_li
     struct source_costs sums = sum_by_source(view, by_line, NO_ID);
     ranking rows = view_rank(view, table, sums.costs.items, NULL, sums.costs.count);
     VEC_EACH(row, &rows) {
+        g_assert(row->id < sums.places.count);
         const struct frame *place = &sums.places.items[row->id];
         struct value file = text_value(string_pool_text(&view->profile->strings, place->file));
         if (by_line)

@@ -38,7 +38,7 @@ static void sort_children(struct weighed_tree *weighed)
         children.count = 0;
         for (uint32_t child = *link; child; child = weighed->next_sibling[child])
             vec_push(&children, child);
-        qsort_r(children.items, children.count, sizeof *children.items, compare_by_cost, weighed->inclusive);
+        vec_sort_with(&children, compare_by_cost, weighed->inclusive);
         VEC_EACH(child, &children) {
             *link = *child;
             link = &weighed->next_sibling[*child];
@@ -197,8 +197,7 @@ ranking view_rank(const struct view *view, struct table *table, const struct cos
         if (shown.samples && (double)(inclusive_first ? shown : row.self).total >= least)
             vec_push(&rows, row);
     }
-    if (rows.count > 1)
-        qsort_r(rows.items, rows.count, sizeof *rows.items, compare_ranked, &(struct row_order){view, table});
+    vec_sort_with(&rows, compare_ranked, (&(struct row_order){view, table}));
     size_t kept = side_events_rows_to_threshold(view, table, &rows, inclusive_first && inclusive);
     kept = view->top ? MIN(kept, view->top) : kept;
     table->omitted_rows += rows.count - kept;

@@ -41,6 +41,9 @@ static inline void *vec_grow(void *items, size_t *capacity, size_t needed, size_
 #define vec_sort(vec, compare) \
     ((vec)->count > 1 ? qsort((vec)->items, (vec)->count, sizeof(*(vec)->items), compare) : (void)0)
 
+#define vec_sort_with(vec, compare, context) \
+    ((vec)->count > 1 ? qsort_r((vec)->items, (vec)->count, sizeof(*(vec)->items), compare, context) : (void)0)
+
 #define vec_clear(vec) (g_free((vec)->items), (void)memset((vec), 0, sizeof(*(vec))))
 
 // NOLINTBEGIN(bugprone-macro-parentheses): `item` is a declared name

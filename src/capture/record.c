@@ -112,7 +112,8 @@ static bool choose_sampler(struct session *session, GError **error)
             add_refusal(session, "kernel_not_sampled", "Time in the kernel was not sampled", PRIVILEGE_SAMPLE_KERNEL);
         if (session->perf)
             return true;
-        if (session->perf_refusal->code != ERROR_DENIED || obstacle || plan->sampler == SAMPLER_PERF) {
+        if (!g_error_matches(session->perf_refusal, HOTLENS_ERROR, ERROR_DENIED) || obstacle ||
+            plan->sampler == SAMPLER_PERF) {
             g_propagate_error(error, g_steal_pointer(&session->perf_refusal));
             return false;
         }
@@ -124,6 +125,7 @@ static bool choose_sampler(struct session *session, GError **error)
 static void describe_start(struct session *session)
 {
     struct recording_facts *facts = &session->facts;
+    g_assert(session->events.list.count);
     facts->run = targets_describe(&session->plan, session->strings);
     facts->run.sampler = sampler_names[session->perf ? SAMPLER_PERF : SAMPLER_PTRACE];
     facts->run.call_graph = call_graph_names[session->plan.call_graph];

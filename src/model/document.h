@@ -179,7 +179,7 @@ void table_add_cells(struct table *table, const struct value *cells, size_t coun
 
 static inline size_t table_row_count(const struct table *table)
 {
-    return table->cells.count / table->column_count;
+    return table->column_count ? table->cells.count / table->column_count : 0;
 }
 
 static inline const struct value *table_row(const struct table *table, size_t row)

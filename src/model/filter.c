@@ -40,9 +40,10 @@ static bool list_takes_task(char *const *list, pid_t id, const char *name)
     char number[16];
     g_snprintf(number, sizeof number, "%d", id);
     /* The kernel cuts names short, and users should not have to. */
-    size_t compared = strlen(name) == KERNEL_NAME_LENGTH ? KERNEL_NAME_LENGTH : strlen(name) + 1;
+    bool may_be_cut = strlen(name) == KERNEL_NAME_LENGTH;
     for (char *const *wanted = list; wanted && *wanted; wanted++)
-        if (strcmp(*wanted, number) == 0 || strncmp(*wanted, name, compared) == 0)
+        if (strcmp(*wanted, number) == 0 || strcmp(*wanted, name) == 0 ||
+            (may_be_cut && g_str_has_prefix(*wanted, name)))
             return true;
     return !list;
 }

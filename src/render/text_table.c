@@ -44,6 +44,7 @@ static void draw_guides(struct layout *layout, size_t depth_column)
     for (size_t row = count; row-- > 0;) {
         size_t depth = (size_t)cell(layout, row, depth_column).integer;
         vec_extend_to(&is_open, depth + 1);
+        g_assert(is_open.items);
         has_later_sibling[row] = is_open.items[depth];
         is_open.items[depth] = true;
         is_open.count = depth + 1;

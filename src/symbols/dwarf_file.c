@@ -16,8 +16,9 @@ enum {
 };
 
 static const char *const needed_names[] = {
-    ".debug_info",   ".debug_abbrev",   ".debug_aranges", ".debug_line",        ".debug_line_str", ".debug_str",
-    ".debug_ranges", ".debug_rnglists", ".debug_addr",    ".debug_str_offsets", ".debug_types",    ".gnu_debugaltlink", ".debug_frame",
+    ".debug_info",  ".debug_abbrev",     ".debug_aranges",  ".debug_line", ".debug_line_str",
+    ".debug_str",   ".debug_ranges",     ".debug_rnglists", ".debug_addr", ".debug_str_offsets",
+    ".debug_types", ".gnu_debugaltlink", ".debug_frame",
 };
 
 enum {
@@ -114,7 +115,8 @@ static GBytes *unpack(const struct elf_image *image, const struct packed_section
     struct unpacked_header header = lay_out(image, sections, &size);
 
     /* One build can have several debug files, with and without dwz for one. */
-    g_autofree char *kind = g_strdup_printf("%zu.%s", g_bytes_get_size(elf_image_bytes(image)), sections[FRAME_SECTION].size ? "frames" : "dwarf");
+    g_autofree char *kind = g_strdup_printf("%zu.%s", g_bytes_get_size(elf_image_bytes(image)),
+                                            sections[FRAME_SECTION].size ? "frames" : "dwarf");
     g_autoptr(GBytes) stored = size >= WORTH_STORING ? store_get(elf_image_build_id(image), kind) : NULL;
     if (stored && g_bytes_get_size(stored) == size &&
         memcmp(g_bytes_get_data(stored, NULL), &header, sizeof header) == 0)

@@ -15,7 +15,7 @@ struct dwarf_file {
 /* Borrows `image`. NULL if it has no DWARF that can be read. */
 struct dwarf_file *dwarf_file_open(const struct elf_image *image);
 struct dwarf_file *dwarf_file_open_frames(const struct elf_image *image); /* just .debug_frame */
-void dwarf_file_free(struct dwarf_file *file); /* accepts NULL */
+void dwarf_file_free(struct dwarf_file *file);                            /* accepts NULL */
 
 /* Empty if there is no such section. */
 struct cursor dwarf_file_section(const struct dwarf_file *file, const char *name);

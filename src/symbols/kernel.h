@@ -36,6 +36,5 @@ void kernel_each_module(void (*visit)(const struct kernel_module *module, void *
 struct symbolizer *symbolizer_for_kernel(const struct kernel_identity *identity, const struct symbol_search *search,
                                          enum symbol_detail detail, GError **error);
 
-/* From the running kernel if that is the recorded one, else from its vmlinux. `symbolizer` is one of the above. */
-GBytes *kernel_read_code(struct symbolizer *symbolizer, uint64_t address, size_t size, unsigned *elf_machine,
-                         GError **error);
+/* From the running kernel if that is the recorded one, else from its vmlinux. `base` is one of the above. */
+GBytes *kernel_read_code(struct symbolizer *base, uint64_t address, size_t size, unsigned *elf_machine, GError **error);

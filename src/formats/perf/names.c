@@ -52,6 +52,7 @@ static void put_module(struct encoder *encoder, const struct location *first, co
                        byte_buffer *out)
 {
     byte_buffer body = {0};
+    const struct module *module = profile_module(encoder->profile, first->module);
     uint64_t previous_start = 0;
     while (first < end) {
         const struct location *after = first;
@@ -63,7 +64,7 @@ static void put_module(struct encoder *encoder, const struct location *first, co
         for (uint64_t previous = previous_start; first < after; previous = first++->address)
             put_location(encoder, first, previous, &body);
     }
-    buffer_put_string(out, profile_module(encoder->profile, end[-1].module)->key);
+    buffer_put_string(out, module->key);
     buffer_put_varint(out, body.count);
     buffer_put(out, body.items, body.count);
     vec_clear(&body);

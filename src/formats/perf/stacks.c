@@ -69,7 +69,7 @@ static uint32_t gather_unwound(struct stack_builder *builder, const struct perf_
 static uint32_t gather_branches(struct stack_builder *builder, const struct perf_sample *sample)
 {
     size_t kernel_length = perf_sample_kernel_chain_length(sample);
-    gather_chain(builder, sample, MIN(kernel_length + 2, sample->chain_length));
+    gather_chain(builder, sample, sample->chain ? MIN(kernel_length + 2, sample->chain_length) : 0);
     if (!builder->frames.count)
         add_frame(builder, sample->ip, flags_of_mode(sample->cpu_mode));
     for (size_t i = 0; i < sample->branch_count; i++)

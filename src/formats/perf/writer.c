@@ -98,7 +98,7 @@ static bool write_start(struct perf_writer *writer, GError **error)
         buffer_put(&out, &(struct perf_section){sizeof *header + 8 * i, 8}, sizeof(struct perf_section));
     }
     header->attrs.size = out.count - header->attrs.offset;
-    header->attr_size = header->attrs.size / events->list.count;
+    header->attr_size = PERF_ATTR_SIZE_VER7 + sizeof(struct perf_section);
 
     struct feature_set features;
     feature_set_build(&features, events, writer->facts, &writer->trace_index, NULL);
