@@ -143,9 +143,11 @@ static uint8_t find_spare_register(const struct instruction *instruction, const 
                                    unsigned count)
 {
     unsigned used = 0;
-    for (unsigned i = 0; i < count; i++)
-        if (operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER && general_register(operands[i].reg.value) != NO_REGISTER)
-            used |= 1U << general_register(operands[i].reg.value);
+    for (unsigned i = 0; i < count; i++) {
+        unsigned reg =
+            operands[i].type == ZYDIS_OPERAND_TYPE_REGISTER ? general_register(operands[i].reg.value) : NO_REGISTER;
+        used |= reg < GENERAL_REGISTERS ? 1U << reg : 0;
+    }
     unsigned candidates = 1U << RBX | 1U << RBP | 1U << RSI | 1U << RDI;
     return __builtin_ctz((instruction->extends_base ? candidates << 8 : candidates) & ~used);
 }

@@ -3,7 +3,7 @@
 
 #include "thread.h"
 
-long exec_syscall(struct thread *thread, const uint64_t arguments[6]); /* those of execveat() */
+long exec_syscall(struct thread *thread, const uint64_t given[6]); /* those of execveat() */
 
 /* The command that hotlens was given, which is never run uncounted. */
 _Noreturn void exec_first_program(struct thread *thread, char **argv, char **envp);

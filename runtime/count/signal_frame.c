@@ -100,8 +100,8 @@ static void enter_handler(struct thread *thread, ucontext_t *context, const stru
     registers[REG_RSP] = (greg_t)frame;
     registers[REG_RAX] = 0;
     registers[REG_RDI] = number;
-    registers[REG_RSI] = (greg_t)(frame + offsetof(struct kernel_frame, info));
-    registers[REG_RDX] = (greg_t)(frame + offsetof(struct kernel_frame, context));
+    registers[REG_RSI] = (greg_t) & ((struct kernel_frame *)frame)->info;
+    registers[REG_RDX] = (greg_t)((struct kernel_frame *)frame)->context;
     registers[REG_EFL] &= ~(FLAG_DIRECTION | FLAG_RESUME);
     context->uc_mcontext.fpregs = NULL; /* so the kernel resets the vector state, as it does for a handler */
     resume_at(thread, context, action->handler,

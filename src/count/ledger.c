@@ -22,7 +22,7 @@ const counter_list *ledger_update(struct ledger *ledger, const struct shared_mem
     vec_extend_to(&account->counts, now.count);
     vec_extend_to(&now, account->last_read.count);
     bool is_on = is_instrumenting(memory);
-    for (size_t i = 0; i < account->counts.count; i++) {
+    for (size_t i = 0; i < now.count && i < account->counts.count; i++) {
         /* A signal takes a block's count back for a moment, and a reading can miss a call that is just returning. */
         uint64_t before = i < account->last_read.count ? account->last_read.items[i] : 0;
         now.items[i] = MAX(now.items[i], before);

@@ -165,7 +165,7 @@ void shared_memory_add_counters(const struct shared_memory *memory, unsigned slo
 {
     size_t end = MIN(memory->journal->counters_end, SLOT_FRAMES_OFFSET) / sizeof(uint64_t);
     vec_extend_to(sums, end);
-    uint64_t piece[8192];
+    uint64_t piece[8192] = {0};
     for (size_t next = SLOT_COUNTERS_OFFSET / sizeof *piece; next < end; next += G_N_ELEMENTS(piece)) {
         size_t count = MIN(end - next, G_N_ELEMENTS(piece));
         read_slot(memory, slot, next * sizeof *piece, piece, count * sizeof *piece);

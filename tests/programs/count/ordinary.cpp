@@ -63,6 +63,7 @@ __attribute__((noinline)) long sort_words()
 int main()
 {
     std::vector<std::unique_ptr<Shape>> shapes;
+    shapes.reserve(100);
     for (int i = 0; i < 100; i++)
         shapes.emplace_back(i % 3 ? static_cast<Shape *>(new Square<2>) : new Square<3>);
     long area = 0;
