@@ -60,7 +60,7 @@ static void choose_function(struct annotation *annotation, uint32_t function)
     annotation->subject = profile_function_name(annotation->view.profile, function);
 }
 
-/* An ordinary user cannot read the kernel's code, and has come to see some. */
+/* An ordinary user cannot read the kernel's code, and has come to see some; but not of a trifle. */
 static void choose_hottest(struct annotation *annotation)
 {
     struct view *view = &annotation->view;
@@ -73,6 +73,8 @@ static void choose_hottest(struct annotation *annotation)
     const struct routine *chosen = NULL;
     for (unsigned i = 0; i < MIN(routines->len, TRIED_ROUTINES) && !chosen; i++) {
         struct routine *routine = routines->pdata[i];
+        if (routine->totals[view->event_id].total < hottest->totals[view->event_id].total / 4)
+            break;
         const struct location *sampled = &view->profile->locations.items[routine->hits.items->location];
         if (location_frames(view->profile, sampled)->line || routine_decode(view, routine))
             chosen = routine;

@@ -6,12 +6,14 @@ import platform
 import pty
 import re
 import shutil
+import struct
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
+import perfdata
 from codedata import Code, Recording, annotate, assemble
 from harness import HOTLENS, PROGRAMS, build, findings, hotlens, report, run
 
@@ -203,3 +205,16 @@ def test_a_report_never_loads_llvm():
     assert "starved of data" in result.stdout and "LLVM" not in result.stderr
     result = hotlens("annotate", env=environment)
     assert re.search(rf"cbnz +x0, {at[0]:#x}", result.stdout) and "LLVM" in result.stderr
+
+
+def test_kernel_code_comes_from_its_file_wherever_it_was_loaded():
+    code, at = assemble([".globl _text", "_text: nop", "imul %rax, %rbx", "ret"], function="busy")
+    start = 0xffffffff81200000
+    recording = Recording(code)
+    recording.add(1, struct.pack("<iiQQQ", -1, 0, start, 0x1000, start) + perfdata.padded("[kernel.kallsyms]_text"),
+                  -1, None, perfdata.KERNEL)
+    recording.sample(1, [start + at[1] - at[0]], mode=perfdata.KERNEL)
+    recording.save()
+    (row,) = sampled(annotate("--vmlinux", code.path)["tables"]["instructions"])
+    assert (row["function"], row["address"], row["text"]) == ("busy", hex(start + 1), "imul %rax, %rbx")
+    assert "code_unreadable" in findings(annotate())
