@@ -27,7 +27,7 @@ static void put_string_id(struct encoder *encoder, const char *text, byte_buffer
 {
     size_t known = encoder->string_ids.count;
     uint32_t id = text ? id_map_intern(&encoder->string_ids, (uintptr_t)text, 0, known) : NO_ID;
-    if (id == known)
+    if (text && id == known)
         buffer_put_string(&encoder->strings, text);
     buffer_put_varint(out, id + 1);
 }

@@ -33,7 +33,7 @@ static void add_frame(struct stack_builder *builder, uint64_t address, uint32_t 
 static uint32_t gather_chain(struct stack_builder *builder, const struct perf_sample *sample, size_t length)
 {
     uint32_t flags = flags_of_mode(sample->cpu_mode);
-    for (size_t i = 0; i < length; i++) {
+    for (size_t i = 0; sample->chain && i < length; i++) {
         uint64_t entry = perf_sample_chain_entry(sample, i);
         if (is_context_marker(entry)) {
             i += entry == CONTEXT_USER_DEFERRED; /* a cookie follows */
@@ -69,7 +69,7 @@ static uint32_t gather_unwound(struct stack_builder *builder, const struct perf_
 static uint32_t gather_branches(struct stack_builder *builder, const struct perf_sample *sample)
 {
     size_t kernel_length = perf_sample_kernel_chain_length(sample);
-    gather_chain(builder, sample, sample->chain ? MIN(kernel_length + 2, sample->chain_length) : 0);
+    gather_chain(builder, sample, MIN(kernel_length + 2, sample->chain_length));
     if (!builder->frames.count)
         add_frame(builder, sample->ip, flags_of_mode(sample->cpu_mode));
     for (size_t i = 0; i < sample->branch_count; i++)
