@@ -126,7 +126,7 @@ bool count_choose(const struct stat_plan *plan, struct count_choice *choice, GEr
     bool has_pmu = pmu_host_scan(pmu_this_host())->core_count;
     if (plan->is_beside_sampler) {
         add_events(choice, "cpu-migrations");
-        return !has_pmu || target->events || add_metrics(plan, (char *[]){"health", NULL}, choice, error);
+        return !has_pmu || target->events || add_metrics(plan, (char *[]){"basic", NULL}, choice, error);
     }
     if (!plan_parse_events(target, &base, &choice->events, error))
         return false;

@@ -136,6 +136,12 @@ def test_sapphire_rapids():
                                     memory_bound=0.22)))
 
 
+@pytest.mark.parametrize("cpu, backend, frontend", [("neoverse-n1", 0x24, 0x23), ("zen4", 0x100001EA0, 0x1000001A0),
+                                                    ("generic", "stalled-cycles-backend", "stalled-cycles-frontend")])
+def test_the_backends_share_of_stalls(cpu, backend, frontend):
+    assert metrics(diagnose({backend: 900, frontend: 100}, "--cpu", cpu))["backend_stall_share"] == 0.9
+
+
 def test_miss_rates():
     found = metrics(diagnose({"l1d_cache": 1000, "l1d_cache_refill": 52, "l2d_cache": 400, "l2d_cache_refill": 100,
                               "l3d_cache": 100, "l3d_cache_refill": 70, "l1d_tlb": 900, "l1d_tlb_refill": 9,
