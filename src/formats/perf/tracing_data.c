@@ -48,7 +48,7 @@ bool tracing_data_encode(const struct perf_events *events, byte_buffer *out)
         if (folder)
             g_ptr_array_add(folders, folder);
     }
-    if (!folders->len)
+    if (!tracefs || !folders->len)
         return false;
 
     buffer_put_string(out, "\x17\x08\x44tracing0.6");
