@@ -3,7 +3,7 @@
 #include <math.h>
 
 enum {
-    FINDINGS_BESIDE_PROFILE = 2, /* in text, so that the report stays one screen */
+    FINDINGS_BESIDE_PROFILE = 1, /* the gravest, in text, so that the report stays one screen */
     MOST_INPUTS = 3,             /* that a finding quotes */
 };
 
