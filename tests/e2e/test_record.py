@@ -211,3 +211,13 @@ def test_a_program_that_starts_while_the_ring_is_full_is_named(spin, perf_events
     assert report()["meta"]["lost"] > 0
     named = sum(cost for frames, cost in stacks() if frames[0] == "spin" and "burn_for" in frames)
     assert named > 200 * MS
+
+
+@pytest.mark.parametrize("perf", ["perf", PERF_NEW], ids=["perf6", "perf7"])
+def test_perf_opens_a_recording_that_ends_in_silence(spin, perf_events, perf):
+    if not perf or not shutil.which(perf):
+        pytest.skip("this perf is not installed")
+    with subprocess.Popen(["sh", "-c", f"sleep 0.1; {spin} 30; exec sleep 60"]) as target:
+        hotlens("record", "-p", target.pid, "--duration", "700ms")
+        target.kill()
+    assert len(run(perf, "script", "-F", "tid", "-i", "hotlens.data").stdout.split()) == report()["meta"]["samples"]

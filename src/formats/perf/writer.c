@@ -17,7 +17,8 @@
  * Only the table has to follow the samples, so it moves with each flush and points back until the end. */
 enum {
     FULL_BYTES = 256 << 10,
-    FRAME_BYTES = 2 << 20, /* each zstd frame has a checksum, and is all that damage to it can spoil */
+    MAX_UNPACKED_PIECE = 60 << 10, /* fits a record even if it does not compress */
+    FRAME_BYTES = 2 << 20,         /* each zstd frame has a checksum, and is all that damage to it can spoil */
 };
 
 struct perf_writer {
@@ -166,21 +167,30 @@ bool perf_writer_is_full(const struct perf_writer *writer)
     return writer->records.count >= FULL_BYTES;
 }
 
+/* perf gives up at a COMPRESSED record that unpacks to nothing, so each holds a whole, flushed piece. */
+static void put_compressed(struct perf_writer *writer, ZSTD_inBuffer piece, ZSTD_EndDirective end, byte_buffer *out)
+{
+    size_t start = record_begin(out, RECORD_COMPRESSED, 0);
+    size_t room = MAX_RECORD_SIZE - RECORD_HEADER_SIZE;
+    ZSTD_outBuffer packed = {buffer_extend(out, room), room, 0};
+    size_t left = ZSTD_compressStream2(writer->zstd, &packed, &piece, end);
+    g_assert(left == 0);
+    out->count -= room - packed.pos;
+    record_end(out, start);
+}
+
 static bool flush(struct perf_writer *writer, bool ends_frame, GError **error)
 {
     if (!writer->records.count && !(ends_frame && writer->frame_bytes))
         return true;
-    g_assert(writer->records.count <= MAX_UNPACKED_RECORD);
+    if (!writer->records.count)
+        put_round(&writer->records);
     byte_buffer out = {0};
-    ZSTD_inBuffer in = {writer->records.items, writer->records.count, 0};
-    for (size_t left = 1; left;) {
-        size_t start = record_begin(&out, RECORD_COMPRESSED, 0);
-        size_t room = MAX_RECORD_SIZE - RECORD_HEADER_SIZE;
-        ZSTD_outBuffer packed = {buffer_extend(&out, room), room, 0};
-        left = ZSTD_compressStream2(writer->zstd, &packed, &in, ends_frame ? ZSTD_e_end : ZSTD_e_flush);
-        g_assert(!ZSTD_isError(left));
-        out.count -= room - packed.pos;
-        record_end(&out, start);
+    for (size_t at = 0; at < writer->records.count; at += MAX_UNPACKED_PIECE) {
+        size_t size = MIN(writer->records.count - at, MAX_UNPACKED_PIECE);
+        bool is_last = at + size == writer->records.count;
+        put_compressed(writer, (ZSTD_inBuffer){writer->records.items + at, size, 0},
+                       ends_frame && is_last ? ZSTD_e_end : ZSTD_e_flush, &out);
     }
     writer->frame_bytes = ends_frame ? 0 : writer->frame_bytes + writer->records.count;
     writer->records.count = 0;
