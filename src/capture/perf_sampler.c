@@ -9,13 +9,13 @@
 #include "capture/sampling_attr.h"
 #include "capture/spe_capture.h"
 #include "capture/targets.h"
+#include "capture/wakeups.h"
 #include "formats/perf/sample.h"
 #include "pmu/event.h"
 
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The kernel reserves the whole copy size in the ring for each sample, and an ordinary user may lock little memory, so
@@ -293,23 +293,6 @@ static void feed_untold_losses(struct perf_sampler *sampler)
     }
     if (lost > sampler->lost_told)
         feed_lost(sampler->feed, clock_now_ns(), lost - sampler->lost_told);
-}
-
-/* With a short time slice, Linux 6.12 and later let this thread in at once when a ring fills on a busy machine. It
- * needs no privilege, and earlier kernels ignore it. */
-static void ask_for_prompt_wakeups(void)
-{
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime_ns, deadline_ns, period_ns;
-    } attributes = {0};
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 && attributes.policy == SCHED_OTHER) {
-        attributes.runtime_ns = NS_PER_MS / 4;
-        syscall(SYS_sched_setattr, 0, &attributes, 0);
-    }
 }
 
 static void feed_what_is_running(struct perf_sampler *sampler)

@@ -1,30 +1,12 @@
 #include "capture/ptrace/placement.h"
 
+#include "capture/wakeups.h"
+
 #include <stdint.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-#define SHORTEST_SLICE_NS 100000      /* that the scheduler grants */
 #define TOLERATED_QUEUEING_NS 2000000 /* in one round */
 #define ROUNDS_AFTER_QUEUEING 15
-
-/* A late tick is a lost sample, and a late answer keeps the program stopped. */
-static void ask_for_prompt_wakeups(void)
-{
-    prctl(PR_SET_TIMERSLACK, 1);
-    struct {
-        uint32_t size, policy;
-        uint64_t flags;
-        int32_t nice;
-        uint32_t priority;
-        uint64_t runtime_ns, deadline_ns, period_ns;
-    } attributes = {0}; /* struct sched_attr, whose header clashes with libc's */
-    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0 || attributes.policy != SCHED_OTHER)
-        return;
-    attributes.runtime_ns = SHORTEST_SLICE_NS; /* since Linux 6.12, a task with a shorter slice preempts on waking */
-    syscall(SYS_sched_setattr, 0, &attributes, 0);
-}
 
 void placement_begin(struct placement *placement)
 {
