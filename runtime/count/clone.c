@@ -86,7 +86,7 @@ static void become_own_process(struct thread *thread, const struct inheritance *
     journal_open(monitor_introduce(thread->group), &inheritance->header);
     threads_remap(thread);
     journal_close_file();
-    *thread->state = inheritance->state;
+    memcpy(thread->state, &inheritance->state, thread_state_bytes());
     memcpy((void *)thread->state->totals.bottom, inheritance->frames, frame_bytes);
     thread->state->totals.number = 1;
     thread->is_freed_by_parent = false;
@@ -104,7 +104,7 @@ static long start_process(struct thread *thread, struct registers *registers, co
     lock();
     struct inheritance *inheritance = reserve_memory(0, sizeof *inheritance + frames_size);
     inheritance->header = *journal;
-    inheritance->state = *thread->state;
+    memcpy(&inheritance->state, thread->state, thread_state_bytes());
     memcpy(inheritance->frames, (const void *)totals->bottom, frames_size);
 
     long result = SYS(clone, request->flags, 0, request->parent_tid, request->child_tid, request->tls);

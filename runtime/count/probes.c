@@ -120,14 +120,12 @@ static void emit_simulator_call(struct code *code, const char *routine, uint32_t
     emit_call(code, (void *)cache_routine(routine));
 }
 
-/* Ends a call of the simulator that was written to call_code at `slow`, and jumps there if the comparison failed. */
-static void emit_unless_recent(const uint8_t *slow)
+static void emit_tick(void)
 {
-    emit_jump(&block_code, IF_NOT_EQUAL, slow);
-    emit_jump(&call_code, ALWAYS, block_code.next);
+    EMIT(&block_code, 0x48, 0x83, 0xc2, 2); /* add rdx, 2 */
 }
 
-/* For an access whose address is known now. Lines before `first` are known to be recent. */
+/* For an access whose address is known now. Lines before `first` have just been used. */
 static void emit_known_access(const struct probe *probe, uint64_t address, uint64_t first, uint32_t counter)
 {
     enum cache_level level = probe->kind == PROBE_FETCH ? CACHE_I1 : CACHE_D1;
@@ -136,16 +134,16 @@ static void emit_known_access(const struct probe *probe, uint64_t address, uint6
     emit_simulator_call(&call_code, level == CACHE_I1 ? routine_simulate_fetch : routine_simulate_data,
                         pack_probe(probe, counter));
     uint64_t line_bytes = launch.settings.caches[level].line_bytes;
-    uint64_t last = (address + probe->size - 1) / line_bytes;
-    for (uint64_t line = first / line_bytes; line <= last; line++) {
+    for (uint64_t line = first / line_bytes; line <= (address + probe->size - 1) / line_bytes; line++) {
+        uint32_t entry =
+            STATE(recent_lines) + (level * RECENT_LINES + line % RECENT_LINES) * sizeof(struct cached_line);
+        emit_tick();
         emit_constant(&block_code, RSI, line);
-        emit_compare(&block_code,
-                     STATE(recent_lines) + (level * MAX_RECENT_LINES + line % recent_line_count(level)) * sizeof line,
-                     RSI);
-        if (line < last)
-            emit_jump(&block_code, IF_NOT_EQUAL, slow);
+        emit_compare(&block_code, entry, RSI);
+        emit_jump(&block_code, IF_NOT_EQUAL, slow);
+        emit_store(&block_code, entry + offsetof(struct cached_line, used), RDX);
     }
-    emit_unless_recent(slow);
+    emit_jump(&call_code, ALWAYS, block_code.next);
 }
 
 /* As simulate_conditional() in simulate.c. */
@@ -182,19 +180,19 @@ static void emit_data(const struct probe *probe, unsigned index, uint32_t counte
         emit_load(code, RSI, STATE(fs_base));
         EMIT(code, 0x48, 0x01, 0xf7); /* add rdi, rsi */
     }
-    if (recent_line_count(CACHE_D1) == 1) { /* with one entry, that does not hold */
-        emit_simulator_call(code, routine_simulate_data, pack_probe(probe, counter));
-        return;
-    }
-    EMIT(code, 0x48, 0x8d, 0x77, probe->size - 1);           /* lea rsi, [rdi + size - 1] */
-    EMIT(code, 0x48, 0xc1, 0xee, line_bits);                 /* shr rsi, line_bits */
-    EMIT(code, 0x89, 0xf9, 0xc1, 0xe9, line_bits);           /* mov ecx, edi; shr ecx, line_bits */
-    EMIT(code, 0x83, 0xe1, recent_line_count(CACHE_D1) - 1); /* and ecx, mask */
-    EMIT(code, 0x65, 0x48, 0x39, 0x34, 0xcd);                /* cmp gs:[rcx * 8 + recent_lines], rsi */
-    emit_u32(code, STATE(recent_lines[CACHE_D1]));
-    const uint8_t *slow = call_code.next;
+    emit_tick();
+    EMIT(code, 0x48, 0x8d, 0x77, probe->size - 1);     /* lea rsi, [rdi + size - 1] */
+    EMIT(code, 0x48, 0xc1, 0xee, line_bits);           /* shr rsi, line_bits */
+    EMIT(code, 0x89, 0xf9, 0xc1, 0xe9, line_bits - 4); /* mov ecx, edi; shr ecx, to leave 16 bytes for each line */
+    EMIT(code, 0x81, 0xe1);                            /* and ecx */
+    emit_u32(code, (RECENT_LINES - 1) * sizeof(struct cached_line));
+    EMIT(code, 0x65, 0x48, 0x39, 0xb1); /* cmp gs:[rcx + line], rsi */
+    emit_u32(code, STATE(recent_lines[CACHE_D1][0].line));
+    emit_jump(code, IF_NOT_EQUAL, call_code.next);
+    EMIT(code, 0x65, 0x48, 0x89, 0x91); /* mov gs:[rcx + used], rdx */
+    emit_u32(code, STATE(recent_lines[CACHE_D1][0].used));
     emit_simulator_call(&call_code, routine_simulate_data, pack_probe(probe, counter));
-    emit_unless_recent(slow);
+    emit_jump(&call_code, ALWAYS, code->next);
 }
 
 static void emit_totals(const struct probe_list *list, const struct draft *draft, const struct block_record *block)
@@ -218,7 +216,8 @@ void probes_emit_simulation(const struct probe_list *list, const struct draft *d
         emit_note_outcome(draft_last(draft));
     emit_store(code, STATE(guest_sp), RSP);
     emit_load(code, RSP, STATE(stack));
-    EMIT(code, 0x50, 0x51, 0x56, 0x57, 0x9f, 0x0f, 0x90, 0xc0); /* push rax, rcx, rsi, rdi; lahf; seto al */
+    EMIT(code, 0x50, 0x51, 0x52, 0x56, 0x57, 0x9f, 0x0f, 0x90, 0xc0); /* push rax, rcx, rdx, rsi, rdi; lahf; seto al */
+    emit_load(code, RDX, STATE(access_clock));
     emit_totals(list, draft, block);
     for (unsigned i = 0; i < list->count; i++) {
         const struct probe *probe = &list->probes[i];
@@ -234,6 +233,7 @@ void probes_emit_simulation(const struct probe_list *list, const struct draft *d
         else if (probe->kind != PROBE_INDIRECT && probe->detail != ACCESS_UNKNOWN_ADDRESS)
             emit_data(probe, i, counter);
     }
-    EMIT(code, 0x04, 0x7f, 0x9e, 0x5f, 0x5e, 0x59, 0x58); /* add al, 0x7f; sahf; pop rdi, rsi, rcx, rax */
+    emit_store(code, STATE(access_clock), RDX);
+    EMIT(code, 0x04, 0x7f, 0x9e, 0x5f, 0x5e, 0x5a, 0x59, 0x58); /* add al, 0x7f; sahf; pop them again */
     emit_load(code, RSP, STATE(guest_sp));
 }

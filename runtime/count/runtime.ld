@@ -16,7 +16,10 @@ SECTIONS {
     } :image =0
     . = ALIGN(4096);
     .data : { *(.data .data.*) } :zeroed
-    .bss : { *(.bss .bss.* COMMON) } :zeroed
+    .bss : {
+        *(.bss .bss.* COMMON)
+        . = ALIGN(0x1000000); /* so that the program's heap does not move with our size */
+    } :zeroed
     runtime_end = .;
     /DISCARD/ : { *(.eh_frame .note.* .comment) }
 }

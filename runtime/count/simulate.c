@@ -9,11 +9,9 @@ enum {
     INDIRECT_TARGETS = 512,
 };
 
-/* Each set holds the numbers of its lines, the most recently used first. */
 struct simulated_cache {
-    uint64_t *lines;
+    struct cached_line *lines;
     uint32_t set_mask;
-    uint32_t recent_mask;
     uint32_t ways;
     uint32_t line_bits;
 };
@@ -22,7 +20,7 @@ struct simulator {
     struct simulated_cache caches[CACHE_LEVELS];
     uint32_t instrumentation_plus_one; /* as when the caches were last emptied */
     uint64_t last_targets[INDIRECT_TARGETS];
-    uint64_t lines[];
+    _Alignas(64) struct cached_line lines[];
 };
 
 static size_t lines_in(enum cache_level level)
@@ -33,12 +31,8 @@ static size_t lines_in(enum cache_level level)
 
 size_t simulator_bytes(void)
 {
-    return sizeof(struct simulator) + (lines_in(CACHE_I1) + lines_in(CACHE_D1) + lines_in(CACHE_LL)) * sizeof(uint64_t);
-}
-
-unsigned recent_line_count(enum cache_level level)
-{
-    return MIN(lines_in(level) / launch.settings.caches[level].ways, MAX_RECENT_LINES);
+    return sizeof(struct simulator) +
+           (lines_in(CACHE_I1) + lines_in(CACHE_D1) + lines_in(CACHE_LL)) * sizeof(struct cached_line);
 }
 
 /* Instrumentation starts with empty caches. */
@@ -50,12 +44,11 @@ static KEEPS_REGISTERS __attribute__((noinline, cold)) void restart(struct threa
         memset(simulator->lines, 0, simulator_bytes() - sizeof *simulator);
     memset(state->recent_lines, 0, sizeof state->recent_lines);
     simulator->instrumentation_plus_one = instrumentation + 1;
-    uint64_t *lines = simulator->lines;
+    struct cached_line *lines = simulator->lines;
     for (unsigned level = 0; level < CACHE_LEVELS; lines += lines_in(level++)) {
         const struct cache_geometry *geometry = &launch.settings.caches[level];
-        simulator->caches[level] =
-            (struct simulated_cache){lines, lines_in(level) / geometry->ways - 1, recent_line_count(level) - 1,
-                                     geometry->ways, __builtin_ctz(geometry->line_bytes)};
+        simulator->caches[level] = (struct simulated_cache){lines, lines_in(level) / geometry->ways - 1, geometry->ways,
+                                                            __builtin_ctz(geometry->line_bytes)};
     }
 }
 
@@ -66,14 +59,17 @@ void simulator_follow_instrumentation(struct thread *thread)
         restart(thread->state, instrumentation);
 }
 
-#define STATE_AT_GS ((__seg_gs struct thread_state *)0)
-#define COUNTERS_AT_GS(id) ((__seg_gs uint64_t *)(uintptr_t)(id))
-
-INLINE bool misses_line(const struct simulated_cache *model, uint64_t line)
+INLINE struct cached_line *set_of(const struct simulated_cache *model, uint64_t line)
 {
-    unsigned ways = model->ways;
-    uint64_t *way = model->lines + (line & model->set_mask) * ways;
-    for (uint64_t moving = line; ways--; way++) {
+    return model->lines + (line & model->set_mask) * model->ways;
+}
+
+/* The last level sees few accesses, and keeps each set in order of use. */
+INLINE bool misses_last_level(const struct simulated_cache *model, uint64_t line)
+{
+    uint64_t *way = (uint64_t *)model->lines + (line & model->set_mask) * model->ways;
+    uint64_t *end = way + model->ways;
+    for (uint64_t moving = line; way < end; way++) {
         uint64_t displaced = *way;
         *way = moving;
         if (displaced == line)
@@ -83,44 +79,78 @@ INLINE bool misses_line(const struct simulated_cache *model, uint64_t line)
     return true;
 }
 
-/* An access that spans two lines misses once at most. */
-INLINE bool misses(const struct simulator *simulator, enum cache_level level, uint64_t address, unsigned size)
+/* The way that holds `line`, or else the least recently used. */
+INLINE struct cached_line *choose_way(const struct simulated_cache *model, const struct cached_line *recent,
+                                      uint64_t line)
 {
-    const struct simulated_cache *model = &simulator->caches[level];
+    struct cached_line *set = set_of(model, line);
+    uint64_t best = UINT64_MAX;
+    for (uint64_t way = 0, ways = model->ways; way < ways; way++) {
+        const struct cached_line *noted = &recent[set[way].line % RECENT_LINES];
+        /* Without branches, which would be as hard to predict as the program's misses. */
+        uint64_t used = MAX(set[way].used, noted->used & -(uint64_t)(noted->line == set[way].line));
+        best = MIN(best, ((used + 1) & -(uint64_t)(set[way].line != line)) << MAX_WAY_BITS | way);
+    }
+    return set + best % (1 << MAX_WAY_BITS);
+}
+
+INLINE bool misses_first_level(const struct simulated_cache *model, struct cached_line *recent, uint64_t line,
+                               uint64_t now)
+{
+    struct cached_line *entry = &recent[line % RECENT_LINES];
+    if (entry->line == line) {
+        entry->used = now;
+        return false;
+    }
+    if (entry->line)
+        *choose_way(model, recent, entry->line) = *entry;
+    struct cached_line *way = choose_way(model, recent, line);
+    uint64_t displaced = way->line;
+    if (recent[displaced % RECENT_LINES].line == displaced)
+        recent[displaced % RECENT_LINES] = (struct cached_line){0};
+    *way = *entry = (struct cached_line){line, now};
+    return displaced != line;
+}
+
+/* An access that spans two lines misses once at most. */
+INLINE bool misses(struct thread_state *state, enum cache_level level, uint64_t address, unsigned size, uint64_t now)
+{
+    const struct simulated_cache *model = &state->simulator->caches[level];
     bool has_missed = false;
     uint64_t last = (address + size - 1) >> model->line_bits;
-    for (uint64_t line = address >> model->line_bits; line <= last; line++) {
-        if (level != CACHE_LL)
-            STATE_AT_GS->recent_lines[level][line & model->recent_mask] = line;
-        has_missed |= misses_line(model, line);
-    }
+    for (uint64_t line = address >> model->line_bits; line <= last; line++)
+        has_missed |= level == CACHE_LL
+                          ? misses_last_level(model, line)
+                          : misses_first_level(model, state->recent_lines[level], line, now - (line < last));
     return has_missed;
 }
 
-INLINE void access_memory(enum cache_level level, uint64_t address, uint32_t probe)
+INLINE void access_memory(enum cache_level level, uint64_t address, uint32_t probe, uint64_t now)
 {
-    const struct simulator *simulator = STATE_AT_GS->simulator;
-    if (__builtin_expect(simulator->instrumentation_plus_one != journal->instrumentation + 1, 0))
-        restart(STATE_AT_GS->thread->state, journal->instrumentation);
-    if (!misses(simulator, level, address, probe % 64 + 1))
+    const struct thread *thread = current_thread();
+    struct thread_state *state = thread->state;
+    uint64_t *counters = thread_counter(thread, (probe >> 7) * sizeof(uint64_t));
+    if (__builtin_expect(state->simulator->instrumentation_plus_one != journal->instrumentation + 1, 0))
+        restart(state, journal->instrumentation);
+    if (!misses(state, level, address, probe % 64 + 1, now))
         return;
     unsigned event = level == CACHE_I1 ? EVENT_IR : probe & 64 ? EVENT_DW : EVENT_DR;
-    COUNTERS_AT_GS((probe >> 7) * sizeof(uint64_t))[1]++;
-    STATE_AT_GS->totals.simulated[event + MISS_EVENT_STEP]++;
-    if (!misses(simulator, CACHE_LL, address, probe % 64 + 1))
+    counters[1]++;
+    state->totals.simulated[event + MISS_EVENT_STEP]++;
+    if (!misses(state, CACHE_LL, address, probe % 64 + 1, now))
         return;
-    COUNTERS_AT_GS((probe >> 7) * sizeof(uint64_t))[2]++;
-    STATE_AT_GS->totals.simulated[event + 2 * MISS_EVENT_STEP]++;
+    counters[2]++;
+    state->totals.simulated[event + 2 * MISS_EVENT_STEP]++;
 }
 
-void simulate_fetch(uint64_t address, uint32_t probe)
+void simulate_fetch(uint64_t address, uint32_t probe, uint64_t now)
 {
-    access_memory(CACHE_I1, address, probe);
+    access_memory(CACHE_I1, address, probe, now);
 }
 
-void simulate_data(uint64_t address, uint32_t probe)
+void simulate_data(uint64_t address, uint32_t probe, uint64_t now)
 {
-    access_memory(CACHE_D1, address, probe);
+    access_memory(CACHE_D1, address, probe, now);
 }
 
 /* As emit_conditional() in probes.c. */
@@ -159,8 +189,9 @@ static void run_probe(struct thread *thread, const struct block_record *block, u
 {
     const struct probe *probe = &block_probes(block)[index];
     uint32_t counter = probe_counter(block, index);
+    uint64_t now = thread->state->access_clock += 2;
     if (probe->kind == PROBE_FETCH) {
-        simulate_fetch(block->address + probe->detail, pack_probe(probe, counter));
+        simulate_fetch(block->address + probe->detail, pack_probe(probe, counter), now);
         return;
     }
     ++*thread_counter(thread, counter);
@@ -168,7 +199,7 @@ static void run_probe(struct thread *thread, const struct block_record *block, u
     if (probe->kind == PROBE_CONDITIONAL)
         simulate_conditional(thread, block->address, counter);
     else if (probe->detail != ACCESS_UNKNOWN_ADDRESS)
-        simulate_data(base_of(thread, block, index) + probe->displacement + distance, pack_probe(probe, counter));
+        simulate_data(base_of(thread, block, index) + probe->displacement + distance, pack_probe(probe, counter), now);
 }
 
 void simulate_first(struct thread *thread, const struct block_record *block, unsigned instructions)

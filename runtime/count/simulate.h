@@ -1,17 +1,17 @@
 /* A thread's simulated caches and branch predictors, which are modelled on those that Callgrind documents.
- * Translated code settles the commonest case itself, a hit on the line that its set used last; see probes.c. */
+ * Translated code settles the commonest case itself, a hit on one of the thread's `recent_lines`; see probes.c. */
 #pragma once
 
 #include "thread.h"
 
 size_t simulator_bytes(void); /* which start as zero */
-unsigned recent_line_count(enum cache_level level);
 void simulator_follow_instrumentation(struct thread *thread);
 
-/* Translated code calls these directly. `probe` is from pack_probe(). */
+/* Translated code calls these directly. `probe` is from pack_probe(). Each access has two ticks of the clock, for
+ * the two lines that it may touch, and `now` is the second. */
 #define KEEPS_REGISTERS __attribute__((no_caller_saved_registers))
-KEEPS_REGISTERS void simulate_fetch(uint64_t address, uint32_t probe);
-KEEPS_REGISTERS void simulate_data(uint64_t address, uint32_t probe);
+KEEPS_REGISTERS void simulate_fetch(uint64_t address, uint32_t probe, uint64_t now);
+KEEPS_REGISTERS void simulate_data(uint64_t address, uint32_t probe, uint64_t now);
 
 /* By a branch state plus the outcome, four bits each: the next state, a step towards the outcome, plus 1 if the
  * prediction was wrong. */

@@ -74,12 +74,13 @@ struct thread *thread_new(void)
     thread->guest_altstack.ss_flags = SS_DISABLE;
     thread->host_altstack = (stack_t){.ss_sp = memory->signal_stack, .ss_size = STACK_BYTES};
     thread->scratch = memory->scratch;
-    *thread->state = (struct thread_state){
-        .totals = {.number = ++threads_started, .is_collecting = launch.settings.collects_at_start},
-        .stack = (uint64_t)memory->stack + STACK_BYTES,
-        .is_in_gate = true,
-        .simulator = (struct simulator *)memory->simulator,
-        .thread = thread};
+    struct thread_state *state = memset(thread->state, 0, thread_state_bytes());
+    state->totals.number = ++threads_started;
+    state->totals.is_collecting = launch.settings.collects_at_start;
+    state->stack = (uint64_t)memory->stack + STACK_BYTES;
+    state->is_in_gate = true;
+    state->simulator = (struct simulator *)memory->simulator;
+    state->thread = thread;
     call_stack_start(thread, (struct call_frame *)(slot_address(thread->slot) + SLOT_FRAMES_OFFSET));
     return thread;
 }

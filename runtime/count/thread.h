@@ -24,7 +24,7 @@ enum general_register {
 
 enum {
     MAX_PROBES = 200,
-    MAX_RECENT_LINES = 128,
+    RECENT_LINES = 1024,
     BRANCH_HISTORY_BITS = 7,
     BRANCH_ADDRESS_BITS = 7,
     SIGNAL_COUNT = 64,
@@ -37,6 +37,11 @@ struct registers {
     uint64_t flags;
     uint64_t host_return_address;
     uint64_t link;
+};
+
+struct cached_line {
+    uint64_t line;
+    uint64_t used; /* by the access clock */
 };
 
 /* The start of a slot, at GS. */
@@ -57,11 +62,18 @@ struct thread_state {
     uint64_t fs_base;
     struct simulator *simulator;
     uint64_t addresses[MAX_PROBES]; /* of the current block's probes */
-    /* By a line's last bits: the last such line that I1 and D1 were asked for. It is the first of its set. */
-    uint64_t recent_lines[CACHE_LL][MAX_RECENT_LINES];
+    /* By their last bits: lines that are in I1 and D1. The time here is newer than that in the cache itself. */
+    _Alignas(16) struct cached_line recent_lines[CACHE_LL][RECENT_LINES];
+    uint64_t access_clock;
     uint64_t branch_history;
     uint8_t branch_states[1 << BRANCH_ADDRESS_BITS][1 << BRANCH_HISTORY_BITS]; /* twice a two-bit counter */
 };
+
+/* The part that is in use, so that the rest takes no memory. */
+static inline size_t thread_state_bytes(void)
+{
+    return settings_simulate(&launch.settings) ? sizeof(struct thread_state) : offsetof(struct thread_state, addresses);
+}
 
 /* In the kernel's form. */
 struct signal_action {

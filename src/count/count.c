@@ -37,6 +37,8 @@ bool cache_geometry_parse(const char *text, struct cache_geometry *geometry, GEr
     if (!is_power_of_two(numbers[2]) || numbers[2] < MIN_LINE_BYTES || numbers[2] > MAX_LINE_BYTES)
         return fail_as(error, ERROR_USAGE, "the line size must be a power of two from %d to %d", MIN_LINE_BYTES,
                        MAX_LINE_BYTES);
+    if (numbers[1] > 1 << MAX_WAY_BITS)
+        return fail_as(error, ERROR_USAGE, "a cache may have at most %d ways", 1 << MAX_WAY_BITS);
     uint64_t set_bytes = numbers[1] * numbers[2];
     if (numbers[0] % set_bytes || !is_power_of_two(numbers[0] / set_bytes))
         return fail_as(error, ERROR_USAGE, "the number of sets, SIZE / (WAYS * LINE_SIZE), must be a power of two");

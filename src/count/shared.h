@@ -31,6 +31,10 @@ enum cache_level {
     CACHE_LEVELS
 };
 
+enum {
+    MAX_WAY_BITS = 10
+};
+
 struct cache_geometry {
     uint32_t bytes;
     uint32_t ways;
@@ -105,7 +109,7 @@ struct message {
 
 enum {
     MAX_SLOTS = 8192,
-    SLOT_COUNTERS_OFFSET = 5 * 4096,
+    SLOT_COUNTERS_OFFSET = 13 * 4096,
     TOTAL_STRIPES = 4,
 };
 

@@ -114,6 +114,16 @@ def test_misses_follow_from_the_geometry(geometry, misses):
         assert +counts.call_events[name] == +counts.events[name]
 
 
+@pytest.mark.parametrize("first_level", ["32768,8,64", "262144,2,32", "4096,1,64"])
+def test_misses_and_mispredictions_equal_callgrinds(first_level):
+    program = build_bare("scatter.c")
+    options = (*SIMULATE, f"--I1={first_level}", f"--D1={first_level}", "--LL=1048576,4,64")
+    ours, = count(program, options=options).events.values()
+    theirs, = callgrind(program, options=options).events.values()
+    for event in "Dr Dw D1mr D1mw DLmr DLmw Bc Bcm".split():
+        assert ours[event] == theirs[event] > 1000, event
+
+
 def test_each_simulator_has_its_own_events():
     program = build_bare("caches.S")
     assert count(program, options=SIMULATE[:1]).headers[0]["events"] == "Ir Dr Dw I1mr D1mr D1mw ILmr DLmr DLmw"
