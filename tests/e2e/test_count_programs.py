@@ -125,6 +125,12 @@ def test_code_scenes(code, scene, options):
     count(code, scene, options=options)
 
 
+@both_ways
+def test_threads_signals_rewriting_and_forks_at_once(code, options):
+    counts = count(code, "all_at_once", options=options)
+    assert counts.own["spin"] == counts.inclusive("spin") == 4 * 300 * spun(10000)
+
+
 def test_libraries_that_share_an_address_are_told_apart(code):
     build("count/plugin.c", "-shared", "-fPIC", output="first.so")
     build("count/plugin.c", "-shared", "-fPIC", "-DROUNDS=200", output="second.so")

@@ -2,8 +2,12 @@
 #include "check.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
+#include <sys/time.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -109,6 +113,47 @@ static void plugins(void)
     }
 }
 
+static void ignore_tick(int number)
+{
+    (void)number;
+}
+
+static void *churn(void *unused)
+{
+    uint8_t *page = new_page(NULL, ALL_RIGHTS);
+    for (int i = 0; i < 300; i++) {
+        write_constant_function(page, i);
+        CHECK(run(page) == i);
+        spin(10000);
+        /* Retires the code that the other threads are running. */
+        void *text = (void *)((uintptr_t)spin / PAGE * PAGE);
+        if (i % 30 == 0)
+            CHECK(mprotect(text, PAGE, ALL_RIGHTS) == 0 && mprotect(text, PAGE, PROT_READ | PROT_EXEC) == 0);
+    }
+    pid_t child = fork();
+    if (!child)
+        _exit(run(page) != 299);
+    int status;
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+    return unused;
+}
+
+/* Four threads spin 10,000 rounds 300 times, amid signals, new code and forks. */
+static void all_at_once(void)
+{
+    pthread_t threads[4];
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore_tick, .sa_flags = SA_RESTART}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
+    sigset_t tick;
+    sigemptyset(&tick);
+    sigaddset(&tick, SIGALRM);
+    for (int i = 0; i < 4; i++)
+        CHECK(pthread_create(&threads[i], NULL, churn, NULL) == 0);
+    pthread_sigmask(SIG_BLOCK, &tick, NULL);
+    for (int i = 0; i < 4; i++)
+        pthread_join(threads[i], NULL);
+}
+
 static ucontext_t contexts[2];
 
 static __attribute__((noinline)) void produce(void)
@@ -172,6 +217,7 @@ int main(int argc, char **argv)
                                           {"patches_own_text", patches_own_text},
                                           {"far_operands", far_operands},
                                           {"plugins", plugins},
+                                          {"all_at_once", all_at_once},
                                           {"coroutine_below", coroutine_below},
                                           {"coroutine_above", coroutine_above},
                                           {"endless_tail_calls", endless_tail_calls},
