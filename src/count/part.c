@@ -8,6 +8,7 @@ static const char *const event_names[COUNT_EVENTS] = {"Ir",   "Dr",   "Dw", "I1m
                                                       "DLmr", "DLmw", "Bc", "Bcm",  "Bi",   "Bim"};
 
 struct part_writer {
+    bool lacks_inclusive; /* they follow the stack pointer, so they would be wrong */
     const struct part *part;
     struct callgrind_writer *writer;
     struct namer namer;
@@ -31,7 +32,7 @@ static void select_costs(const struct part_writer *out, const uint64_t *all, uin
         selected[i] = all[out->events[i]];
 }
 
-static char **describe(const struct part *part)
+static char **describe(const struct part *part, bool lacks_inclusive)
 {
     static const char *const cache_names[CACHE_LEVELS] = {"I1", "D1", "LL"};
     GPtrArray *lines = g_ptr_array_new();
@@ -42,12 +43,14 @@ static char **describe(const struct part *part)
     }
     if (part->settings->cpu_level)
         g_ptr_array_add(lines, g_strconcat("CPU level: ", cpu_level_names[part->settings->cpu_level], NULL));
+    if (lacks_inclusive)
+        g_ptr_array_add(lines, g_strdup(CALLGRIND_NO_INCLUSIVE "Go moves its stacks"));
     g_ptr_array_add(lines, g_strconcat("Trigger: ", part->trigger, NULL));
     g_ptr_array_add(lines, NULL);
     return (char **)g_ptr_array_free(lines, FALSE);
 }
 
-static object_list keep_binaries(const struct costs *costs, struct counted_binaries *binaries)
+static object_list keep_binaries(const struct costs *costs, struct counted_binaries *binaries, bool *has_go)
 {
     object_list objects = {0};
     uint32_t last = NO_ID;
@@ -57,6 +60,7 @@ static object_list keep_binaries(const struct costs *costs, struct counted_binar
         last = spot_binary(cost->spot_and_event);
         struct counted_binary *binary = binaries->all.items[last];
         const struct build_id *id = elf_image_build_id(binary->image);
+        *has_go |= elf_image_section(binary->image, ".go.buildinfo", &(GElf_Shdr){0}) != NULL;
         vec_push(&objects, (struct callgrind_object){binary->path, *id});
         /* The file is whole without the copy, which only annotate misses, and says so. */
         if (id->size && !binary->is_kept)
@@ -68,8 +72,9 @@ static object_list keep_binaries(const struct costs *costs, struct counted_binar
 
 static void write_call(struct part_writer *out, const struct callgrind_position *site, const struct call_cost *call)
 {
-    uint64_t costs[COUNT_EVENTS];
-    select_costs(out, call->counters + 1, costs);
+    uint64_t costs[COUNT_EVENTS] = {0};
+    if (!out->lacks_inclusive)
+        select_costs(out, call->counters + 1, costs);
     struct callgrind_position target = namer_target(&out->namer, call->target);
     /* One that began before this part has cost but no call, which readers would take for the caller's own cost. */
     callgrind_write_call(out->writer, site, &target, MAX(call->counters[0], 1), costs);
@@ -107,8 +112,8 @@ void part_write(const struct part *part, struct counted_binaries *binaries, FILE
         names[i] = event_names[writer.events[i]];
     uint64_t totals[COUNT_EVENTS];
     select_costs(&writer, part->costs->totals, totals);
-    g_auto(GStrv) descriptions = describe(part);
-    object_list objects = keep_binaries(part->costs, binaries);
+    object_list objects = keep_binaries(part->costs, binaries, &writer.lacks_inclusive);
+    g_auto(GStrv) descriptions = describe(part, writer.lacks_inclusive);
     struct callgrind_file_header header = {.pid = part->pid,
                                            .part = part->number,
                                            .thread = part->thread,

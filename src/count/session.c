@@ -166,10 +166,6 @@ static void explain_gaps(struct count_session *session)
             session_note(session, g_strdup_printf("--toggle-collect: no function is called '%s'; one that is always "
                                                   "inlined or was stripped has no symbol",
                                                   toggles[i]));
-    VEC_EACH(binary, &session->binaries.all)
-        if (elf_image_section((*binary)->image, ".go.buildinfo", &(GElf_Shdr){0}))
-            session_note(session, g_strdup("Go moves its stacks, so its inclusive costs are unreliable; own costs and "
-                                           "numbers of calls are exact"));
     if (!session->output.files->len)
         session_note(session, g_strdup("nothing was collected, so no file was written"));
 }

@@ -2,6 +2,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/callgrind/reader_state.h"
+#include "formats/callgrind/writer.h"
 
 #define BUILD_ID_COMMENT "# build-id: "
 
@@ -128,6 +129,8 @@ void reader_close_part(struct callgrind_reader *reader)
         if (event != NO_ID)
             reader->profile->events.items[event].has_stacks |= part->has_calls;
     }
+    VEC_EACH(event, &reader->profile->events)
+        event->has_stacks &= !(event->is_exact && reader->profile->arcs.lacks_costs);
     part->promised = 0;
     part->is_open = part->has_calls = false;
 }
@@ -245,6 +248,14 @@ bool reader_take_header(struct callgrind_reader *reader, struct line line, GErro
     *value++ = '\0';
     g_strchug(value);
 
+    if (strcmp(key, "desc") == 0 && g_str_has_prefix(value, CALLGRIND_NO_INCLUSIVE)) {
+        reader->profile->arcs.lacks_costs = true;
+        run_add_caveat(
+            reader->run,
+            (struct caveat){"no_inclusive_costs", "Inclusive costs were not counted",
+                            value + strlen(CALLGRIND_NO_INCLUSIVE),
+                            "own costs and numbers of calls are exact; hotlens -- CMD samples whole stacks"});
+    }
     bool is_summary = strcmp(key, "summary") == 0;
     if (strcmp(key, "version") == 0 && id_from(value) > 1)
         return fail(error, "version %d of the Callgrind format is not known", id_from(value));

@@ -5,6 +5,9 @@
 
 #include <stdio.h>
 
+/* A description, followed by the reason, in a file whose calls have their numbers but no costs. */
+#define CALLGRIND_NO_INCLUSIVE "No inclusive costs: "
+
 struct callgrind_object {
     const char *path;
     struct build_id build_id;
