@@ -134,10 +134,10 @@ static void fill_metrics(struct view *view, struct table *table)
 const struct table_kind metrics_table = {"metrics",
                                          "Metrics",
                                          (const struct column[]){{"metric", NULL, COLUMN_PLAIN},
-                                                                 {"title", "Metric", COLUMN_PLAIN},
+                                                                 {"title", "Metric", COLUMN_NAME},
                                                                  {"value", "    Value", COLUMN_PLAIN},
                                                                  {"verdict", "Verdict", COLUMN_PLAIN},
-                                                                 {"healthy", "Healthy", COLUMN_PLAIN},
+                                                                 {"healthy", "Healthy", COLUMN_OPTIONAL},
                                                                  {"running", "Counted for", COLUMN_PLAIN},
                                                                  {"scope", "Of", COLUMN_PLAIN},
                                                                  {0}},
@@ -147,6 +147,7 @@ const struct table_kind metrics_table = {"metrics",
 
 static void fill_topdown(struct view *view, struct table *table)
 {
+    table->indents_only_children = true;
     VEC_EACH(node, &view->diagnosis->tree)
         if (has_room(view, table))
             table_add_row(table, share_or_null(node->share), text_value(node->base), INTEGER_VALUE(node->depth),
@@ -199,8 +200,8 @@ const struct table_kind bandwidth_table = {"bandwidth",
                                                                    {"units", "Units", COLUMN_PLAIN},
                                                                    {"read_gb_per_s", "Read GB/s", COLUMN_PLAIN},
                                                                    {"write_gb_per_s", "Write GB/s", COLUMN_PLAIN},
-                                                                   {"read_bytes", "Bytes read", COLUMN_OPTIONAL},
-                                                                   {"write_bytes", "Bytes written", COLUMN_OPTIONAL},
+                                                                   {"read_bytes", NULL, COLUMN_PLAIN},
+                                                                   {"write_bytes", NULL, COLUMN_PLAIN},
                                                                    {0}},
                                            .fill = fill_bandwidth,
                                            .applies = run_has_only_counters,

@@ -100,7 +100,7 @@ static void add_given_nodes(struct diagnosis *diagnosis, uint32_t parent, unsign
         if (share->parent != parent)
             continue;
         vec_push(&diagnosis->tree,
-                 (struct topdown_node){share->id, share->title,
+                 (struct topdown_node){share->id, share->title, share->is_of_cycles ? "cycles" : NULL,
                                        .parent = parent == NO_ID ? NULL : counters->shares.items[parent].id,
                                        .depth = depth, .share = share->count ? share->sum / share->count : NAN});
         add_given_nodes(diagnosis, (uint32_t)(share - counters->shares.items), depth + 1);
@@ -169,6 +169,14 @@ static const char *evidence_for(struct view *view, const struct model_metric *me
     return document_text(view->document, "%shealthy is %s", text->str, limits_text(view->document, metric, &limits));
 }
 
+static bool is_share_of_cycles(const struct diagnosis *diagnosis, const char *id)
+{
+    VEC_EACH(node, &diagnosis->tree)
+        if (strcmp(node->id, id) == 0)
+            return g_strcmp0(node->base, "cycles") == 0;
+    return false;
+}
+
 static void add_finding(struct view *view, const struct model_metric *metric, struct metric_result result,
                         enum severity severity)
 {
@@ -179,7 +187,7 @@ static void add_finding(struct view *view, const struct model_metric *metric, st
     if (!row)
         g_string_append(message, " is {}");
     g_string_replace(message, "{}", metric_text(metric->kind, result.value).text, 1);
-    g_string_replace(message, "{base}", g_strcmp0(metric->kind, "cycles") == 0 ? "cycles" : "slots", 1);
+    g_string_replace(message, "{base}", is_share_of_cycles(diagnosis, metric->id) ? "cycles" : "slots", 1);
     const char *advice = follow_tree(diagnosis, row && *row->fields[3] ? row->fields[3] : metric->id, message);
     document_add_finding(document, document_text(document, "%s", row ? row->fields[1] : metric->id), severity,
                          document_text(document, "%s", message->str), evidence_for(view, metric, result),
@@ -268,8 +276,8 @@ static void describe_counted_run(struct view *view, GString *line)
     if (line->len)
         append_metric(line, metrics, "slots_per_cycle", "rate", "slots a cycle");
     if (metrics->domains.count > 1)
-        g_string_append_printf(line, "%sthe verdict is on the events of '%s'", line->len ? "; " : "",
-                               metrics->domains.items[0]);
+        g_string_append_printf(line, "%sthe verdict is on the events of %s", line->len ? "; " : "",
+                               *metrics->domains.items[0] ? metrics->domains.items[0] : "all levels");
     add_headline(view->document, "Core", line);
 }
 
@@ -301,24 +309,31 @@ static void add_headlines(struct view *view)
     add_headline(view->document, "Memory", line);
 }
 
+/* A task has no counter on the kind of core where it does not run, which says nothing of the verdict's counts. */
+static bool is_of_other_core(const struct metrics *metrics, const struct series_total *series)
+{
+    const char *judged = metrics->domains.items[0];
+    return series->domain && series->pmu && g_ascii_isalpha(*judged) && !g_str_has_prefix(judged, series->pmu);
+}
+
 static void check_counting(struct view *view)
 {
     const struct metrics *metrics = view->diagnosis->metrics;
     const struct counter_series *all = metrics->counters->series.items;
     size_t worst = 0;
+    double missed = 0;
     size_t unscheduled = SIZE_MAX;
     for (size_t i = 0; i < metrics->counters->series.count; i++) {
         const struct series_total *series = &metrics->series[i];
-        worst = series->state == COUNT_MEASURED && (series->missed > metrics->series[worst].missed ||
-                                                    metrics->series[worst].state != COUNT_MEASURED)
-                    ? i
-                    : worst;
+        if (is_of_other_core(metrics, series))
+            continue;
+        if (series->state == COUNT_MEASURED && series->missed > missed) {
+            worst = i;
+            missed = series->missed;
+        }
         unscheduled = series->state == COUNT_NOT_COUNTED && series->domain ? MIN(unscheduled, i) : unscheduled;
     }
     struct document *document = view->document;
-    double missed = metrics->counters->series.count && metrics->series[worst].state == COUNT_MEASURED
-                        ? metrics->series[worst].missed
-                        : 0;
     if (missed > 0)
         document_add_finding(
             document, "multiplexed", missed > ROUGH_MISSED_SHARE ? SEVERITY_WARNING : SEVERITY_INFO,
@@ -371,9 +386,8 @@ void diagnosis_examine(struct view *view)
     if (!run_has_counters(view->run))
         return;
     thresholds_load(&diagnosis->thresholds, "thresholds", view->options->thresholds);
-    if (view->run->counters.shares.count)
-        add_given_nodes(diagnosis, NO_ID, 0);
-    else
+    add_given_nodes(diagnosis, NO_ID, 0);
+    if (!diagnosis->tree.count)
         add_worked_out_nodes(diagnosis, NULL, 0);
     bandwidth_measure(diagnosis->metrics, &diagnosis->bandwidth);
     add_headlines(view);

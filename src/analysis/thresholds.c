@@ -1,6 +1,7 @@
 #include "analysis/thresholds.h"
 
 #include "base/error.h"
+#include "base/text_lines.h"
 #include "pmu/sunway.h"
 
 #include <math.h>
@@ -30,7 +31,7 @@ static bool parse_limits(const struct data_row *row, struct limits *limits)
 /* Here an indented line is a row of its own. */
 static void add_users_text(struct data_table *table, const char *text)
 {
-    g_auto(GStrv) lines = g_strsplit(text + (g_str_has_prefix(text, "\xef\xbb\xbf") ? 3 : 0), "\n", -1);
+    g_auto(GStrv) lines = g_strsplit_set(text + byte_order_mark_length(text, strlen(text)), "\r\n", -1);
     for (char **line = lines; *line; line++)
         g_strstrip(*line);
     g_autofree char *plain = g_strjoinv("\n", lines);

@@ -138,7 +138,8 @@ bool count_choose(const struct stat_plan *plan, struct count_choice *choice, GEr
     if (plan->metrics || target->events)
         return !plan->metrics || add_metrics(plan, plan->metrics, choice, error);
     size_t software_count = choice->events.count;
-    if (has_pmu && !add_metrics(plan, (char *[]){"default", NULL}, choice, error))
+    /* A short run gives only the first groups a turn, so those that are judged come first. */
+    if (has_pmu && !add_metrics(plan, (char *[]){"basic", "topdown1", "default", NULL}, choice, error))
         return false;
     g_ptr_array_set_size(choice->impossible, 0);
     if (choice->events.count == software_count) /* so that the report says why they are missing */

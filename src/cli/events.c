@@ -73,9 +73,8 @@ static bool list_events(const struct listing *listing, GError **error)
         {"event", "Event", COLUMN_NAME},           {"aliases", NULL, COLUMN_PLAIN},     {"source", NULL, COLUMN_GROUP},
         {"encoding", "Encoding", COLUMN_OPTIONAL}, {"meaning", "Meaning", COLUMN_NAME}, {0}};
     struct table *table = document_add_table(listing->document, "events", "Events", columns);
-    /* There are thousands of tracepoints, so only a search lists them. */
-    g_autoptr(event_catalog) catalog =
-        listing->is_for_host ? catalog_of_host(pmu_this_host(), *listing->words) : catalog_of_model(listing->model);
+    g_autoptr(event_catalog) catalog = listing->is_for_host ? catalog_of_host(pmu_this_host(), *listing->words)
+                                                            : catalog_of_model(listing->model, *listing->words);
     VEC_EACH(entry, &catalog->entries)
         add_row_if_wanted(listing, table,
                           (row_texts){entry->name, entry->aliases, entry->source, entry->encoding, entry->meaning});
@@ -210,7 +209,7 @@ int cmd_events(int argc, char **argv, GError **error)
         "hotlens events [OPTION...] [WORD...]",
         .description =
             "Lists the events that -e takes, with their meanings. Each WORD must be in the name or meaning,\n"
-            "or be a pattern that the name matches. Only a search lists tracepoints."};
+            "or be a pattern that the name matches. Only a search lists tracepoints and libpfm4's names."};
     g_auto(events_settings) settings = {0};
     const struct option_group groups[] = {
         {events_options, &settings}, {sunway_plan_options, &settings.plan}, {format_options, &settings.format}, {0}};

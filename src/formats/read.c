@@ -7,6 +7,7 @@
 #include "formats/perf/file.h"
 #include "formats/perf/reader.h"
 #include "formats/spe/decoder.h"
+#include "formats/stat/metric_table.h"
 #include "formats/stat/reader.h"
 #include "formats/stat/topdown_list.h"
 #include "formats/sunway/reader.h"
@@ -18,7 +19,7 @@
 
 /* The first that recognises a file reads it. */
 static const struct format {
-    const char *name;
+    const char *name; /* NULL for another form of one above */
     bool (*is)(GBytes *bytes);
     bool (*read)(struct run *run, const struct input *input, const struct read_options *options, GError **error);
 } formats[] = {
@@ -28,6 +29,8 @@ static const struct format {
     {"perf stat", stat_file_is, stat_read},
     {"top-down lists", topdown_list_is, topdown_list_read},
     {"lscpu", cpu_description_is, cpu_description_read},
+    {NULL, metric_table_is, metric_table_read},
+    {NULL, sunway_log_is_buried, sunway_read},
     {"raw Arm SPE", spe_buffer_is, perf_read_raw_spe}, /* last, since it has no magic number */
 };
 
@@ -42,7 +45,8 @@ static bool read_by_content(struct run *run, const struct input *input, const st
     for (const struct format *format = formats; format < formats + G_N_ELEMENTS(formats); format++) {
         if (format->is(input->bytes))
             return format->read(run, input, options, error);
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", format->name);
+        if (format->name)
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "", format->name);
     }
     return fail(error, "offset 0: not a recording in a format that hotlens reads (%s)", names->str);
 }

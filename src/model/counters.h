@@ -64,13 +64,16 @@ struct counter_interval {
     uint64_t start_ns, end_ns;
 };
 
-/* A node of a top-down tree that another tool worked out. */
+#define OUTSIDE_TREE (NO_ID - 1)
+
+/* A metric that another tool worked out, mostly a node of a top-down tree. */
 struct given_share {
     const char *id; /* the metric's, or else the tool's own name */
     const char *title;
-    uint32_t parent; /* its position, or NO_ID */
+    uint32_t parent; /* its position, NO_ID at the first level, or OUTSIDE_TREE */
     uint32_t count;  /* of the rows, for several cores or times, that `sum` adds up */
     double sum;
+    bool is_of_cycles; /* and not of slots */
 };
 
 struct counters {

@@ -1,8 +1,10 @@
 #include "pmu/catalog.h"
 
 #include "pmu/event.h"
+#include "pmu/libpfm.h"
 
 #include <glob.h>
+#include <inttypes.h>
 
 static void add(struct catalog *catalog, struct catalog_entry entry)
 {
@@ -34,13 +36,31 @@ void catalog_free(struct catalog *catalog)
     g_free(catalog);
 }
 
-struct catalog *catalog_of_model(const struct cpu_model *model)
+struct makers_events {
+    struct catalog *catalog;
+    const struct cpu_model *model;
+};
+
+static void add_makers_event(const char *name, const char *meaning, void *context)
+{
+    const struct makers_events *events = context;
+    struct libpfm_code code;
+    if (cpu_model_event(events->model, name) || !libpfm_encode(NULL, name, &code))
+        return;
+    g_autofree char *encoding =
+        g_strdup_printf(code.config1 ? "%#" PRIx64 ",config1=%#" PRIx64 : "%#" PRIx64, code.config, code.config1);
+    add_names(events->catalog, name, "libpfm4", encoding, meaning);
+}
+
+struct catalog *catalog_of_model(const struct cpu_model *model, bool is_whole)
 {
     struct catalog *catalog = catalog_new();
     VEC_EACH(event, &model->events) {
         g_autofree char *code = first_word(event->encoding);
         add_names(catalog, event->names, model->name, event->needs_listing ? code : event->encoding, event->meaning);
     }
+    if (is_whole && cpu_model_libpfm_core(model))
+        libpfm_each(cpu_model_libpfm_core(model), add_makers_event, &(struct makers_events){catalog, model});
     return catalog;
 }
 
@@ -109,11 +129,20 @@ static void add_host(struct catalog *catalog, struct pmu_host *host, bool with_t
         add_tracepoints(catalog, host);
 }
 
-struct catalog *catalog_of_host(struct pmu_host *host, bool with_tracepoints)
+static void add_makers_events(struct catalog *catalog, struct pmu_host *host)
+{
+    const char *core;
+    if (pmu_host_uses_libpfm(host, &core) && host->core_count)
+        libpfm_each(core, add_makers_event, &(struct makers_events){catalog, pmu_host_model(host)});
+}
+
+struct catalog *catalog_of_host(struct pmu_host *host, bool is_whole)
 {
     struct catalog *catalog = catalog_new();
     add_generic(catalog, pmu_host_scan(host)->core_count > 0);
-    add_host(catalog, host, with_tracepoints);
+    add_host(catalog, host, is_whole);
+    if (is_whole)
+        add_makers_events(catalog, host);
     return catalog;
 }
 
@@ -187,6 +216,7 @@ char *catalog_nearest(struct pmu_host *host, const char *name)
     g_autoptr(event_catalog) catalog = catalog_new();
     add_generic(catalog, true);
     add_host(catalog, host, strchr(name, ':'));
+    add_makers_events(catalog, host);
     VEC_EACH(entry, &catalog->entries) {
         consider(&nearest, entry->name);
         consider(&nearest, entry->aliases);

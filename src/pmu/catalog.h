@@ -20,8 +20,9 @@ struct catalog {
     GStringChunk *strings;
 };
 
-struct catalog *catalog_of_host(struct pmu_host *host, bool with_tracepoints);
-struct catalog *catalog_of_model(const struct cpu_model *model);
+/* Only a whole one has the thousands of tracepoints and of libpfm4's names. */
+struct catalog *catalog_of_host(struct pmu_host *host, bool is_whole);
+struct catalog *catalog_of_model(const struct cpu_model *model, bool is_whole);
 void catalog_free(struct catalog *catalog);
 
 typedef struct catalog event_catalog;

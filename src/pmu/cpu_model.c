@@ -145,6 +145,13 @@ const struct model_event *cpu_model_event_with_code(const struct cpu_model *mode
     return NULL;
 }
 
+const char *cpu_model_libpfm_core(const struct cpu_model *model)
+{
+    DATA_EACH(row, &model->table, "libpfm")
+        return row->fields[0];
+    return NULL;
+}
+
 const struct model_metric *cpu_model_metric(const struct cpu_model *model, const char *id)
 {
     size_t position = GPOINTER_TO_SIZE(g_hash_table_lookup(model->metrics_by_id, id)) - 1;

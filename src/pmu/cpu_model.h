@@ -47,4 +47,5 @@ char **cpu_model_names(void);
 /* These give NULL if there is none. */
 const struct model_event *cpu_model_event(const struct cpu_model *model, const char *name);
 const struct model_event *cpu_model_event_with_code(const struct cpu_model *model, uint64_t code);
+const char *cpu_model_libpfm_core(const struct cpu_model *model);
 const struct model_metric *cpu_model_metric(const struct cpu_model *model, const char *id);

@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "pmu/catalog.h"
 #include "pmu/event.h"
+#include "pmu/libpfm.h"
 
 #include <glob.h>
 #include <linux/hw_breakpoint.h>
@@ -72,6 +73,12 @@ static bool has_event(const struct parser *parser, const struct pmu *pmu, const 
     return alias || model_event_on(parser, pmu, name);
 }
 
+static bool encode_by_libpfm(const struct parser *parser, const char *name, struct libpfm_code *code)
+{
+    const char *core;
+    return pmu_host_uses_libpfm(parser->host, &core) && libpfm_encode(core, name, code);
+}
+
 /* Fails with ERROR_NOT_FOUND if the event's PMU knows no such name. */
 static bool apply_name(struct parser *parser, struct event_spec *event, const char *name, GError **error)
 {
@@ -97,6 +104,12 @@ static bool apply_name(struct parser *parser, struct event_spec *event, const ch
         g_free(event->unit);
         event->unit = sysfs_alias(pmu, name, ".unit");
         return apply_terms(parser, event, alias, error);
+    }
+    struct libpfm_code code;
+    if (!known && pmu->is_core && encode_by_libpfm(parser, name, &code)) {
+        event->attr.config = code.config;
+        event->attr.config1 = code.config1;
+        return true;
     }
     if (!known)
         return fail_as(error, ERROR_NOT_FOUND, "%s has no event or term '%s'", pmu->name, name);
@@ -175,13 +188,17 @@ static bool add_named(struct parser *parser, GError **error)
         if (!apply_name(parser, event, parts->name, error) || !apply_terms(parser, event, parts->terms, error))
             return false;
     }
-    return true;
+    if (parser->events->count > first || !parser->host->core_count ||
+        !encode_by_libpfm(parser, parts->name, &(struct libpfm_code){0}))
+        return true;
+    struct event_spec *event = add(parser, parser->host->pmus.items, g_strdup(parser->text));
+    return apply_name(parser, event, parts->name, error) && apply_terms(parser, event, parts->terms, error);
 }
 
 static bool add_unknown(struct parser *parser, const char *name, GError **error)
 {
     g_autofree char *owner = catalog_owner_of(name);
-    if (owner && !pmu_host_scan(parser->host)->core_count)
+    if (!pmu_host_scan(parser->host)->core_count && (owner || encode_by_libpfm(parser, name, &(struct libpfm_code){0})))
         return add_absent(parser, g_strdup(NO_PMU_CAUSE), NO_PMU_CURE);
     if (owner)
         return add_absent(parser, g_strdup_printf("it is an event of %s, not of this machine", owner),

@@ -196,6 +196,13 @@ const struct cpu_model *pmu_host_model(struct pmu_host *host)
     return host->model ? host->model : (host->model = cpu_model_for_id(pmu_host_cpu_id(host)));
 }
 
+/* libpfm4 asks the CPU itself, and its answer would be of only one kind of a hybrid's cores. */
+bool pmu_host_uses_libpfm(struct pmu_host *host, const char **core)
+{
+    *core = *host->root ? cpu_model_libpfm_core(pmu_host_model(host)) : NULL;
+    return pmu_host_scan(host)->core_count <= 1 && (*core || !*host->root);
+}
+
 char *pmu_host_cpu_name(const struct pmu_host *host)
 {
     g_autofree char *description = pmu_host_read(host, "proc/cpuinfo");

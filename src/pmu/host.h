@@ -42,9 +42,10 @@ char *pmu_host_tracefs(const struct pmu_host *host); /* its events folder, or NU
 
 /* An Arm core's MIDR, as "0x410fd0c0", or vendor, family and hexadecimal model, as "GenuineIntel-6-8F"; or "". */
 const char *pmu_host_cpu_id(struct pmu_host *host);
-const struct cpu_model *pmu_host_model(struct pmu_host *host); /* never NULL */
-char *pmu_host_cpu_name(const struct pmu_host *host);          /* the maker's words, or "" */
-unsigned pmu_host_slots(struct pmu_host *host);                /* a cycle; 0 if the PMU does not say */
+const struct cpu_model *pmu_host_model(struct pmu_host *host);       /* never NULL */
+bool pmu_host_uses_libpfm(struct pmu_host *host, const char **core); /* `core` is for libpfm.h */
+char *pmu_host_cpu_name(const struct pmu_host *host);                /* the maker's words, or "" */
+unsigned pmu_host_slots(struct pmu_host *host);                      /* a cycle; 0 if the PMU does not say */
 bool pmu_host_has_smt(const struct pmu_host *host);
 
 /* The id in the text of /proc/cpuinfo or lscpu, or NULL. */

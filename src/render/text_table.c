@@ -55,7 +55,8 @@ static void draw_guides(struct layout *layout, size_t depth_column)
     VEC(size_t) stem_lengths = {0}; /* by depth */
     for (size_t row = 0; row < count; row++) {
         size_t depth = (size_t)cell(layout, row, depth_column).integer;
-        bool is_branch = has_later_sibling[row] || depth + 1 < stem_lengths.count;
+        bool is_branch =
+            has_later_sibling[row] || depth + 1 < stem_lengths.count || (depth && layout->table->indents_only_children);
         vec_extend_to(&stem_lengths, depth + 1);
         stem_lengths.count = depth + 1;
         g_string_truncate(stem, stem_lengths.items[depth]);

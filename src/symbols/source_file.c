@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text_lines.h"
 
 #include <sys/stat.h>
 
@@ -9,8 +10,6 @@ enum {
     TAB_WIDTH = 4,
     LARGEST_SOURCE = 256 << 20,
 };
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* Compilers end a line at a lone CR too. */
 static void find_lines(struct source_file *file)
@@ -35,8 +34,7 @@ const char *source_file_line(const struct source_file *file, uint32_t line)
     const char *text = g_bytes_get_data(file->bytes, NULL);
     size_t start = line > 1 ? file->line_ends.items[line - 2] : 0;
     size_t end = file->line_ends.items[line - 1];
-    if (!start && end >= strlen(BYTE_ORDER_MARK) && memcmp(text, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        start = strlen(BYTE_ORDER_MARK);
+    start = start ? start : byte_order_mark_length(text, end);
     g_string_truncate(file->line, 0);
     for (size_t i = start; i < end; i++) {
         g_string_append_c(file->line, g_ascii_isspace(text[i]) || !text[i] ? ' ' : text[i]);

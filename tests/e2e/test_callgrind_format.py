@@ -89,8 +89,8 @@ def lines():
 
 @pytest.mark.parametrize("text", [
     PLAIN, COMPRESSED, PLAIN.replace("\n", "\r\n"), "\ufeff" + COMPRESSED, COMPRESSED.rstrip(), PLAIN.rstrip(),
-    PLAIN.replace("\n", " \n\n"), "Saved on Monday\n" + PLAIN,
-], ids=["plain", "compressed", "crlf", "bom", "unended totals", "unended cost", "blanks", "title"])
+    PLAIN.replace("\n", " \n\n"), "Saved on Monday\n" + PLAIN, PLAIN.replace("\n", "\r"),
+], ids=["plain", "compressed", "crlf", "bom", "unended totals", "unended cost", "blanks", "title", "cr"])
 def test_spellings_give_one_result(text):
     save(text)
     assert costs() == {"main": (20, 820, 0), "f": (100, 400, 1), "g": (700, 700, 5)}

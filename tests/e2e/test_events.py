@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import shutil
 
 import pytest
@@ -64,6 +65,20 @@ def test_terms_fill_the_bits_that_sysfs_names():
     assert [(row["event"], row["type"], row["config"], row["config1"]) for row in rows] == [
         ("mine", 4, "0x1060001a0", None), ("cpu/mem-loads,ldlat=30/pp", 4, "0x1cd", "0x1e"), ("r1c2", 4, "0x1c2", None),
         ("ex_ret_ops:k", 4, "0xc1", None)]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="libpfm4 holds only its own architecture's events")
+def test_the_makers_names_come_from_libpfm():
+    tree = Tree().x86("GenuineIntel", 6, 0x55).pmu("cpu", 4, X86_FORMAT)
+    rows = encodings(tree, "-e", "mem_inst_retired.all_loads:pp,cpu/L1D.REPLACEMENT/,cycle_activity.stalls_l3_miss")
+    assert [row[1:3] for row in rows] == [(4, 0x81D0), (4, 0x0151), (4, 0x060006A3)]  # from Intel's event lists
+    assert "all_loads?" in hotlens("events", "-e", "mem_inst_retired.all_lods", env=tree.env, status=2).stderr
+    assert [row["encoding"] for row in events("--cpu", "skylake", "l1d.replacement")["tables"]["events"]] == ["0x151"]
+
+
+def test_the_default_holds_the_whole_health_check():
+    counted = sum(groups("--cpu", "neoverse-v2", "-M", "default"), [])
+    assert {"l2d_cache_refill", "ll_cache_miss_rd", "l1d_tlb_refill", "br_retired"} <= set(counted)
 
 
 @pytest.mark.parametrize("text, complaint", [

@@ -63,8 +63,9 @@ def test_any_locale(group, point):
     EXAMPLE.replace("\n", "\r\n"), EXAMPLE.replace("\n", "\r"), EXAMPLE.encode("utf-16"), "\ufeff" + EXAMPLE.lstrip(),
     "12 apples\n3 cycles\n" + EXAMPLE + "7 pears\n", EXAMPLE.replace("4,893,509,599", "4,89,35,09,599"),
     EXAMPLE.replace(" Performance counter stats for './solver':", ""),
-    EXAMPLE.replace("422,318", "\033[32m422,318\033[0m")],
-    ids=["crlf", "cr", "utf-16", "bom", "program output", "lakhs", "no heading", "colour"])
+    EXAMPLE.replace("422,318", "\033[32m422,318\033[0m"), EXAMPLE.replace(" ", "\u00a0"),
+    EXAMPLE.replace("\n", "\n> "), "".join(f"[10:00:{n:02}] {line}\n" for n, line in enumerate(EXAMPLE.split("\n")))],
+    ids=["crlf", "cr", "utf-16", "bom", "program output", "lakhs", "no heading", "colour", "web page", "mail", "log"])
 def test_as_people_save_it(saved):
     assert column(read(saved), "counters", "event") == COUNTS
 
@@ -88,7 +89,8 @@ def test_forms_with_scopes_and_decimal_commas(text):
 
 
 @pytest.mark.parametrize("perf", [shutil.which("perf"), PERF_NEW], ids=["perf", "perf-new"])
-@pytest.mark.parametrize("form", [[], ["-x,"], ["-x;", "-r2"], ["-j"], ["-I10"], ["-I10", "-x,", "--summary"]])
+@pytest.mark.parametrize("form", [[], ["-x,"], ["-x;", "-r2"], ["-j"], ["-I10"], ["-I10", "-x,", "--summary"],
+                                  ["-x", " "], ["-x", " ", "-I10"], ["-x::"]])
 def test_what_perf_writes(perf, form):
     command = [perf, "stat", "-o", "counts", "-e", "page-faults,task-clock", *form, "sleep", "0.03"]
     if not perf or run(*command, status=None).returncode:
@@ -117,6 +119,32 @@ def test_runs_with_other_events_are_combined_without_mixing():
                     f"{heading}10 br_mis_pred\n")
     found = column(document, "metrics", "metric")
     assert (found["ipc"], found["backend_stall_cycles"], found["mispredicts_per_instruction"]) == (2, 0.2, 0.005)
+
+
+@pytest.mark.parametrize("line", [
+    "1500.250000 task-clock  # 1.0 CPUs utilized", "1500.250000,,task-clock,1500250000,100.00,1.0,CPUs utilized",
+    "1500.250000,,task-clock (msec),1500250000,100.00", "1,500,250,000  task-clock", "1500250000,,task-clock,9,100.00"])
+def test_a_clock_without_a_unit(line):
+    assert column(read(line + "\n"), "counters", "event") == {"task-clock": 1500250000}
+
+
+def test_the_oldest_mark_of_multiplexing():
+    assert column(read("  4,000 cycles      [50.00%]\n"), "counters", "event", "running") == {"cycles": 0.5}
+
+
+def test_switches_that_perf_could_not_see_are_not_zero():
+    assert column(read("0,,context-switches:u,9,100.00\n"), "counters", "event") == {"context-switches:u": None}
+
+
+def test_a_hybrids_unused_cores_are_no_cause_for_a_warning():
+    text = "900,,cpu_atom/cycles/,1,0.50\n<not counted>,,cpu_atom/branches/,0,0.00\n800,,cpu_core/cycles/,199,99.50\n"
+    found = findings(read(text))
+    assert found["multiplexed"]["severity"] == "info" and "not_counted" not in found
+
+
+def test_tlb_misses_are_of_all_loads_on_amd_too():
+    text = "1000,,L1-dcache-loads,9,100.00\n10,,dTLB-loads,9,100.00\n5,,dTLB-load-misses,9,100.00\n"
+    assert column(read(text), "metrics", "metric")["dtlb_miss_rate"] == 0.005
 
 
 def test_intervals_add_up_and_can_be_filtered():

@@ -180,6 +180,9 @@ SAVED = {
     "noise": lambda log: log.encode().replace(b"\n", b"\n\nstep \xb2\xbd\0 " + b"." * 5000 + b"\n"),
     "times": lambda log: "".join(f"12:00:{n // 3:02} {line}" for n, line in enumerate(log.splitlines(True))),
     "unfinished-lines": lambda log: log.replace("LWPF", "." * 5000 + "LWPF"),
+    "web-page": lambda log: log.replace(" ", "\u00a0"),
+    "after-much": lambda log: "1000 cycles\n" + ("." * 999 + "\n") * 1100 + log,
+    "amid-much": lambda log: log.join([("." * 999 + "\n") * 1100] * 2),
     "ranks": tagged,
 }
 

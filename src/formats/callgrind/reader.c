@@ -2,11 +2,10 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "base/text_lines.h"
 #include "formats/callgrind/reader_state.h"
 
 #include <sys/stat.h>
-
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 enum {
     HEADER_LIMIT = 4 << 20, /* "events:" follows the command line, which can be long */
@@ -36,10 +35,11 @@ bool callgrind_file_is(GBytes *bytes)
     size_t size;
     const char *text = g_bytes_get_data(bytes, &size);
     const char *end = text + strnlen(text, MIN(size, HEADER_LIMIT));
-    text += g_strstr_len(text, MIN(end - text, 3), BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
+    text += byte_order_mark_length(text, size);
     return g_strstr_len(text, MIN(end - text, 18), "# callgrind format") ||
            g_strstr_len(text, MIN(end - text, 7), "events:") ||
-           memmem(text, (size_t)(end - text), "\nevents:", strlen("\nevents:"));
+           memmem(text, (size_t)(end - text), "\nevents:", strlen("\nevents:")) ||
+           memmem(text, (size_t)(end - text), "\revents:", strlen("\revents:"));
 }
 
 bool callgrind_file_is_placeholder(const char *path)
@@ -287,9 +287,10 @@ static bool take_lines(struct body *body, GError **error)
     size_t size;
     const char *start = g_bytes_get_data(reader->input->bytes, &size);
     const char *end = start + size;
-    const char *next = start + (size >= 3 && memcmp(start, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0);
+    const char *next = start + byte_order_mark_length(start, size);
+    char ending = memchr(start, '\n', MIN(size, HEADER_LIMIT)) ? '\n' : '\r';
     const char *stretch = start;
-    for (const char *newline; (newline = memchr(next, '\n', (size_t)(end - next))); next = newline + 1) {
+    for (const char *newline; (newline = memchr(next, ending, (size_t)(end - next))); next = newline + 1) {
         if (!take_line(body, line_between(next, newline), error))
             return false;
         if (next - stretch < STRETCH_BYTES)

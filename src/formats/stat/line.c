@@ -149,9 +149,12 @@ static size_t split_words(char *text, char **words)
     return count;
 }
 
-/* "( +-  0.12% )" and "(50.03%)", in that order, end the line. */
+/* "( +-  0.12% )" and "(50.03%)", in that order, end the line. The oldest perf writes "[50.03%]". */
 static void cut_brackets(char *text, struct count *count)
 {
+    char *square = strstr(text, "%]") ? strrchr(text, '[') : NULL;
+    if (square)
+        *square = '(';
     for (char *open; (open = strrchr(text, '(')) && strstr(open, "%"); *open = '\0') {
         char *spread = strstr(open, "+-");
         if (spread)
@@ -228,7 +231,8 @@ size_t split_fields(char *text, char separator, char **fields, size_t capacity)
             text++;
         char *close = *text == '"' ? strchr(text + 1, '"') : NULL;
         char *start = close ? text + 1 : text;
-        char *next = strchr(close ? close + 1 : text, separator);
+        bool has_own_space = separator == ' ' && g_str_has_prefix(text, "<not ");
+        char *next = strchr(close ? close + 1 : text + (has_own_space ? strlen("<not ") : 0), separator);
         char *end = close ? close : next ? next : text + strlen(text);
         text = next ? next + 1 : NULL;
         while (end > start && g_ascii_isspace(end[-1]))
@@ -277,8 +281,9 @@ static void take_separated_tail(char **field, char separator, struct stat_line *
         field = rejoin_decimals(field, separator, 2);
         parse_percent(*field++, &line->count.spread);
     }
-    if (!parse_local_number(*field, false, &line->count.running_ns) ||
-        !take_running_share(*rejoin_decimals(field + 1, separator, 2), &line->count))
+    line->has_running_share = parse_local_number(*field, false, &line->count.running_ns) &&
+                              take_running_share(*rejoin_decimals(field + 1, separator, 2), &line->count);
+    if (!line->has_running_share)
         line->count.running_ns = 0;
 }
 
@@ -287,7 +292,7 @@ bool stat_parse_separated(char *text, char separator, struct stat_line *line)
 {
     *line = (struct stat_line){0};
     char *fields[MAX_FIELDS];
-    size_t count = split_fields(text, separator, fields, MAX_FIELDS);
+    size_t count = split_fields(text + strspn(text, " "), separator, fields, MAX_FIELDS);
     char **field = rejoin_decimals(fields, separator, TIME_DECIMALS);
     struct count scratch;
     bool is_scope_next = is_cpu(field[1]) || is_aggregate(field[1]) || (is_thread(field[1]) && *field[2]);

@@ -7,7 +7,7 @@ struct stat_line {
     struct count count; /* with no scope or unit if the line has none */
     const char *cgroup;
     bool is_of_cpus; /* its scope is a CPU or a set of them */
-    bool has_time;
+    bool has_time, has_running_share;
     bool is_damaged; /* it is a count in all but its value */
     uint64_t time_ns;
     char cpu_scope[24];

@@ -3,12 +3,16 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/text_lines.h"
+#include "formats/stat/given.h"
 #include "formats/stat/line.h"
-#include "formats/stat/text_lines.h"
+#include "formats/stat/metric_table.h"
 #include "formats/stat/writer.h"
 #include "pmu/catalog.h"
 #include "pmu/event.h"
 #include "pmu/event_list.h"
+
+#include <math.h>
 
 #define HEADING "Performance counter stats for "
 
@@ -20,6 +24,7 @@ enum {
     FORM_UNKNOWN = 0,
     FORM_HUMAN = 1,
     FORM_JSON = 2,
+    FORM_DOUBLED = 0x100, /* added to a separator that is written twice, as in -x :: */
 };
 
 struct reader {
@@ -27,7 +32,8 @@ struct reader {
     struct counters *counters;
     const struct sample_filter *filter;
     struct run_facts facts;
-    char form;
+    struct given given;
+    int form;
     bool is_mapped;
     bool has_headings, is_under_heading;
     bool is_unfinished;                /* it is ours, and its last note has not come */
@@ -35,15 +41,32 @@ struct reader {
     uint64_t time_ns;                  /* at which the latest interval ended */
     uint64_t kept_ns;                  /* the length of this pass's intervals that passed the filter */
     bool is_interval_kept;
-    size_t seen_count, kept_count;
+    size_t seen_count, time_count, kept_count;
     size_t damaged_line;
+    char margin[64]; /* what stood before the heading: a mail's "> ", or a log's time */
 };
 
-static bool parse_as(char form, char *text, struct stat_line *line)
+/* False if a separator stands alone. */
+static bool halve_separators(char *text, char separator)
 {
+    bool is_paired = true;
+    char *out = text;
+    for (; *text; text++) {
+        is_paired &= *text != separator || text[1] == separator;
+        text += *text == separator && text[1] == separator;
+        *out++ = *text;
+    }
+    *out = '\0';
+    return is_paired;
+}
+
+static bool parse_as(int form, char *text, struct stat_line *line)
+{
+    if (form & FORM_DOUBLED)
+        halve_separators(text, (char)form);
     return form == FORM_HUMAN  ? stat_parse_human(text, line)
            : form == FORM_JSON ? stat_parse_json(text, line)
-                               : stat_parse_separated(text, form, line);
+                               : stat_parse_separated(text, (char)form, line);
 }
 
 /* "12 apples" has the shape of a count too. */
@@ -58,17 +81,23 @@ static bool is_surely_count(const struct stat_line *line)
            cpu_model_guess(name) || (parts.pmu && (line->has_time || !parts.is_tracepoint));
 }
 
-static char form_of(struct text_lines *lines, bool is_under_heading)
+static int form_of(struct text_lines *lines, bool is_under_heading)
 {
-    static const char forms[] = {FORM_JSON, '\t', ';', '|', ',', FORM_HUMAN, ':', '#', '@', '!', '~'};
+    static const char forms[] = {FORM_JSON, '\t', ';', '|', ',', ' ', FORM_HUMAN, ':',
+                                 '#',       '@',  '!', '~', '^', '&', '+',        '='};
     struct stat_line line;
     bool has_digit = strpbrk(text_lines_again(lines), G_CSET_DIGITS "<");
     for (size_t i = 0; has_digit && i < sizeof forms; i++) {
-        bool may_fit = forms[i] <= FORM_JSON || memchr(lines->start, forms[i], lines->length);
-        if (may_fit && parse_as(forms[i], text_lines_again(lines), &line) &&
-            (forms[i] == FORM_JSON || (forms[i] == FORM_HUMAN && is_under_heading) ||
-             (is_surely_count(&line) && !strpbrk(line.count.event, "#\t"))))
-            return forms[i];
+        int form = (unsigned char)forms[i];
+        if (form > FORM_JSON && !memchr(lines->start, form, lines->length))
+            continue;
+        if (form > ' ' && form != ',' && halve_separators(text_lines_again(lines), forms[i]))
+            form |= FORM_DOUBLED;
+        if (!parse_as(form, text_lines_again(lines), &line) || (form == ' ' && !line.has_running_share))
+            continue;
+        if (form == FORM_JSON || (form == FORM_HUMAN && is_under_heading) ||
+            (is_surely_count(&line) && !strpbrk(line.count.event, "#\t")))
+            return form;
     }
     return FORM_UNKNOWN;
 }
@@ -150,6 +179,26 @@ static bool filter_takes_count(const struct sample_filter *filter, const struct 
     return !filter->events || filter_takes_event(filter, count->event);
 }
 
+/* Before Linux 5.0 the clocks' milliseconds may have no unit, and of late their nanoseconds have none. */
+static void settle_clock(struct count *count)
+{
+    if (g_str_has_suffix(count->event, " (msec)")) {
+        ((char *)count->event)[strlen(count->event) - strlen(" (msec)")] = '\0';
+        count->unit = "msec";
+    }
+    if (count->unit && *count->unit)
+        return;
+    bool is_in_ms = count->running_ns ? count->value * 1000 < count->running_ns : count->value != floor(count->value);
+    count->unit = is_in_ms ? "msec" : "ns";
+}
+
+/* perf prints 0 for what happens only in the kernel, if the user may not count there. */
+static bool is_blind(const struct count *count)
+{
+    return count->value == 0 && g_str_has_suffix(count->event, ":u") &&
+           words_have("context-switches:u cs:u cpu-migrations:u migrations:u", count->event);
+}
+
 static void take_count(struct reader *reader, struct stat_line *line)
 {
     struct count *count = &line->count;
@@ -157,6 +206,7 @@ static void take_count(struct reader *reader, struct stat_line *line)
     bool is_time = is_wall_time || g_str_has_prefix(count->event, COUNTER_USER_TIME) ||
                    g_str_has_prefix(count->event, COUNTER_SYSTEM_TIME);
     reader->seen_count++;
+    reader->time_count += is_time;
     if (!enter_interval(reader, line))
         return;
     /* perf repeats the wall time for each socket, cgroup or thread. */
@@ -173,6 +223,10 @@ static void take_count(struct reader *reader, struct stat_line *line)
                                                                  : count->scope;
     g_autofree char *bare = is_time ? g_strndup(count->event, strcspn(count->event, ":")) : NULL;
     count->event = is_time ? bare : count->event;
+    if (g_str_has_prefix(count->event, "task-clock") || g_str_has_prefix(count->event, "cpu-clock"))
+        settle_clock(count);
+    if (is_blind(count))
+        count->state = COUNT_NOT_SUPPORTED;
     if (count->unit && g_ascii_strcasecmp(count->unit, "msec") == 0) {
         count->value *= (double)NS_PER_MS;
         count->unit = "ns";
@@ -301,6 +355,8 @@ static void take_other_line(struct reader *reader, struct text_lines *lines)
     struct stat_line line;
     char *heading = reader->has_headings ? strstr(lines->text, HEADING) : NULL;
     if (heading) {
+        g_strlcpy(reader->margin, lines->text, MIN((size_t)(heading - lines->text) + 1, sizeof reader->margin));
+        g_strchomp(reader->margin);
         take_heading(reader, heading + strlen(HEADING));
         return;
     }
@@ -308,7 +364,7 @@ static void take_other_line(struct reader *reader, struct text_lines *lines)
         return;
     bool is_parsed = reader->form && parse_as(reader->form, lines->text, &line);
     bool is_form_settled = is_parsed || reader->has_intervals || (reader->form && reader->is_under_heading);
-    char form = (char)(is_form_settled ? FORM_UNKNOWN : form_of(lines, reader->is_under_heading));
+    int form = is_form_settled ? FORM_UNKNOWN : form_of(lines, reader->is_under_heading);
     if (form) {
         reader->form = form;
         is_parsed = parse_as(form, text_lines_again(lines), &line);
@@ -319,6 +375,22 @@ static void take_other_line(struct reader *reader, struct text_lines *lines)
         take_count(reader, &line);
 }
 
+static void cut_margin(const char *margin, struct text_lines *lines)
+{
+    size_t length = 0;
+    for (; margin[length]; length++) {
+        bool is_there = length < lines->length;
+        if (!is_there || (margin[length] != lines->start[length] &&
+                          !(g_ascii_isdigit(margin[length]) && g_ascii_isdigit(lines->start[length]))))
+            return;
+    }
+    if (!length || strstr(lines->text, HEADING))
+        return;
+    lines->start += length;
+    lines->length -= length;
+    text_lines_again(lines);
+}
+
 static bool read_lines(struct reader *reader, struct text_lines *lines, const struct read_options *options,
                        GError **error)
 {
@@ -326,7 +398,10 @@ static bool read_lines(struct reader *reader, struct text_lines *lines, const st
     const char *unreleased = start;
     reader->has_headings = has_heading(lines);
     while (text_lines_next(lines)) {
+        cut_margin(reader->margin, lines);
         const char *text = lines->text + strspn(lines->text, " \t");
+        if (reader->given.counters)
+            given_take_remark(&reader->given, text);
         if (g_str_has_prefix(text, "# started on"))
             start_pass(reader);
         else if (g_str_has_prefix(text, STAT_NOTE)) {
@@ -361,6 +436,18 @@ static void add_caveats(struct reader *reader, const char *name)
                                                     "all that was written is reported"});
 }
 
+/* Where the events themselves are there, they are weighed by run, CPU and interval, which perf's percentages are not.
+ */
+static bool has_topdown_events(const struct counters *counters)
+{
+    VEC_EACH(series, &counters->series) {
+        g_autofree char *name = name_folded(series->event);
+        if (words_glob("*topdown* *slot* *uops_not_delivered*", name))
+            return true;
+    }
+    return false;
+}
+
 bool stat_read(struct run *run, const struct input *input, const struct read_options *options, GError **error)
 {
     struct reader reader = {run, &run->counters, &options->filter, .facts = {.file = input->name},
@@ -368,15 +455,26 @@ bool stat_read(struct run *run, const struct input *input, const struct read_opt
     g_auto(text_lines) lines;
     text_lines_open(&lines, input->bytes, SIZE_MAX);
     start_pass(&reader);
-    if (!read_lines(&reader, &lines, options, error))
+    bool has_tree = run->counters.shares.count;
+    reader.given.counters = filter_narrows_run(&options->filter) ? NULL : &run->counters;
+    bool is_read = read_lines(&reader, &lines, options, error);
+    given_clear(&reader.given);
+    if (!is_read)
         return false;
-    if (!reader.seen_count)
-        return fail(error, "it holds no counts; of perf stat's forms, --metric-only has none");
+    if (!run->facts.file)
+        run_set_facts(run, &reader.facts);
+    if (!has_tree && has_topdown_events(&run->counters))
+        vec_clear(&run->counters.shares);
+    bool has_only_times = reader.seen_count == reader.time_count && !run->counters.shares.count;
+    if (has_only_times && metric_table_is(input->bytes)) {
+        if (!metric_table_read(run, input, options, error))
+            return false;
+    } else if (!reader.seen_count) {
+        return fail(error, "it holds no counts; run perf stat without --metric-only, and keep its lines as they are");
+    }
     if (!reader.kept_count && (filter_narrows_run(&options->filter) || options->filter.events))
         return fail(error, "no count passes the filters; those by time, CPU and thread need -I, -A and --per-thread");
     add_caveats(&reader, input->name);
-    if (!run->facts.file)
-        run_set_facts(run, &reader.facts);
     return true;
 }
 

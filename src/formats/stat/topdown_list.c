@@ -1,26 +1,25 @@
 #include "formats/stat/topdown_list.h"
 
 #include "base/error.h"
+#include "base/text_lines.h"
+#include "formats/stat/given.h"
 #include "formats/stat/line.h"
-#include "formats/stat/text_lines.h"
-#include "pmu/cpu_model.h"
 
 enum {
     SNIFFED_BYTES = 32 << 10,
     MAX_FIELDS = 24,
     MAX_DEPTH = 12,
-    MAX_NODES = 1024,
 };
 
 struct row {
     char *name; /* toplev's is a path, with dots */
     size_t indent;
     double value;
+    bool is_placed; /* by its name, as in toplev, so what is indented below it is only its description */
 };
 
 struct reader {
-    struct counters *counters;
-    GHashTable *nodes; /* the tree's metrics, by each of their names in plain letters */
+    struct given given;
     struct {
         size_t indent;
         uint32_t node;
@@ -30,49 +29,10 @@ struct reader {
     size_t damaged_line; /* the first that names a node and has no number for it */
 };
 
-/* "Front-End Bound (%)" and "tma_frontend_bound" are both "frontendbound". */
-static char *plain_letters(const char *name)
-{
-    GString *plain = g_string_new(NULL);
-    for (name += g_ascii_strncasecmp(name, "tma_", 4) == 0 ? 4 : 0; *name && *name != '('; name++)
-        if (g_ascii_isalnum(*name))
-            g_string_append_c(plain, g_ascii_tolower(*name));
-    return g_string_free(plain, FALSE);
-}
-
-static GHashTable *index_nodes(void)
-{
-    const struct cpu_model *model = cpu_model_for_id(NULL);
-    GHashTable *nodes = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    VEC_EACH(metric, &model->metrics) {
-        if (!metric_is_topdown(metric))
-            continue;
-        const struct data_row *row = data_find(&model->table, "alias", metric->id);
-        g_autofree char *all = g_strconcat(metric->id, " ", row ? row->fields[1] : NULL, NULL);
-        g_auto(GStrv) names = g_strsplit(g_strchomp(all), " ", -1);
-        for (char **name = names; *name; name++)
-            g_hash_table_insert(nodes, plain_letters(*name), metric);
-        g_hash_table_insert(nodes, plain_letters(metric->title), metric);
-    }
-    return nodes;
-}
-
-static const struct model_metric *known_node(const struct reader *reader, const char *name)
-{
-    g_autofree char *plain = plain_letters(name);
-    return g_hash_table_lookup(reader->nodes, plain);
-}
-
-static bool starts_with_known_node(const struct reader *reader, const char *path)
+static bool starts_with_known_node(struct reader *reader, const char *path)
 {
     g_autofree char *first = g_strndup(path, strcspn(path, "."));
-    return known_node(reader, first);
-}
-
-static bool parse_share(const char *word, double *value)
-{
-    g_autofree char *number = g_strndup(word, strcspn(word, "%"));
-    return parse_local_number(g_strstrip(number), true, value);
+    return given_metric(&reader->given, first);
 }
 
 /* The columns before the name, whether they hold spaces or the lines of a tree. */
@@ -84,11 +44,11 @@ static char *skip_indent(char *text, size_t *indent)
 }
 
 /* A field that names a node, then the first number after it. */
-static bool parse_separated(const struct reader *reader, char *text, char separator, struct row *row)
+static bool parse_separated(struct reader *reader, char *text, char separator, struct row *row)
 {
     char *fields[MAX_FIELDS];
     size_t count = split_fields(text, separator, fields, MAX_FIELDS);
-    if (count == 2 && known_node(reader, fields[1])) { /* the other way round */
+    if (count == 2 && given_metric(&reader->given, fields[1])) { /* the other way round */
         char *name = fields[1];
         fields[1] = fields[0];
         fields[0] = name;
@@ -107,7 +67,7 @@ static bool parse_separated(const struct reader *reader, char *text, char separa
 }
 
 /* "  ├── Memory Bound ..... 41.2%", or toplev's "C0 BE/Mem  Backend_Bound.Memory_Bound  % Slots  41.2". */
-static bool parse_listed(const struct reader *reader, char *text, struct row *row)
+static bool parse_listed(struct reader *reader, char *text, struct row *row)
 {
     row->name = skip_indent(text, &row->indent);
     for (char *word = row->name; *word; word += strspn(word, " \t:=|")) {
@@ -125,7 +85,9 @@ static bool parse_listed(const struct reader *reader, char *text, struct row *ro
             row->name[end] = '\0';
             return end > 0;
         }
-        if (word > row->name && strchr(copy, '_') && starts_with_known_node(reader, copy)) {
+        bool is_toplevs = strchr(copy, '_') || g_str_has_prefix(copy, "Retiring");
+        if (word > row->name && is_toplevs && starts_with_known_node(reader, copy)) {
+            row->is_placed = true;
             row->name = word;
             row->indent = 0;
         }
@@ -134,7 +96,7 @@ static bool parse_listed(const struct reader *reader, char *text, struct row *ro
     return false;
 }
 
-static bool parse_row(const struct reader *reader, struct text_lines *lines, struct row *row)
+static bool parse_row(struct reader *reader, struct text_lines *lines, struct row *row)
 {
     if (lines->text[strspn(lines->text, " ")] == '#' || !strpbrk(lines->text, G_CSET_DIGITS))
         return false;
@@ -150,27 +112,6 @@ static bool parse_row(const struct reader *reader, struct text_lines *lines, str
     return parse_listed(reader, text_lines_again(lines), row);
 }
 
-/* NO_ID past the limit. A known node goes under its known parent unless the list says otherwise. */
-static uint32_t node_for(struct reader *reader, const char *name, uint32_t parent)
-{
-    struct counters *counters = reader->counters;
-    const struct model_metric *metric = known_node(reader, name);
-    if (metric && (parent == NO_ID || !*metric->parent))
-        parent = *metric->parent ? node_for(reader, metric->parent, NO_ID) : NO_ID;
-    g_autofree char *title = g_strdelimit(g_strdup(name), "_", ' ');
-    g_autofree char *id = g_strdelimit(name_folded(name), " ", '_');
-    struct given_share share = {metric ? metric->id : string_pool_intern(&counters->strings, id),
-                                metric ? metric->title : string_pool_intern(&counters->strings, title),
-                                .parent = parent};
-    VEC_EACH(known, &counters->shares)
-        if (known->id == share.id && (metric || known->parent == parent))
-            return (uint32_t)(known - counters->shares.items);
-    if (counters->shares.count == MAX_NODES)
-        return NO_ID;
-    vec_push(&counters->shares, share);
-    return (uint32_t)counters->shares.count - 1;
-}
-
 static void take_row(struct reader *reader, const struct row *row)
 {
     while (reader->depth && reader->open[reader->depth - 1].indent >= row->indent)
@@ -181,11 +122,11 @@ static void take_row(struct reader *reader, const struct row *row)
         return;
     g_auto(GStrv) path = g_strsplit(row->name, ".", is_known ? MAX_DEPTH : 1);
     for (char **name = path; *name; name++)
-        if ((node = node_for(reader, *name, node)) == NO_ID)
+        if ((node = given_node(&reader->given, *name, node)) == NO_ID)
             return;
-    reader->counters->shares.items[node].sum += row->value;
-    reader->counters->shares.items[node].count++;
-    if (reader->depth < MAX_DEPTH) {
+    given_add(&reader->given, node, row->name, row->value);
+    bool is_in_tree = reader->given.counters->shares.items[node].parent != OUTSIDE_TREE;
+    if (reader->depth < MAX_DEPTH && is_in_tree && !row->is_placed) {
         reader->open[reader->depth].indent = row->indent;
         reader->open[reader->depth++].node = node;
     }
@@ -193,11 +134,12 @@ static void take_row(struct reader *reader, const struct row *row)
 
 static void read_rows(struct reader *reader, GBytes *bytes, size_t limit)
 {
-    g_autoptr(GHashTable) nodes = reader->nodes = index_nodes();
     g_auto(text_lines) lines;
     text_lines_open(&lines, bytes, limit);
     while (text_lines_next(&lines)) {
-        struct row row;
+        struct row row = {0};
+        if (lines.text[strspn(lines.text, " ")] == '[') /* Arm's tool starts a group of other metrics */
+            reader->depth = 0;
         reader->has_percent_sign |= strchr(lines.text, '%') != NULL;
         if (parse_row(reader, &lines, &row)) {
             take_row(reader, &row);
@@ -205,9 +147,10 @@ static void read_rows(struct reader *reader, GBytes *bytes, size_t limit)
         }
         char *rest = text_lines_again(&lines);
         const char *first = strsep(&rest, ",;\t");
-        if (rest && !reader->damaged_line && *first != '#' && known_node(reader, first))
+        if (rest && !reader->damaged_line && *first != '#' && given_metric(&reader->given, first))
             reader->damaged_line = lines.number;
     }
+    given_clear(&reader->given);
 }
 
 static double first_level_sum(const struct counters *counters)
@@ -218,13 +161,36 @@ static double first_level_sum(const struct counters *counters)
     return sum;
 }
 
+static double largest_share(const struct counters *counters)
+{
+    double largest = 0;
+    VEC_EACH(share, &counters->shares)
+        largest = MAX(largest, share->parent != OUTSIDE_TREE && share->count ? share->sum / share->count : 0);
+    return largest;
+}
+
+/* toplev prints a node only where it is large, so the mean of the rows that are there is too high. */
+static bool lacks_rows(const struct counters *counters)
+{
+    uint32_t rows = 0;
+    VEC_EACH(share, &counters->shares) {
+        if (share->parent != NO_ID || !share->count)
+            continue;
+        if (rows && share->count != rows)
+            return true;
+        rows = share->count;
+    }
+    return false;
+}
+
 bool topdown_list_is(GBytes *bytes)
 {
     struct counters scratch = {0};
-    read_rows(&(struct reader){.counters = &scratch}, bytes, SNIFFED_BYTES);
-    bool has_first_level = first_level_sum(&scratch) > 0;
+    struct reader reader = {.given.counters = &scratch};
+    read_rows(&reader, bytes, SNIFFED_BYTES);
+    bool has_tree = first_level_sum(&scratch) > 0 || (reader.has_percent_sign && largest_share(&scratch) > 0);
     counters_clear(&scratch);
-    return has_first_level;
+    return has_tree;
 }
 
 bool topdown_list_read(struct run *run, const struct input *input, G_GNUC_UNUSED const struct read_options *options,
@@ -232,14 +198,23 @@ bool topdown_list_read(struct run *run, const struct input *input, G_GNUC_UNUSED
 {
     if (run->counters.shares.count)
         return fail(error, "percentages do not add up across files; report one top-down list at a time");
-    struct reader reader = {.counters = &run->counters};
+    struct reader reader = {.given.counters = &run->counters};
     read_rows(&reader, input->bytes, SIZE_MAX);
-    double sum = first_level_sum(reader.counters);
+    double sum = first_level_sum(&run->counters);
     if (sum > 150)
-        return fail(error, "the first level of its top-down tree adds up to %g, so these are not percentages", sum);
+        return fail(error,
+                    "the first level of its top-down tree adds up to %g: these are not percentages, or it is toplev's "
+                    "for several cores or times, which needs -v",
+                    sum);
     bool are_fractions = sum < 1.05 && !reader.has_percent_sign;
-    VEC_EACH(share, &run->counters.shares)
-        share->sum /= are_fractions ? 1 : 100;
+    VEC_EACH(share, &run->counters.shares) {
+        bool is_ratio = strcmp(share->id, "ipc") == 0;
+        share->sum /= are_fractions || is_ratio ? 1 : 100;
+    }
+    if (lacks_rows(&run->counters))
+        run_add_caveat(run, (struct caveat){"topdown_rows_missing", "The mean shares may be too high",
+                                            "some cores or times lack rows, as where toplev hides small ones",
+                                            "run toplev with -v"});
     g_autofree char *damage = g_strdup_printf("%s: line %zu: a share cannot be read", input->name, reader.damaged_line);
     if (reader.damaged_line)
         run_add_caveat(

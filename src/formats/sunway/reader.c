@@ -1,19 +1,47 @@
 #include "formats/sunway/reader.h"
 
 #include "base/error.h"
-#include "formats/stat/text_lines.h"
+#include "base/text_lines.h"
 #include "formats/sunway/header_report.h"
 #include "formats/sunway/lwpf.h"
 
-bool sunway_log_is(GBytes *bytes)
+enum {
+    SNIFFED_BYTES = 1 << 20,
+    MARK_WITHIN_BYTES = 64,
+};
+
+static bool has_mark(const char *text, const char *end)
 {
     static const char *const marks[] = {LWPF2_MARK, LWPF_MARK, HEADER_REPORT_MARK "1 "};
-    g_auto(text_lines) lines;
-    text_lines_open(&lines, bytes, SIZE_MAX);
-    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++)
-        if (memmem(lines.next, (size_t)(lines.end - lines.next), marks[i], strlen(marks[i])))
-            return true;
+    for (size_t i = 0; i < G_N_ELEMENTS(marks); i++) {
+        size_t word = strcspn(marks[i], " ");
+        for (const char *at = text; (at = memmem(at, (size_t)(end - at), marks[i], word)); at += word) {
+            g_autofree char *found = g_strndup(at, MIN((size_t)(end - at), MARK_WITHIN_BYTES));
+            if (g_str_has_prefix(text_with_plain_spaces(found), marks[i]))
+                return true;
+        }
+    }
     return false;
+}
+
+static bool starts_with_log(GBytes *bytes, size_t limit)
+{
+    g_auto(text_lines) lines;
+    text_lines_open(&lines, bytes, limit);
+    return lines.next != lines.end && has_mark(lines.next, lines.end);
+}
+
+bool sunway_log_is(GBytes *bytes)
+{
+    size_t size;
+    const char *text = g_bytes_get_data(bytes, &size);
+    return starts_with_log(bytes, SNIFFED_BYTES) ||
+           (size > SNIFFED_BYTES && has_mark(text + size - SNIFFED_BYTES, text + size));
+}
+
+bool sunway_log_is_buried(GBytes *bytes)
+{
+    return g_bytes_get_size(bytes) > SNIFFED_BYTES && starts_with_log(bytes, SIZE_MAX);
 }
 
 /* The line at hand has lost its colours, but that of a G is part of the number. */

@@ -18,9 +18,12 @@ struct text_lines {
 };
 
 void text_lines_open(struct text_lines *lines, GBytes *bytes, size_t limit); /* of the bytes to read */
-bool text_lines_next(struct text_lines *lines);   /* any line end will do, and colour codes are dropped */
+bool text_lines_next(struct text_lines *lines);   /* any line end or space will do, and colour codes are dropped */
 char *text_lines_again(struct text_lines *lines); /* a fresh copy of the line at hand */
 void text_lines_close(struct text_lines *lines);
+
+size_t byte_order_mark_length(const char *text, size_t size); /* UTF-8's, or 0 */
+char *text_with_plain_spaces(char *text); /* in place, for the non-breaking ones that a web page leaves */
 
 typedef struct text_lines text_lines;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(text_lines, text_lines_close)

@@ -1,6 +1,23 @@
-#include "formats/stat/text_lines.h"
+#include "base/text_lines.h"
 
 #include <string.h>
+
+size_t byte_order_mark_length(const char *text, size_t size)
+{
+    return size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+}
+
+char *text_with_plain_spaces(char *text)
+{
+    char *out = strchr(text, '\xc2');
+    for (const char *next = out; next && (*out = *next); out++, next++) {
+        if (next[0] == '\xc2' && next[1] == '\xa0') {
+            *out = ' ';
+            next++;
+        }
+    }
+    return text;
+}
 
 void text_lines_open(struct text_lines *lines, GBytes *bytes, size_t limit)
 {
@@ -14,7 +31,7 @@ void text_lines_open(struct text_lines *lines, GBytes *bytes, size_t limit)
     char *narrow = is_wide ? g_convert(text, (gssize)size, "UTF-8", "UTF-16", NULL, &new_size, NULL) : NULL;
     if (narrow)
         lines->converted = g_bytes_new_take((char *)(text = narrow), size = new_size);
-    lines->next = size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0 ? text + 3 : text;
+    lines->next = size ? text + byte_order_mark_length(text, size) : text;
     lines->end = size ? text + size : text;
 }
 
@@ -27,7 +44,7 @@ char *text_lines_again(struct text_lines *lines)
         after += *after != '\0';
         memmove(code, after, strlen(after) + 1);
     }
-    return lines->text;
+    return text_with_plain_spaces(lines->text);
 }
 
 bool text_lines_next(struct text_lines *lines)
