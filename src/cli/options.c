@@ -7,7 +7,7 @@
 
 enum {
     FIRST_LONG_ONLY = 256, /* getopt's value for an option is its letter, or this plus its position */
-    HELP_COLUMN = 28,
+    HELP_COLUMN = 31,
 };
 
 struct bound_option {
