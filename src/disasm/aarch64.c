@@ -80,6 +80,7 @@ static const struct pattern scalable[] = {
     LOAD(0x80000000, 0x80000000, WIDTH_SCALABLE),
     FMA(0xff200000, 0x65200000, WIDTH_SCALABLE),     /* fmla, fmad and their negations */
     FMA(0xff208000, 0x64000000, WIDTH_SCALABLE),     /* fcmla */
+    FP_MATH(0xff3ee000, 0x64008000, WIDTH_SCALABLE), /* fcadd */
     FP_MATH(0xff20f000, 0x64202000, WIDTH_SCALABLE), /* fmul by element */
     FMA(0xff200000, 0x64200000, WIDTH_SCALABLE),     /* by element, widening, dot and matrix products */
     FP_SLOW(0xff3ee000, 0x650c8000, WIDTH_SCALABLE), /* fdiv, fdivr */

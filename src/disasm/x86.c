@@ -159,6 +159,21 @@ static bool is_movddup(const ZydisDecodedInstruction *instruction)
     return instruction->mnemonic == ZYDIS_MNEMONIC_MOVDDUP || instruction->mnemonic == ZYDIS_MNEMONIC_VMOVDDUP;
 }
 
+/* Whether an instruction on XMM registers works on one element. Its operands tell, but for those that Zydis describes
+ * otherwise: AVX-512's scalar operations have whole registers, and SSE's interleavings half of one. */
+static bool is_scalar(const ZydisDecodedInstruction *instruction, struct operand_summary summary)
+{
+    ZydisISASet set = instruction->meta.isa_set;
+    ZydisMnemonic name = instruction->mnemonic;
+    if (set == ZYDIS_ISA_SET_AVX512F_SCALAR || set == ZYDIS_ISA_SET_AVX512DQ_SCALAR ||
+        set == ZYDIS_ISA_SET_AVX512ER_SCALAR || set == ZYDIS_ISA_SET_AVX512_FP16_SCALAR ||
+        name == ZYDIS_MNEMONIC_VMOVQ || name == ZYDIS_MNEMONIC_VMOVD || name == ZYDIS_MNEMONIC_MOVQ)
+        return true;
+    bool interleaves = (name >= ZYDIS_MNEMONIC_PUNPCKHBW && name <= ZYDIS_MNEMONIC_PUNPCKLWD) ||
+                       (name >= ZYDIS_MNEMONIC_UNPCKHPD && name <= ZYDIS_MNEMONIC_UNPCKLPS);
+    return summary.has_lone_element && !instruction->avx.broadcast.mode && !is_movddup(instruction) && !interleaves;
+}
+
 /* Most x86 operations may also read memory. Floating-point arithmetic keeps its class then; for the others the load is
  * the larger part. */
 static enum instruction_class class_of(const ZydisDecodedInstruction *instruction, struct operand_summary summary)
@@ -173,7 +188,8 @@ static enum instruction_class class_of(const ZydisDecodedInstruction *instructio
         return CLASS_LOAD;
     ZydisInstructionCategory category = instruction->meta.category;
     bool is_float = summary.has_float || category == ZYDIS_CATEGORY_X87_ALU || category == ZYDIS_CATEGORY_FCMOV ||
-                    category == ZYDIS_CATEGORY_LOGICAL_FP || is_movddup(instruction);
+                    category == ZYDIS_CATEGORY_LOGICAL_FP || is_movddup(instruction) ||
+                    instruction->mnemonic == ZYDIS_MNEMONIC_ROUNDSD || instruction->mnemonic == ZYDIS_MNEMONIC_ROUNDSS;
     return is_float ? CLASS_FP : CLASS_ALU;
 }
 
@@ -196,9 +212,7 @@ bool x86_decode(enum instruction_set isa, const uint8_t *bytes, size_t size, str
         out->class = class_of(instruction, summary);
         out->traits |= traits_of(instruction->mnemonic) | (summary.reads ? READS_MEMORY : 0) |
                        (out->class == CLASS_FMA ? FP_ARITHMETIC : 0);
-        bool is_scalar = summary.width == WIDTH_128 && summary.has_lone_element && !instruction->avx.broadcast.mode &&
-                         !is_movddup(instruction);
-        out->width = is_scalar ? WIDTH_SCALAR : summary.width;
+        out->width = summary.width == WIDTH_128 && is_scalar(instruction, summary) ? WIDTH_SCALAR : summary.width;
     }
     return true;
 }
