@@ -7,8 +7,9 @@
 void id_map_grow(struct id_map *map)
 {
     struct id_map grown = {.capacity = MAX(map->capacity * 2, 64), .count = map->count};
-    grown.slots =
-        memory_prefer_huge_pages(g_new0(struct id_map_slot, grown.capacity), grown.capacity * sizeof *grown.slots);
+    /* Not calloc: a probe would map each fresh page as the shared zero page, and the store then fault again. */
+    size_t size = grown.capacity * sizeof *grown.slots;
+    grown.slots = memset(memory_prefer_huge_pages(g_malloc(size), size), 0, size);
     for (size_t i = 0; i < map->capacity; i++) {
         const struct id_map_slot *slot = &map->slots[i];
         if (slot->id_plus_one)

@@ -64,6 +64,7 @@ struct builder {
     struct profile *profile;
     uint8_t *entry_states; /* for each function that locations refer to */
     VEC(uint32_t) path;
+    uint32_t *bare_nodes; /* for samples without a stack, by their first frame, which many share; 0 if not made yet */
 };
 
 /* Whatever lies beyond such a function is the runtime's, so a stack that has one tells the whole story. */
@@ -114,8 +115,11 @@ static struct named_stack name_node(struct builder *builder, const struct path_n
     const struct profile *profile = builder->profile;
     const struct location *location = &profile->locations.items[node->label];
     const struct frame *frames = location_frames(profile, location);
-    uint32_t function = frames[location->frame_count - 1].function;
     struct named_stack stack = builder->stacks->of_node[node->parent];
+    uint32_t *bare_node = node->parent == ROOT_NO_STACK ? &builder->bare_nodes[location->first_frame] : &(uint32_t){0};
+    if (*bare_node)
+        return (struct named_stack){*bare_node, stack.end};
+    uint32_t function = frames[location->frame_count - 1].function;
 
     if (stack.end != STACK_COMPLETE && stack.end != END_NO_STACK && is_entry(builder, function))
         stack = (struct named_stack){without_cut_marker(builder, stack.call_node), STACK_COMPLETE};
@@ -126,6 +130,7 @@ static struct named_stack name_node(struct builder *builder, const struct path_n
 
     for (uint32_t i = location->frame_count; i-- > 0;)
         stack.call_node = path_tree_child(&builder->stacks->tree, stack.call_node, frames[i].function);
+    *bare_node = stack.call_node;
     return stack;
 }
 
@@ -134,11 +139,13 @@ void named_stacks_build(struct named_stacks *stacks, struct profile *profile)
     *stacks = (struct named_stacks){.of_node = g_new(struct named_stack, profile->stacks.nodes.count)};
     memset(stacks->cut_function, 0xff, sizeof stacks->cut_function);
     stacks->tree = path_tree_rooted();
-    struct builder builder = {stacks, profile, g_new0(uint8_t, profile->functions.count), {0}};
+    struct builder builder = {stacks, profile, g_new0(uint8_t, profile->functions.count),
+                              .bare_nodes = g_new0(uint32_t, profile->frames.count)};
     for (size_t i = 0; i < profile->stacks.nodes.count; i++)
         stacks->of_node[i] =
             i < ROOT_COUNT ? (struct named_stack){0, (uint8_t)i} : name_node(&builder, &profile->stacks.nodes.items[i]);
     g_free(builder.entry_states);
+    g_free(builder.bare_nodes);
     vec_clear(&builder.path);
 }
 

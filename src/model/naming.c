@@ -10,8 +10,12 @@ static const double HOT_SHARE = 0.01;
 struct request {
     uint64_t address;
     uint32_t location;
-    uint32_t frame_count; /* the answer: 0 if nothing is known */
+    uint32_t answer; /* neighbours in one function may share it */
+};
+
+struct answer {
     uint64_t function_start;
+    uint32_t frame_count; /* 0 if nothing is known */
 };
 
 /* The work of one symbolizer. The kernel's covers its loadable modules too. */
@@ -19,6 +23,7 @@ struct job {
     struct module *owner;
     bool is_hot;
     VEC(struct request) requests;
+    VEC(struct answer) answers;
     VEC(struct source_frame) frames;
 };
 
@@ -115,6 +120,8 @@ static bool look_up(const struct naming *naming, const struct job *job, const st
         return is_carried;
     if (found.undescribed_vaddr && module_unwind_table(module))
         infer_function(module->unwind_table, location->address, &found);
+    if (module->carried_names.ranges.count || module->kind == MODULE_KERNEL)
+        found.alike_bytes = 0;
     if (!is_carried || found.frames[found.frame_count - 1].function)
         *answer = found;
     return true;
@@ -137,16 +144,21 @@ prefetch_location(const struct profile *profile, const struct job *job, const st
 static void run_job(const struct naming *naming, struct job *job)
 {
     vec_sort_by_key(&job->requests);
+    uint64_t alike_end = 0;
     VEC_EACH(request, &job->requests) {
-        prefetch_location(naming->profile, job, request);
-        struct symbol_answer answer;
-        if (!look_up(naming, job, &naming->profile->locations.items[request->location], &answer))
-            continue;
-        size_t first = naming->detail == DETAIL_SOURCE && !naming->profile->hides_inlined ? 0 : answer.frame_count - 1;
-        for (size_t i = first; i < answer.frame_count; i++)
-            vec_push(&job->frames, answer.frames[i]);
-        request->frame_count = (uint32_t)(answer.frame_count - first);
-        request->function_start = answer.function_start;
+        if (request->address >= alike_end) {
+            prefetch_location(naming->profile, job, request);
+            struct symbol_answer answer = {0};
+            if (!look_up(naming, job, &naming->profile->locations.items[request->location], &answer))
+                answer = (struct symbol_answer){0};
+            bool keeps_inlined = naming->detail == DETAIL_SOURCE && !naming->profile->hides_inlined;
+            size_t count = keeps_inlined ? answer.frame_count : MIN(answer.frame_count, 1);
+            for (size_t i = answer.frame_count - count; i < answer.frame_count; i++)
+                vec_push(&job->frames, answer.frames[i]);
+            vec_push(&job->answers, (struct answer){answer.function_start, (uint32_t)count});
+            alike_end = request->address + answer.alike_bytes;
+        }
+        request->answer = (uint32_t)job->answers.count - 1;
     }
 }
 
@@ -236,18 +248,23 @@ static void keep_answers(struct naming *naming, const struct job *job)
 {
     struct profile *profile = naming->profile;
     const struct source_frame *frame = job->frames.items;
+    uint32_t first_frame = 0;
     VEC_EACH(request, &job->requests) {
         prefetch_location(profile, job, request);
+        const struct answer *answer = &job->answers.items[request->answer];
+        bool is_new = request == job->requests.items || request[-1].answer != request->answer;
         struct location *location = &profile->locations.items[request->location];
-        location->first_frame = (uint32_t)profile->frames.count;
-        location->frame_count = MAX(request->frame_count, 1);
-        location->function_start = request->function_start;
-        if (!request->frame_count) {
+        location->first_frame = first_frame = is_new ? (uint32_t)profile->frames.count : first_frame;
+        location->frame_count = MAX(answer->frame_count, 1);
+        location->function_start = answer->function_start;
+        if (!is_new)
+            continue;
+        if (!answer->frame_count) {
             uint32_t function = unknown_function(profile, profile->modules.items[location->module].first_alike);
             vec_push(&profile->frames, (struct frame){function, 0, NO_ID});
         }
-        for (uint32_t i = 0; i < request->frame_count; i++, frame++) {
-            uint32_t function = function_for(naming, location, frame, i + 1 < request->frame_count);
+        for (uint32_t i = 0; i < answer->frame_count; i++, frame++) {
+            uint32_t function = function_for(naming, location, frame, i + 1 < answer->frame_count);
             vec_push(&profile->frames, (struct frame){function, frame->line, string_id(naming, frame->file)});
         }
     }
@@ -276,7 +293,7 @@ static void plan_jobs(struct naming *naming)
         if (job >= naming->jobs.count)
             vec_push(&naming->jobs,
                      (struct job){.owner = owner, .is_hot = (double)module->leaf_samples >= HOT_SHARE * samples});
-        vec_push(&naming->jobs.items[job].requests, (struct request){location->address, (uint32_t)i, 0, 0});
+        vec_push(&naming->jobs.items[job].requests, (struct request){location->address, (uint32_t)i, 0});
     }
     id_map_clear(&job_ids);
     vec_sort(&naming->jobs, compare_jobs);
@@ -290,6 +307,7 @@ void profile_name_locations(struct profile *profile, enum symbol_detail detail)
     VEC_EACH(job, &naming.jobs) {
         keep_answers(&naming, job);
         vec_clear(&job->requests);
+        vec_clear(&job->answers);
         vec_clear(&job->frames);
     }
     vec_clear(&naming.jobs);

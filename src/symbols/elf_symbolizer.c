@@ -54,6 +54,10 @@ static bool lookup_vaddr(struct symbolizer *base, uint64_t elf_vaddr, struct sym
     bool is_open_ended = extent.source == EXTENT_GAP || (extent.source == EXTENT_LABEL && !symbolizer->has_symtab);
     if (is_open_ended && answer->frames[answer->frame_count - 1].function == extent.name)
         answer->undescribed_vaddr = elf_vaddr;
+    /* All stubs may share one unwind entry with the code before them. */
+    if (!is_open_ended && !symbolizer->go && !symbolizer->dwarf && extent.alike_end > elf_vaddr &&
+        !plt_name_at(symbolizer->plt, extent.alike_end - 1, &(uint64_t){0}))
+        answer->alike_bytes = extent.alike_end - elf_vaddr;
     return true;
 }
 

@@ -164,6 +164,8 @@ static void choose_alias(struct function_bounds *bounds, const struct range_inde
     struct symbol *best = &bounds->symbols.items[last->value];
     for (const struct range *alias = last; alias > index->ranges.items && alias[-1].start == last->start; alias--) {
         struct symbol *symbol = &bounds->symbols.items[alias[-1].value];
+        if (least_end && alias[-1].end >= least_end)
+            extent->alike_end = MIN(extent->alike_end, alias[-1].end);
         if (alias[-1].end >= least_end && compare_aliases(symbol, best) < 0)
             best = symbol;
     }
@@ -173,6 +175,12 @@ static void choose_alias(struct function_bounds *bounds, const struct range_inde
         best->name = g_string_chunk_insert_len(bounds->unversioned_names, best->name, version - best->name);
     extent->name = name_without_internal_prefix(best->name);
     extent->file = best->file;
+}
+
+static uint64_t next_start(const struct range_index *index, uint64_t elf_vaddr)
+{
+    size_t rank = range_index_rank(index, elf_vaddr);
+    return rank < index->ranges.count ? index->ranges.items[rank].start : UINT64_MAX;
 }
 
 static void describe_unsized_code(struct function_bounds *bounds, uint64_t elf_vaddr, struct function_extent *extent)
@@ -185,8 +193,9 @@ static void describe_unsized_code(struct function_bounds *bounds, uint64_t elf_v
 
     const struct range *labels = bounds->labels.ranges.items;
     size_t rank = range_index_rank(&bounds->labels, elf_vaddr);
-    if (!has_fde && rank < bounds->labels.ranges.count)
-        extent->end = MIN(extent->end, labels[rank].start);
+    extent->alike_end = MIN(extent->end, next_start(&bounds->labels, elf_vaddr));
+    if (!has_fde)
+        extent->end = extent->alike_end;
     if (rank && labels[rank - 1].start >= extent->start) {
         extent->start = labels[rank - 1].start;
         extent->source = has_fde ? EXTENT_FDE : EXTENT_LABEL;
@@ -204,6 +213,7 @@ bool function_bounds_around(struct function_bounds *bounds, uint64_t elf_vaddr, 
     const struct range *symbol = range_index_find(&bounds->sized, elf_vaddr);
     if (symbol) {
         *extent = (struct function_extent){.start = symbol->start, .end = symbol->end, .source = EXTENT_SYMBOL};
+        extent->alike_end = MIN(symbol->end, next_start(&bounds->sized, elf_vaddr));
         choose_alias(bounds, &bounds->sized, symbol, elf_vaddr + 1, extent);
         return true;
     }

@@ -14,6 +14,7 @@ enum extent_source {
 struct function_extent {
     uint64_t start; /* ELF virtual addresses */
     uint64_t end;
+    uint64_t alike_end; /* from the address asked for up to here, all get this same extent */
     enum extent_source source;
     const char *name; /* or NULL; strings last until function_bounds_free() */
     const char *file; /* the source file of a local symbol, or NULL */

@@ -19,6 +19,7 @@ struct symbol_answer {
     size_t frame_count;
     uint64_t function_start;    /* in the same terms as the address asked for */
     uint64_t undescribed_vaddr; /* the ELF address, if no table covers it: other functions may then share that start */
+    uint64_t alike_bytes;       /* from the address on, so many are known to have this same answer; may be 0 */
 };
 
 enum symbol_detail {

@@ -2,7 +2,9 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
+#include "base/file_pager.h"
 #include "formats/perf/order.h"
+#include "formats/perf/sample.h"
 
 #include <inttypes.h>
 #include <zstd.h>
@@ -11,6 +13,7 @@ enum {
     UNPACK_STEP = 128 << 10,
     MAX_UNPACKED = 4 << 20, /* more than a frame of ours, so those are checked before they are used */
     RESIDENT_BYTES = 24 << 20,
+    PREFETCHED_BYTES = 2048,
 };
 
 struct stream {
@@ -24,6 +27,7 @@ struct stream {
 
     size_t touched_bytes; /* of the mapping, since its pages were last given back */
     const uint8_t *lowest_touched;
+    struct file_pager *pager; /* for a file that is mostly stack copies */
 };
 
 uint64_t perf_file_offset_of(const struct perf_file *file, const uint8_t *record)
@@ -36,7 +40,9 @@ static void give_back_pages(struct stream *stream)
 {
     const struct perf_file *file = stream->file;
     const uint8_t *high = file->base + file->position;
-    if (file->is_mapped)
+    if (stream->pager)
+        file_pager_move_on(stream->pager, stream->lowest_touched, high);
+    else if (file->is_mapped)
         file_give_back_pages(stream->lowest_touched, high);
     stream->touched_bytes = 0;
     stream->lowest_touched = high;
@@ -49,7 +55,7 @@ static inline void touch(struct stream *stream, const uint8_t *record, size_t si
     if (record < stream->lowest_touched && record >= stream->file->base)
         stream->lowest_touched = record;
     stream->touched_bytes += size;
-    if (G_UNLIKELY(stream->touched_bytes > RESIDENT_BYTES))
+    if (G_UNLIKELY(stream->touched_bytes > (stream->pager ? RESIDENT_BYTES / 2 : RESIDENT_BYTES)))
         give_back_pages(stream);
 }
 
@@ -268,6 +274,7 @@ static void walk(struct stream *stream)
     file->position = file->data_start;
     for (uint64_t size; (size = find_record(stream));) {
         const uint8_t *record = file->base + file->position;
+        __builtin_prefetch(file->base + MIN(file->position + size + PREFETCHED_BYTES, file->data_end));
         uint32_t type = record_type(record);
         if (type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2) {
             unpack(stream, record);
@@ -288,11 +295,18 @@ void perf_stream_read(struct perf_file *file, const struct record_consumer *cons
 {
     struct stream stream = {.file = file, .consumer = consumer, .lowest_touched = file->base};
     stream.order = (struct order){.deliver = deliver, .context = &stream};
+    /* Little of a copy is read, so mapping the pages and giving them back would be most of the work. */
+    bool has_copies = false;
+    VEC_EACH(event, &file->events.list)
+        has_copies |= attr_copies_stack(&event->attr);
+    if (has_copies && file->is_mapped && file->size > RESIDENT_BYTES)
+        stream.pager = file_pager_new(file->base + file->size);
     walk(&stream);
     take_unpacked(&stream);
     if (stream.unpacked.count && !file->damage->len)
         perf_file_note_damage(file, file->position, "the compressed samples end inside a record");
     order_finish(&stream.order);
+    g_clear_pointer(&stream.pager, file_pager_free);
     give_back_pages(&stream);
     vec_clear(&stream.unpacked);
     ZSTD_freeDStream(stream.zstd);
