@@ -273,8 +273,10 @@ static void add_headline(const struct examination *exam)
     const struct access_totals *all = &exam->all;
     const uint64_t *traits = all->by_trait;
     g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "%s loads, %s stores", text_with_commas(all->by_operation[OPERATION_LOAD]).text,
-                    text_with_commas(all->by_operation[OPERATION_STORE]).text);
+    uint64_t loads = all->by_operation[OPERATION_LOAD];
+    uint64_t stores = all->by_operation[OPERATION_STORE];
+    g_string_printf(line, "%s load%s, %s store%s", text_with_commas(loads).text, loads == 1 ? "" : "s",
+                    text_with_commas(stores).text, stores == 1 ? "" : "s");
     append_share(line, traits[ACCESS_TLB_MISS], traits[ACCESS_TLB_KNOWN], "TLB walks");
     append_share(line, traits[ACCESS_SNOOPED], traits[ACCESS_SNOOP_KNOWN] ? all->samples : 0, "snooped");
     append_share(line, traits[ACCESS_REMOTE], traits[ACCESS_LLC_KNOWN] ? all->samples : 0, "remote");
@@ -289,7 +291,7 @@ void memory_examine(struct view *view)
                                .all = totals_of_memory_accesses(&view->run->memory)};
     /* Where hits have no latency, even a single miss would be all of it. */
     exam.goes_by_latency =
-        exam.all.latency && ratio(exam.all.by_trait[ACCESS_TIMED], exam.all.by_operation[OPERATION_LOAD] + 1) >= 0.9;
+        exam.all.latency && exam.all.by_trait[ACCESS_TIMED] * 10 >= exam.all.by_operation[OPERATION_LOAD] * 9;
     add_headline(&exam);
     if (exam.memory->trace.has_trace)
         check_trace(&exam);

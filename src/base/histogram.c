@@ -11,7 +11,7 @@ enum {
 static uint32_t *probe(const struct histogram *histogram, uint32_t bucket)
 {
     for (uint32_t i = bucket;; i++) {
-        uint32_t *cell = &histogram->cells[i & (histogram->capacity - 1U)];
+        uint32_t *cell = &histogram_cells(histogram)[i & (histogram->capacity - 1U)];
         if (!*cell || *cell >> HISTOGRAM_COUNT_BITS == bucket)
             return cell;
     }
@@ -19,12 +19,14 @@ static uint32_t *probe(const struct histogram *histogram, uint32_t bucket)
 
 static void grow(struct histogram *histogram)
 {
-    struct histogram grown = {.capacity = (uint16_t)MAX(2 * histogram->capacity, 4), .used = histogram->used};
-    grown.cells = g_new0(uint32_t, grown.capacity);
+    struct histogram grown = {.capacity = (uint16_t)MAX(2 * histogram->capacity, HISTOGRAM_OWN_CELLS),
+                              .used = histogram->used};
+    if (grown.capacity > HISTOGRAM_OWN_CELLS)
+        grown.cells = g_new0(uint32_t, grown.capacity);
     for (size_t i = 0; i < histogram->capacity; i++)
-        if (histogram->cells[i])
-            *probe(&grown, histogram->cells[i] >> HISTOGRAM_COUNT_BITS) = histogram->cells[i];
-    g_free(histogram->cells);
+        if (histogram_cells(histogram)[i])
+            *probe(&grown, histogram_cells(histogram)[i] >> HISTOGRAM_COUNT_BITS) = histogram_cells(histogram)[i];
+    histogram_clear(histogram);
     *histogram = grown;
 }
 
@@ -44,9 +46,9 @@ void histogram_add_to_bucket(struct histogram *histogram, uint32_t bucket, uint3
 void histogram_merge(struct histogram *sum, const struct histogram *other)
 {
     for (size_t i = 0; i < other->capacity; i++)
-        if (other->cells[i])
-            histogram_add_to_bucket(sum, other->cells[i] >> HISTOGRAM_COUNT_BITS,
-                                    other->cells[i] & HISTOGRAM_FULL_COUNT);
+        if (histogram_cells(other)[i])
+            histogram_add_to_bucket(sum, histogram_cells(other)[i] >> HISTOGRAM_COUNT_BITS,
+                                    histogram_cells(other)[i] & HISTOGRAM_FULL_COUNT);
 }
 
 static uint64_t middle_of(uint32_t bucket)
@@ -59,10 +61,10 @@ static uint64_t count_up_to(const struct histogram *histogram, uint32_t last_buc
 {
     uint64_t count = 0;
     for (size_t i = 0; i < histogram->capacity; i++) {
-        uint32_t bucket = histogram->cells[i] >> HISTOGRAM_COUNT_BITS;
+        uint32_t bucket = histogram_cells(histogram)[i] >> HISTOGRAM_COUNT_BITS;
         if ((bucket & ~CARRY) <= last_bucket)
-            count +=
-                (uint64_t)(histogram->cells[i] & HISTOGRAM_FULL_COUNT) * (bucket & CARRY ? HISTOGRAM_FULL_COUNT : 1);
+            count += (uint64_t)(histogram_cells(histogram)[i] & HISTOGRAM_FULL_COUNT) *
+                     (bucket & CARRY ? HISTOGRAM_FULL_COUNT : 1);
     }
     return count;
 }
@@ -84,6 +86,7 @@ uint64_t histogram_percentile(const struct histogram *histogram, double share)
 
 void histogram_clear(struct histogram *histogram)
 {
-    g_free(histogram->cells);
+    if (histogram->capacity > HISTOGRAM_OWN_CELLS)
+        g_free(histogram->cells);
     *histogram = (struct histogram){0};
 }

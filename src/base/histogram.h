@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 enum {
+    HISTOGRAM_OWN_CELLS = 2,
     HISTOGRAM_STEP_BITS = 6,
     HISTOGRAM_COUNT_BITS = 19,
     HISTOGRAM_FULL_COUNT = (1 << HISTOGRAM_COUNT_BITS) - 1,
@@ -12,10 +13,18 @@ enum {
 
 /* A hash table of cells, each a bucket and its count; 0 is a free cell. */
 struct histogram {
-    uint32_t *cells;
+    union {
+        uint32_t *cells;
+        uint32_t own_cells[HISTOGRAM_OWN_CELLS]; /* most histograms of a large program need no more */
+    };
     uint16_t capacity; /* a power of two */
     uint16_t used;
 };
+
+static inline uint32_t *histogram_cells(const struct histogram *histogram)
+{
+    return histogram->capacity > HISTOGRAM_OWN_CELLS ? histogram->cells : (uint32_t *)histogram->own_cells;
+}
 
 static inline uint32_t histogram_bucket(uint64_t value)
 {
@@ -28,14 +37,14 @@ void histogram_add_to_bucket(struct histogram *histogram, uint32_t bucket, uint3
 static inline __attribute__((always_inline)) void histogram_prefetch(const struct histogram *histogram, uint64_t value)
 {
     if (histogram->capacity)
-        __builtin_prefetch(&histogram->cells[histogram_bucket(value) & (histogram->capacity - 1U)]);
+        __builtin_prefetch(&histogram_cells(histogram)[histogram_bucket(value) & (histogram->capacity - 1U)]);
 }
 
 static inline void histogram_add(struct histogram *histogram, uint64_t value)
 {
     uint32_t bucket = histogram_bucket(value);
     if (histogram->capacity) {
-        uint32_t *cell = &histogram->cells[bucket & (histogram->capacity - 1U)];
+        uint32_t *cell = &histogram_cells(histogram)[bucket & (histogram->capacity - 1U)];
         if (*cell - (bucket << HISTOGRAM_COUNT_BITS) - 1 < HISTOGRAM_FULL_COUNT - 1) {
             ++*cell;
             return;

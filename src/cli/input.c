@@ -119,6 +119,7 @@ struct run *input_read(struct input_settings *settings, GError **error)
             is_read = run_read(run, *path, &settings->read, error);
     if (is_read && !run->facts.file && run->counters.cpu_id)
         is_read = fail(error, "%s only describes a CPU; give the counts beside it", *settings->paths);
+    run_end_reading(run);
     progress_set("Finding names", -1);
     if (is_read && !settings->read.take_samples)
         profile_name_locations(&run->profile, DETAIL_SOURCE);

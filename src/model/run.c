@@ -45,3 +45,10 @@ void run_add_caveat(struct run *run, struct caveat caveat)
             return;
     vec_push(&run->caveats, caveat);
 }
+
+void run_end_reading(struct run *run)
+{
+    id_map_clear(&run->profile.bare_stack_ids);
+    id_map_clear(&run->memory.by_location.ids);
+    id_map_clear(&run->memory.by_object.ids);
+}

@@ -64,7 +64,8 @@ struct run {
 };
 
 struct run *run_new(void);
-void run_free(struct run *run); /* accepts NULL */
+void run_free(struct run *run);        /* accepts NULL */
+void run_end_reading(struct run *run); /* frees the indexes that only the adding of samples needs */
 
 typedef struct run recorded_run;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(recorded_run, run_free)

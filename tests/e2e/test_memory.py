@@ -236,6 +236,13 @@ def sampled_accesses(name, config, samples):
     Path("hotlens.data").write_bytes(b"PERFILE2" + struct.pack("<Q", 16) + b"".join(records))
 
 
+def test_a_few_timed_loads_are_not_taken_for_ibs():
+    trace, library = started()
+    trace.op(Op(library["first"], address=HEAP, latency=5, source=0), count=3)
+    trace.save()
+    assert "partial_latency" not in findings(report("--mem-mode"))
+
+
 def test_ibs_times_only_misses_and_samples_every_operation():
     hit, ram = data_source(2, 0x0A, 1, tlb=0x0A), data_source(2, 0x82, 13, tlb=0x14)
     other, far = data_source(1, 1, 15), data_source(2, 0x02, 11, remote=1, snoop=0x10)
