@@ -118,6 +118,45 @@ static GPtrArray *match_files(const struct profile *profile, const char *wanted)
     return paths;
 }
 
+/* Compilers split and copy a function, under its name with an ending. In Go's names a dot means something else. */
+static bool is_copy_name(const char *name, const char *stem)
+{
+    static const char *const endings[] = {"cold", "part.", "isra.", "constprop.", "lto_priv.", "llvm.", "specialized."};
+    for (size_t i = 0; g_str_has_prefix(name, stem) && i < G_N_ELEMENTS(endings); i++)
+        if (g_str_has_prefix(name + strlen(stem), endings[i]))
+            return true;
+    return false;
+}
+
+static void note_copies(struct view *view)
+{
+    const struct function *functions = view->profile->functions.items;
+    size_t count = view->choice.function_count;
+    size_t chosen = 0;
+    while (!view->choice.functions[chosen])
+        chosen++;
+    const char *name = functions[chosen].linkage_name;
+    g_autofree char *stem = g_strconcat(name, ".", NULL);
+    g_autofree struct cost *self = NULL;
+    struct cost sum = {0};
+    uint32_t hottest = NO_ID;
+    for (uint32_t id = 0; id < count; id++) {
+        if (functions[id].module != functions[chosen].module || !is_copy_name(functions[id].linkage_name, stem))
+            continue;
+        self = self ? self : self_by_outer_function(view);
+        cost_add(&sum, self[id]);
+        hottest = hottest == NO_ID || self[id].total > self[hottest].total ? id : hottest;
+    }
+    if (!sum.total)
+        return;
+    struct document *document = view->document;
+    document_add_finding(document, "other_copies", SEVERITY_INFO,
+                         document_text(document, "The compiler's copies and parts of it have another %s of %s",
+                                       text_percent(view_share(view, sum).real).text, view->event->name),
+                         document_text(document, "the hottest is %s", functions[hottest].linkage_name),
+                         "annotate that, or the source file, which adds them up");
+}
+
 static bool choose_named(struct annotation *annotation, const char *wanted, GError **error)
 {
     struct view *view = &annotation->view;
@@ -208,9 +247,7 @@ static void describe(struct annotation *annotation)
     describe_counts(view, label, annotation->totals);
     document_add_fact(document, "skid", FLAG_VALUE(has_skid));
     if (has_skid)
-        document_add_finding(document, "skid", SEVERITY_INFO,
-                             "Samples may have skid, and land just after the instruction that was slow", NULL,
-                             "hotlens mem has none, nor has -e cycles:pp on x86");
+        mix_note_skid(document);
 }
 
 static void check_code(struct annotation *annotation)
@@ -347,6 +384,8 @@ static bool annotate(struct annotation *annotation, GError **error)
     mix_examine_routines(view, annotation->routines, annotation->totals[view->event_id].total);
     describe(annotation);
     check_code(annotation);
+    if (view->choice.functions)
+        note_copies(view);
     add_listings(annotation);
     view->routines = annotation->routines;
     add_tables(view);

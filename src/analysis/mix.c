@@ -11,6 +11,8 @@ static void add_instruction(struct region *region, uint32_t index, struct cost c
     region->by_class[instruction->class] += cost.total;
     region->by_width[instruction->width] += cost.total;
     region->count_by_class[instruction->class]++;
+    region->count_by_width[instruction->width]++;
+    region->votes[(instruction->traits & FP_ARITHMETIC) != 0][instruction->width] += cost.total;
     region->arithmetic_by_width[instruction->width] += (instruction->traits & FP_ARITHMETIC) != 0;
     region->calls += instruction->flow == FLOW_CALL;
 }
@@ -20,6 +22,34 @@ static int compare_regions(const void *left, const void *right)
     const struct region *a = left;
     const struct region *b = right;
     return a->depth != b->depth ? COMPARE(a->depth, b->depth) : COMPARE(a->head, b->head);
+}
+
+static enum vector_width commonest_width(const uint64_t *weights)
+{
+    enum vector_width commonest = WIDTH_SCALAR;
+    for (enum vector_width width = commonest; width < WIDTH_COUNT; width++)
+        commonest = weights[width] > weights[commonest] ? width : commonest;
+    return commonest;
+}
+
+/* An innermost loop runs all its instructions, wherever skid puts its samples. So they speak for the width of its
+ * floating-point arithmetic or, without any, for that of its vector instructions if these are a quarter of it. */
+static void vote_for_width(const struct region *loop, struct region *regions, const uint32_t *region_of_head)
+{
+    uint64_t arithmetic[WIDTH_COUNT];
+    uint64_t vectors[WIDTH_COUNT];
+    for (size_t width = 0; width < WIDTH_COUNT; width++) {
+        arithmetic[width] = loop->arithmetic_by_width[width];
+        vectors[width] = width == WIDTH_SCALAR ? 0 : loop->count_by_width[width];
+    }
+    bool has_arithmetic = arithmetic[commonest_width(arithmetic)];
+    if (!has_arithmetic && (loop->instructions - loop->count_by_width[WIDTH_SCALAR]) * 4 < loop->instructions)
+        return;
+    enum vector_width width = commonest_width(has_arithmetic ? arithmetic : vectors);
+    uint64_t weight = 2 * loop->cost.total; /* to outweigh the same samples where they landed */
+    regions[0].votes[has_arithmetic][width] += weight;
+    EACH_LOOP_AROUND(head, loop->routine, loop->head)
+        regions[region_of_head[head]].votes[has_arithmetic][width] += weight;
 }
 
 region_list regions_of(const struct view *view, const struct routine *routine)
@@ -44,6 +74,9 @@ region_list regions_of(const struct view *view, const struct routine *routine)
             regions.items[region_of_head[i]].depth += routine->links[i].is_head;
         }
     }
+    VEC_EACH(loop, &regions)
+        if (loop->head != NO_ID && !loop->has_inner_loop)
+            vote_for_width(loop, regions.items, region_of_head);
     vec_sort(&regions, compare_regions);
     return regions;
 }
@@ -58,27 +91,18 @@ bool region_has(const struct region *region, uint32_t instruction)
 
 enum vector_width region_width(const struct region *region)
 {
-    uint64_t arithmetic[WIDTH_COUNT] = {0};
-    bool has_arithmetic = false;
-    VEC_EACH(hit, &region->routine->hits) {
-        if (hit->instruction == NO_ID || !region_has(region, hit->instruction))
-            continue;
-        const struct machine_instruction *instruction = &region->routine->instructions.items[hit->instruction];
-        if (instruction->traits & FP_ARITHMETIC) {
-            arithmetic[instruction->width] += region->routine->is_exact ? hit->cost.total : hit->cost.samples;
-            has_arithmetic = true;
-        }
-    }
-    /* A loop runs all its arithmetic, sampled or not; a function may have whole paths that never ran. */
-    for (size_t width = 0; width < WIDTH_COUNT && region->head != NO_ID && !region->has_inner_loop; width++) {
-        arithmetic[width] += region->arithmetic_by_width[width];
-        has_arithmetic |= arithmetic[width] > 0;
-    }
-    const uint64_t *weights = has_arithmetic ? arithmetic : region->by_width;
-    enum vector_width commonest = WIDTH_SCALAR;
-    for (enum vector_width width = commonest; width < WIDTH_COUNT; width++)
-        commonest = weights[width] > weights[commonest] ? width : commonest;
-    return commonest;
+    enum vector_width of_arithmetic = commonest_width(region->votes[true]);
+    return region->votes[true][of_arithmetic] ? of_arithmetic : commonest_width(region->votes[false]);
+}
+
+void mix_note_skid(struct document *document)
+{
+    VEC_EACH(finding, &document->findings)
+        if (strcmp(finding->id, "skid") == 0)
+            return;
+    document_add_finding(document, "skid", SEVERITY_INFO,
+                         "Samples may have skid, and land just after the instruction that was slow", NULL,
+                         "hotlens mem has none, nor has -e cycles:pp on x86");
 }
 
 const struct frame *region_source(const struct view *view, const struct region *region)
@@ -194,6 +218,8 @@ static void fill_regions(struct view *view, struct table *table, bool wants_loop
         else
             add_region_row(view, table, region, (struct value[]){view_function(view, region->routine->function)}, 1);
     }
+    if (rows.count && view->event->has_skid)
+        mix_note_skid(view->document);
     vec_clear(&rows);
     vec_clear(&costs);
     vec_clear(&regions);

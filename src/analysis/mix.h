@@ -16,6 +16,8 @@ struct region {
     uint32_t instructions;
     uint32_t count_by_class[CLASS_COUNT];
     uint32_t arithmetic_by_width[WIDTH_COUNT]; /* floating-point instructions, counted once each */
+    uint32_t count_by_width[WIDTH_COUNT];
+    uint64_t votes[2][WIDTH_COUNT]; /* for region_width(): of all else, and of floating-point arithmetic */
     uint32_t calls;
 };
 
@@ -28,6 +30,8 @@ bool region_has(const struct region *region, uint32_t instruction);
 
 /* That of most of its floating-point arithmetic or, if it has none, of most of its cost. */
 enum vector_width region_width(const struct region *region);
+
+void mix_note_skid(struct document *document); /* once */
 
 /* The source of its costliest instruction, in the user's own files if it is inlined there; or NULL. */
 const struct frame *region_source(const struct view *view, const struct region *region);

@@ -9,6 +9,12 @@
 
 #include <inttypes.h>
 
+/* By an instruction's bytes. Compilers repeat themselves, and making text is slow. */
+struct known_texts {
+    struct id_map ids;
+    VEC(const char *) texts;
+};
+
 static void routine_free(void *pointer)
 {
     struct routine *routine = pointer;
@@ -20,6 +26,11 @@ static void routine_free(void *pointer)
     g_free(routine->links);
     g_free(routine->costs);
     g_free(routine->locations);
+    if (routine->known_texts) {
+        id_map_clear(&routine->known_texts->ids);
+        vec_clear(&routine->known_texts->texts);
+        g_free(routine->known_texts);
+    }
     g_free(routine);
 }
 
@@ -163,6 +174,7 @@ bool routine_decode(const struct view *view, struct routine *routine)
         return fail(&routine->problem, "the counted addresses are not those of the instructions in %s",
                     routine->module->identity.path);
     size_t count = routine->instructions.count;
+    routine->known_texts = g_new0(struct known_texts, 1);
     routine->links = loops_find(routine->instructions.items, count);
     routine->costs = g_new0(struct cost, count * view->profile->events.count);
     VEC_EACH(hit, &routine->hits) {
@@ -236,16 +248,30 @@ static void append_slot_name(GString *text, const struct view *view, struct modu
         g_string_append_printf(text, " <%s>", plain ? plain : name);
 }
 
-const char *routine_text(const struct view *view, const struct routine *routine, uint32_t index)
+static const char *make_text(const struct view *view, const struct routine *routine,
+                             const struct machine_instruction *instruction, const uint8_t *bytes)
 {
-    const struct machine_instruction *instruction = &routine->instructions.items[index];
-    const uint8_t *bytes = g_bytes_get_data(routine->code.bytes, NULL);
     g_autoptr(GString) text = g_string_new(NULL);
-    disasm_append_text(text, routine->isa, view->options->syntax,
-                       bytes + (instruction->address - routine->code.address), instruction);
+    disasm_append_text(text, routine->isa, view->options->syntax, bytes, instruction);
     if (instruction->traits & HAS_TARGET && routine_is_left_by(routine, instruction))
         append_target_name(text, view, routine, instruction->target);
     else if (instruction->traits & HAS_OPERAND && instruction->class == CLASS_CONTROL)
         append_slot_name(text, view, routine->module, instruction->target);
     return g_string_chunk_insert_len(view->document->strings, text->str, (gssize)text->len);
+}
+
+const char *routine_text(const struct view *view, const struct routine *routine, uint32_t index)
+{
+    const struct machine_instruction *instruction = &routine->instructions.items[index];
+    const uint8_t *bytes = g_bytes_get_data(routine->code.bytes, NULL);
+    bytes += instruction->address - routine->code.address;
+    uint64_t key = 0;
+    if (instruction->size > sizeof key || instruction->traits & (HAS_TARGET | HAS_OPERAND))
+        return make_text(view, routine, instruction, bytes);
+    memcpy(&key, bytes, instruction->size);
+    struct known_texts *known = routine->known_texts;
+    uint32_t id = id_map_intern(&known->ids, key, instruction->size, known->texts.count);
+    if (id >= known->texts.count)
+        vec_push(&known->texts, make_text(view, routine, instruction, bytes));
+    return known->texts.items[id];
 }

@@ -33,6 +33,7 @@ struct routine {
     struct cost *costs; /* for each instruction, each event's */
 
     uint32_t *locations; /* from routine_name(), for each instruction */
+    struct known_texts *known_texts;
 };
 
 /* For each function, the selected event's cost in its own code and in what is inlined into it. The caller frees it. */

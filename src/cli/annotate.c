@@ -87,8 +87,12 @@ static void run_annotate(struct annotate_options *options, int argc, char **argv
     input.read.skips_stacks = true;
     options->search.symfs = input.read.search.symfs;
 
-    g_autoptr(recorded_run) run = input_read(&input, error);
-    g_autoptr(report_document) document = run ? annotate_build(run, report, options, error) : NULL;
+    /* The process ends here, and freeing these would take a tenth of its time. */
+    static struct run *volatile run;
+    static struct document *volatile document;
+    memory_prefer_huge_heap();
+    run = input_read(&input, error);
+    document = run ? annotate_build(run, report, options, error) : NULL;
     FILE *out = document ? output_open(input.output, error) : NULL;
     if (!out)
         return;

@@ -45,7 +45,7 @@ static const char *text_with_role(const struct sheet *sheet, size_t row, enum co
 static unsigned position_in(const char *const *names, size_t count, const char *name)
 {
     for (unsigned i = 0; name && i < count; i++)
-        if (g_strcmp0(names[i], name) == 0)
+        if (names[i] && *names[i] == *name && strcmp(names[i], name) == 0)
             return i;
     return 0;
 }
@@ -72,9 +72,14 @@ static struct short_text label_of(const struct sheet *sheet, size_t row)
     return label;
 }
 
+static bool is_blank(struct value value)
+{
+    return value.kind == VALUE_NULL || (value.kind == VALUE_SHARE && value.real == 0);
+}
+
 static char *field_text(struct value value)
 {
-    if (value.kind == VALUE_NULL || (value.kind == VALUE_SHARE && value.real == 0))
+    if (is_blank(value))
         return g_strdup("");
     return value.kind == VALUE_TEXT ? text_cut_end(value.text, LEAST_CODE_WIDTH) : g_strdup(value_readable(value).text);
 }
@@ -140,9 +145,14 @@ static void measure_asides(struct sheet *sheet)
 static void measure(struct sheet *sheet)
 {
     measure_fields(sheet);
+    uint64_t measured_address = 0; /* one with the same highest bit has as many digits */
     for (size_t row = 0; row < sheet->row_count; row++) {
         sheet->loops_width = MAX(sheet->loops_width, depth_of(sheet, row));
-        sheet->label_width = MAX(sheet->label_width, strlen(label_of(sheet, row).text));
+        struct value label = cell_with_role(sheet, row, COLUMN_LABEL);
+        if (label.kind != VALUE_ADDRESS || !measured_address ||
+            (label.number ^ measured_address) > (label.number & measured_address))
+            sheet->label_width = MAX(sheet->label_width, strlen(label_of(sheet, row).text));
+        measured_address = label.kind == VALUE_ADDRESS ? label.number : measured_address;
         sheet->mark_width = kind_of(sheet, row) == ROW_INSTRUCTION ? 2 : sheet->mark_width;
     }
     size_t used = sheet->fields_width + sheet->loops_width + 2 * sheet->mark_width +
@@ -207,8 +217,13 @@ static double put_fields(struct sheet *sheet, size_t row, enum row_kind kind)
     VEC_EACH(field, &sheet->fields) {
         struct value value = table_row(sheet->table, row)[field->column];
         bool is_heat = sheet->table->columns[field->column].role == COLUMN_HEAT && value.kind == VALUE_SHARE;
-        g_autofree char *plain = field_text(value);
         sheet->pending += field == sheet->fields.items ? 0 : GAP - was_bracketed;
+        if (is_blank(value)) {
+            sheet->pending += field->width;
+            was_bracketed = false;
+            continue;
+        }
+        g_autofree char *plain = field_text(value);
         was_bracketed = is_heat && is_sum && *plain;
         g_autofree char *text = was_bracketed ? g_strconcat("(", plain, ")", NULL) : g_strdup(plain);
         const char *colour = is_sum || kind == ROW_GAP ? FAINT : is_heat ? share_colour(value.real) : NULL;

@@ -218,3 +218,13 @@ def test_kernel_code_comes_from_its_file_wherever_it_was_loaded():
     (row,) = sampled(annotate("--vmlinux", code.path)["tables"]["instructions"])
     assert (row["function"], row["address"], row["text"]) == ("busy", hex(start + 1), "imul %rax, %rbx")
     assert "code_unreadable" in findings(annotate())
+
+
+def test_neighbouring_addresses_share_a_name_only_within_its_symbol():
+    code, at = assemble(["nop; nop; nop", ".type inner,%function; inner: nop; nop; .size inner,2", "nop; ret"])
+    recording = Recording(code)
+    for offset in range(7):
+        recording.hit(at[0] + offset, period=1 << offset)
+    recording.save()
+    assert {row["function"]: row["self"] for row in report()["tables"]["functions"]} == {
+        "inner": 8 + 16, "f": 1 + 2 + 4 + 32 + 64}

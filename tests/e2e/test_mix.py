@@ -50,6 +50,11 @@ fma scalar: vfmadd231sd %xmm0, %xmm1, %xmm2 | vfnmsub132ss (%rax), %xmm1, %xmm2
 fma 256-bit: vfmadd231pd (%rax), %ymm1, %ymm2 | vfmaddpd %ymm0, %ymm1, %ymm2, %ymm3
 fma 512-bit: vfmadd231pd (%rax){1to8}, %zmm1, %zmm2 | vfmadd231ph %zmm0, %zmm1, %zmm2
 fp scalar: addsd (%rax), %xmm0 | vmulsd %xmm0, %xmm1, %xmm2 | cvtsi2sd %rax, %xmm0 | fmulp | ucomisd %xmm0, %xmm1
+fp scalar: vaddsd %xmm5, %xmm0, %xmm16 | vsqrtss %xmm16, %xmm0, %xmm1 | vmulsh %xmm0, %xmm1, %xmm2
+fp scalar: vcvtsi2sd %rcx, %xmm16, %xmm0 | roundsd $1, %xmm0, %xmm1
+fma scalar: vfmadd231sd %xmm16, %xmm1, %xmm2
+alu 128-bit: punpcklqdq %xmm0, %xmm1 | vpaddd %xmm16, %xmm1, %xmm2
+fp 128-bit: vaddpd %xmm16, %xmm1, %xmm2 | unpcklpd %xmm0, %xmm1
 fp 128-bit: mulpd %xmm0, %xmm1 | vaddpd (%rax){1to2}, %xmm1, %xmm2
 fp 512-bit: vaddps %zmm0, %zmm1, %zmm2 | vfmulcph %zmm0, %zmm1, %zmm2
 alu scalar: lea 8(%rax), %rbx | cmp %rax, %rbx | cmove %rax, %rbx | sete %al | div %rbx | kmovw %eax, %k1
@@ -188,3 +193,26 @@ def test_nested_loops_have_their_own_mix():
     assert (int(outer["address"], 16), outer["self"], outer["depth"], outer["instructions"]) == (at[1], 90, 1, 7)
     assert [9 * outer[name] for name in ("load", "store", "fma", "vector_512")] == pytest.approx([6, 2, 1, 1])
     assert (int(inner["address"], 16), inner["self"], inner["depth"], inner["load"]) == (at[2], 60, 2, 1)
+
+
+@pytest.mark.parametrize("body, width", [([FMA, ALU, ALU], "512-bit"), (["vpaddd %ymm0, %ymm1, %ymm1", ALU], "256-bit"),
+                                         (["vaddsd %xmm1, %xmm16, %xmm16", ALU], "scalar"),
+                                         (["vpxor %ymm0, %ymm0, %ymm0", *[ALU] * 6], "scalar")])
+def test_width_is_that_of_the_hot_loop_wherever_its_samples_land(body, width):
+    code, at = assemble(loop_of(*body))
+    Recording(code).hit(at[1], 100).save()
+    result = report("--table", "mix,loops")
+    assert [result["tables"][name][0]["width"] for name in ("mix", "loops")] == [width, width]
+    assert "skid" in findings(result)
+
+
+def test_copies_of_a_function_are_pointed_out():
+    others = [f'.type {name},%function\n{name}: ret\n.size {name},1' for name in ("f.constprop.0", "f.cold", "f.g")]
+    code, at = assemble(["ret", ".section .text.unlikely", *others, ".text"])
+    recording = Recording(code).hit(at[0], 10)
+    for name, count in ("f.constprop.0", 40), ("f.cold", 20), ("f.g", 30):
+        recording.hit(code.instructions(name)[0][0], count)
+    recording.save()
+    found = findings(annotate("f"))["other_copies"]
+    assert "60.0%" in found["message"] and "f.constprop.0" in found["evidence"]
+    assert "other_copies" not in findings(annotate("f.g"))
