@@ -134,7 +134,7 @@ static void fill_metrics(struct view *view, struct table *table)
 const struct table_kind metrics_table = {"metrics",
                                          "Metrics",
                                          (const struct column[]){{"metric", NULL, COLUMN_PLAIN},
-                                                                 {"title", "Metric", COLUMN_NAME},
+                                                                 {"title", "Metric", COLUMN_PLAIN},
                                                                  {"value", "    Value", COLUMN_PLAIN},
                                                                  {"verdict", "Verdict", COLUMN_PLAIN},
                                                                  {"healthy", "Healthy", COLUMN_OPTIONAL},

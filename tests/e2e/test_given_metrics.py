@@ -1,5 +1,7 @@
 """Metrics that perf and other tools worked out, in the layouts that those tools print."""
 
+import random
+
 import pytest
 from pytest import approx
 
@@ -89,3 +91,14 @@ def test_metric_only_gives_ipc_unless_its_columns_are_unclear():
     text = HEADING + "GHz       insn per cycle       branch-misses of all branches\n 2.9     0.52     3.10%\n" + FOOTER
     assert column(read(text), "metrics", "metric") == approx({"ipc": 0.52, "branch_miss_rate": 0.031})
     assert "--metric-only" in hotlens("report", "-", input=text.replace("2.9", ""), status=1).stderr
+
+
+def test_damaged_lists_and_tables_never_crash():
+    generator = random.Random(5)
+    samples = [DEVKIT, ARM_LEVEL_1, "time,%  tma_retiring,IPC\n1.000000000,30.0,2.9\n",
+               HEADING + "> 4 cycles  # 6.0 %  tma_retiring [5.0%]\n7::::cs::9::100.00\n"]
+    for sample in samples * 6:
+        damaged = bytearray(sample.encode())
+        for _ in range(5):
+            damaged[generator.randrange(len(damaged))] = generator.choice(b'0.,:"{(%[ \n\xc2')
+        assert hotlens("report", "-", input=bytes(damaged), text=False, errors=None, status=None).returncode in (0, 1)
