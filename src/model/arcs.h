@@ -18,7 +18,7 @@ struct call_arc {
 struct call_arcs {
     VEC(struct call_arc) list;
     struct id_map ids;
-    bool has_calls; /* profilers that sample give each arc 0 */
+    bool has_calls;   /* profilers that sample give each arc 0 */
     bool lacks_costs; /* some file gives only the numbers of its calls */
 
     /* A call into a function that is running already costs 0, because the outer call holds it. Without this, that is
