@@ -16,13 +16,19 @@ static struct {
     pfm_pmu_info_t core;
 } library;
 
+/* The library serves one core for the life of the process, and its codes mean other things on another. */
+static bool serves(const char *core)
+{
+    return library.core.name && (!core || g_getenv(FORCED_CORE) || g_ascii_strcasecmp(core, library.core.name) == 0);
+}
+
 static bool load(const char *core)
 {
     static bool is_tried;
     void *handle = is_tried ? NULL : dlopen("libpfm.so.4", RTLD_LAZY);
     is_tried = true;
     if (!handle)
-        return library.core.name;
+        return serves(core);
     /* Its only way to be told. The measured command must not inherit it. */
     bool is_forced = core && !g_getenv(FORCED_CORE) && g_setenv(FORCED_CORE, core, FALSE);
     bool is_ready = FIND(handle, pfm_initialize)() == PFM_SUCCESS;
@@ -39,7 +45,7 @@ static bool load(const char *core)
             info.type == PFM_PMU_TYPE_CORE && info.nevents > library.core.nevents)
             library.core = info;
     }
-    return library.core.name;
+    return serves(core);
 }
 
 bool libpfm_encode(const char *core, const char *name, struct libpfm_code *code)
