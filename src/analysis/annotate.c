@@ -184,7 +184,7 @@ static bool choose_named(struct annotation *annotation, const char *wanted, GErr
     annotation->subject = view->chosen_name;
     choose_no_functions(view);
     for (uint32_t function = 0; function < profile->functions.count; function++)
-        view->choice.functions[function] = profile_function_name(profile, function) == view->chosen_name;
+        view->choice.functions[function] = view_is_chosen(view, function);
     return true;
 }
 

@@ -22,23 +22,51 @@ static enum match match_function(struct profile *profile, uint32_t function, con
     return found ? PART_MATCH : NO_MATCH;
 }
 
-bool view_choose_function(struct view *view, GError **error)
+/* Mangled names hold identifiers as they are, so one that lacks the word need not be demangled. */
+static bool may_be_chosen(const struct view *view, uint32_t function)
+{
+    return !view->chosen_word || strstr(view->profile->functions.items[function].linkage_name, view->chosen_word);
+}
+
+bool view_is_chosen(const struct view *view, uint32_t function)
+{
+    return may_be_chosen(view, function) && profile_function_name(view->profile, function) == view->chosen_name;
+}
+
+static enum match find_best_matches(const struct view *view, GPtrArray *names)
 {
     enum {
         CANDIDATES_TOLD = 8
     };
     struct profile *profile = view->profile;
-    const char *wanted = view->options->function;
     enum match best = PART_MATCH;
-    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    g_ptr_array_set_size(names, 0);
     for (uint32_t function = 0; function < profile->functions.count; function++) {
-        enum match match = match_function(profile, function, wanted);
+        if (!may_be_chosen(view, function))
+            continue;
+        enum match match = match_function(profile, function, view->options->function);
         if (match > best)
             g_ptr_array_set_size(names, 0);
         best = MAX(best, match);
         const char *name = profile_function_name(profile, function);
         if (match == best && names->len < CANDIDATES_TOLD && !g_ptr_array_find(names, name, NULL))
             g_ptr_array_add(names, (char *)name);
+    }
+    return best;
+}
+
+bool view_choose_function(struct view *view, GError **error)
+{
+    struct profile *profile = view->profile;
+    const char *wanted = view->options->function;
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    int word_length = (int)strspn(wanted, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_");
+    view->chosen_word = document_text(view->document, "%.*s", word_length, wanted);
+    /* A return type or std is the demangler's own word, and other copies of a function are mangled otherwise. */
+    if (g_str_has_prefix(wanted, "_Z") || g_str_has_prefix(wanted, "_R") || wanted[word_length] == ' ' ||
+        g_str_has_prefix(wanted, "std:") || find_best_matches(view, names) < NAME_MATCH) {
+        view->chosen_word = NULL;
+        find_best_matches(view, names);
     }
     if (!names->len)
         return fail(error, "no %s function is called '%s'", profile_is_exact(profile) ? "counted" : "sampled", wanted);
@@ -92,7 +120,7 @@ static void fill_neighbours(struct view *view, struct table *table, bool wants_c
         view->chosen_name = profile_function_name(profile, hottest_function(view, &(struct cost){0}));
     g_autofree bool *is_chosen = g_new(bool, profile->functions.count);
     for (uint32_t function = 0; function < profile->functions.count; function++)
-        is_chosen[function] = profile_function_name(profile, function) == view->chosen_name;
+        is_chosen[function] = view_is_chosen(view, function);
 
     g_autofree struct neighbour_calls *calls = g_new0(struct neighbour_calls, profile->functions.count);
     g_autofree struct cost *costs = view->event->is_exact ? neighbours_on_arcs(view, is_chosen, wants_callers, calls)

@@ -37,6 +37,7 @@ struct view {
     struct named_stacks stacks;
     size_t top;              /* for the table being filled; 0 for no limit */
     const char *chosen_name; /* interned: the function whose callers and callees are shown */
+    const char *chosen_word; /* if set, a part of its linkage name */
     bool has_choice;         /* then the tables of lines and instructions hold only that code */
     struct code_choice choice;
     GPtrArray *routines; /* optional and borrowed: those of the choice, so that each is decoded once */

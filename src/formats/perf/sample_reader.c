@@ -199,8 +199,12 @@ static inline __attribute__((always_inline)) uint32_t stack_of(struct sample_rea
     if (task->profile_id == FILTERED_OUT ||
         !filter_takes_moment(filter, sample_reader_elapsed_ns(reader, sample->time_ns), sample->cpu))
         return FILTERED_OUT;
-    uint32_t root = stack_builder_gather(&reader->stacks, &event->attr, sample, task);
-    struct module *module = stack_builder_find_leaf(&reader->stacks, task, &reader->leaf_address);
+    bool is_bare = sample->ip && !reader->options->take_samples &&
+                   (reader->stacks.skips_stacks || !(event->attr.sample_type & STACK_SAMPLE_TYPES));
+    uint32_t root = is_bare ? ROOT_NO_STACK : stack_builder_gather(&reader->stacks, &event->attr, sample, task);
+    struct module *module = stack_builder_find_leaf(&reader->stacks, sample, task, &reader->leaf_address);
+    if (is_bare && module->kind == MODULE_GENERATED)
+        stack_builder_gather(&reader->stacks, &event->attr, sample, task);
     if (filter->modules && !filter_takes_module(filter, module->name, module->identity.path))
         return FILTERED_OUT;
 

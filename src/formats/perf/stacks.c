@@ -122,9 +122,12 @@ static inline struct module *resolve(struct machine *machine, struct task *task,
     return mapping->module;
 }
 
-struct module *stack_builder_find_leaf(struct stack_builder *builder, struct task *task, uint64_t *module_address)
+struct module *stack_builder_find_leaf(struct stack_builder *builder, const struct perf_sample *sample,
+                                       struct task *task, uint64_t *module_address)
 {
-    return resolve(builder->machine, task, builder->frames.items[0], module_address);
+    struct raw_frame leaf =
+        sample->ip ? (struct raw_frame){sample->ip, flags_of_mode(sample->cpu_mode)} : builder->frames.items[0];
+    return resolve(builder->machine, task, leaf, module_address);
 }
 
 static inline uint32_t locate(struct stack_builder *builder, struct task *task, struct raw_frame frame,

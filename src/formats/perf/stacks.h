@@ -28,13 +28,18 @@ struct stack_builder {
     struct unwound_stack *unwound;
 };
 
+/* The fields that a stack can come from. */
+#define STACK_SAMPLE_TYPES (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_STACK_USER)
+
 bool attr_has_stacks(const struct perf_event_attr *attr);
 
 /* Fills `frames`, with at least one, and returns the root that they hang under. */
 uint32_t stack_builder_gather(struct stack_builder *builder, const struct perf_event_attr *attr,
                               const struct perf_sample *sample, struct task *task);
 
-struct module *stack_builder_find_leaf(struct stack_builder *builder, struct task *task, uint64_t *module_address);
+/* A sample that has no address of its own must have been gathered. */
+struct module *stack_builder_find_leaf(struct stack_builder *builder, const struct perf_sample *sample,
+                                       struct task *task, uint64_t *module_address);
 
 /* The node of the gathered frames. Without `keeps_callers` their locations are still added, but not the path. */
 uint32_t stack_builder_intern(struct stack_builder *builder, uint32_t root, struct task *task, uint64_t time_ns,
