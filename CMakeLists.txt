@@ -60,6 +60,8 @@ if(cli_sources)
 endif()
 
 add_executable(word_count EXCLUDE_FROM_ALL examples/word_count.c)
+# So that annotate finds its source from the top of the checkout.
+target_compile_options(word_count PRIVATE -ffile-prefix-map=${PROJECT_BINARY_DIR}=.)
 
 install(FILES include/hotlens_sunway.h TYPE INCLUDE)
 install(FILES LICENSE DESTINATION share/doc/hotlens RENAME copyright)
