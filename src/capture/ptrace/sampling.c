@@ -75,10 +75,16 @@ static bool is_due_for_poll(const struct tracer *tracer, const struct thread *th
            (thread->index + tracer->ticks) % turns == 0;
 }
 
+static bool stops_at_every_call(const struct thread *thread)
+{
+    return thread->process->kind == PROGRAM_LEAK_CHECKED;
+}
+
 bool sampling_needs_own_cpu(const struct tracer *tracer, const struct thread *thread)
 {
     uint64_t cpu_ns = thread->watch.polled.cpu_ns;
-    return thread->watch.skid_until_ns > cpu_ns + PERIODS_PER_SKID * tracer->plan.period_ns &&
+    return !stops_at_every_call(thread) &&
+           thread->watch.skid_until_ns > cpu_ns + PERIODS_PER_SKID * tracer->plan.period_ns &&
            cpu_ns >= thread->watch.blind_until_ns;
 }
 
@@ -105,6 +111,9 @@ enum visit sampling_visit(struct tracer *tracer, struct thread *thread, uint64_t
     }
     /* One that has not had a CPU since its last sample is where it was, and stopping it again would starve it. */
     bool is_running = sampling_poll(thread, now_ns) && watch->polled.slices != watch->stopped.slices;
+    /* One that stops at every system call keeps us awake, so ticks tend to come while it is stopped for us. */
+    is_running |= stops_at_every_call(thread) && (watch->state.letter == 't' || watch->state.letter == 'R') &&
+                  watch->polled.cpu_ns >= watch->stopped.cpu_ns + tracer->plan.period_ns;
     watch->sighted_gap_ns += is_running ? gap_ns : 0;
     notice_blindness(tracer, thread);
     if (!is_running)
@@ -163,7 +172,8 @@ static struct sighting judge(const struct tracer *tracer, struct thread *thread,
         struct system_call call = tracee_presume_call(registers);
         sighting.is_at_sleep = has_slept && call_is_a_wait(call.number);
         /* It was queueing for a CPU, after a sleep or after waking another thread. */
-        if (has_slept && !kept_cpu && (!lost_cpu_to_us || (sighting.is_at_sleep && may_have_timed_out(&call))))
+        if (has_slept && !kept_cpu && (sighting.is_at_sleep || !stops_at_every_call(thread)) &&
+            (!lost_cpu_to_us || (sighting.is_at_sleep && may_have_timed_out(&call))))
             return sighting;
         if (!lost_cpu_to_us && ran_on_ns < LONGEST_SKID_NS && times->cpu_ns >= watch->blind_until_ns)
             watch->skid_until_ns = MAX(watch->skid_until_ns, times->cpu_ns) + PERIODS_PER_SKID * period_ns;
