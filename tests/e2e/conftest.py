@@ -1,9 +1,17 @@
 """Every test gets its own folder and build-id store, so none depends on another or touches the user's."""
 
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
+
+
+def pytest_configure():
+    """A background job or nohup starts with these ignored, and the programs that tests interrupt would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGQUIT, signal.SIGHUP, signal.SIGTERM, signal.SIGTSTP):
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)
