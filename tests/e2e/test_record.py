@@ -145,8 +145,9 @@ def test_memory_does_not_grow_with_the_run(spin, perf_events):
     script = f"for i in $(seq 15); do {spin} 10; for j in $(seq 25); do /bin/true; done; done; "
     script += "grep RssAnon /proc/$PPID/status"
     output = hotlens("record", "-F", 10000, *CLOCK, "--", "sh", "-c", "; ".join([script] * 3)).stdout
-    first, _, last = (int(size) for size in re.findall(r"\d+", output))
-    assert last - first < 4096
+    first, second, third = (int(size) for size in re.findall(r"\d+", output))
+    # A leak shows in both stretches. A moment's backlog on a busy machine raises only one.
+    assert min(second - first, third - second) < 2048
 
 
 def test_crash_leaves_a_whole_recording(spin):
