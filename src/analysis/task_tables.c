@@ -13,9 +13,9 @@ static void fill_processes(struct view *view, struct table *table)
     for (size_t thread = 0; thread < view->event->thread_costs.count; thread++)
         cost_add(&self[profile->threads.items[thread].process], view->event->thread_costs.items[thread]);
     g_autofree struct value *lives = g_new0(struct value, profile->processes.count);
-    VEC_EACH(interval, &view->run->timeline.intervals)
-        if (interval->kind == TRACK_PROCESS && interval->end_ns >= interval->start_ns)
-            lives[interval->subject] = NANOSECONDS_VALUE(interval->end_ns - interval->start_ns);
+    VEC_EACH(life, &view->run->timeline.lives)
+        if (life->end_ns >= life->start_ns)
+            lives[life->process] = NANOSECONDS_VALUE(life->end_ns - life->start_ns);
 
     ranking rows = view_rank(view, table, self, NULL, profile->processes.count);
     VEC_EACH(row, &rows) {

@@ -109,6 +109,7 @@ struct run *input_read(struct input_settings *settings, GError **error)
     run->profile.keeps_threads_apart = settings->keeps_threads_apart;
     run->profile.keeps_mangled_names = settings->keeps_mangled_names;
     run->profile.hides_inlined = settings->hides_inlined;
+    run->timeline.tracks.are_wanted = settings->keeps_tracks;
     settings->read.progress = show_progress;
     /* Samples that go to the terminal are their own sign of progress. */
     if (!settings->read.take_samples || settings->output || !isatty(STDOUT_FILENO))

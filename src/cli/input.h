@@ -8,6 +8,7 @@ struct input_settings {
     struct read_options read;
     char **paths; /* from -i */
     bool keeps_threads_apart;
+    bool keeps_tracks;
     bool keeps_mangled_names;
     bool hides_inlined;
     const char *output;

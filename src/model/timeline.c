@@ -14,5 +14,6 @@ void timeline_clear(struct timeline *timeline)
     VEC_EACH(gauge, &timeline->gauges)
         vec_clear(&gauge->readings);
     vec_clear(&timeline->gauges);
-    vec_clear(&timeline->intervals);
+    vec_clear(&timeline->lives);
+    tracks_clear(&timeline->tracks);
 }

@@ -1,17 +1,12 @@
 /* The timeline model: intervals and gauges on tracks, in nanoseconds from the start. A zeroed timeline is empty. */
 #pragma once
 
-#include "base/vec.h"
+#include "model/tracks.h"
 
 #include <stdint.h>
 
-enum track_kind {
-    TRACK_PROCESS, /* its subject is a process of the profile, and its interval that process's life */
-};
-
-struct interval {
-    enum track_kind kind;
-    uint32_t subject;
+struct process_life {
+    uint32_t process; /* of the profile */
     uint64_t start_ns;
     uint64_t end_ns;
 };
@@ -29,7 +24,8 @@ struct gauge {
 };
 
 struct timeline {
-    VEC(struct interval) intervals;
+    VEC(struct process_life) lives;
+    struct tracks tracks;
     VEC(struct gauge) gauges;
 };
 

@@ -42,10 +42,10 @@ static void add_process_life(const struct machine_process *process, void *contex
 {
     struct reader *reader = context;
     if (process->profile_id != NO_ID && process->started_ns && process->ended_ns)
-        vec_push(&reader->run->timeline.intervals,
-                 (struct interval){TRACK_PROCESS, process->profile_id,
-                                   sample_reader_elapsed_ns(&reader->samples, process->started_ns),
-                                   sample_reader_elapsed_ns(&reader->samples, process->ended_ns)});
+        vec_push(&reader->run->timeline.lives,
+                 (struct process_life){process->profile_id,
+                                       sample_reader_elapsed_ns(&reader->samples, process->started_ns),
+                                       sample_reader_elapsed_ns(&reader->samples, process->ended_ns)});
 }
 
 static void give_carried_names(struct reader *reader)
