@@ -80,7 +80,7 @@ static void run_annotate(struct annotate_options *options, int argc, char **argv
     if (!operands || !annotate_check_tables(report->tables, error) ||
         !split_operands(operands, &input, &options->subject, error))
         return;
-    report->length = presentation.format == FORMAT_TEXT ? REPORT_BRIEF : REPORT_FULL;
+    report->length = format_is_brief(presentation.format) ? REPORT_BRIEF : REPORT_FULL;
     if (presentation.format == FORMAT_CSV && !report->tables)
         append_word(&report->tables, "instructions");
     report->is_filtered = filter_narrows_run(&input.read.filter);

@@ -5,12 +5,12 @@
 
 static bool take_format(void *field, const char *text, GError **error)
 {
-    static const char *const names[] = {"text", "json", "csv", NULL};
+    static const char *const names[] = {"text", "json", "csv", "markdown", NULL};
     return parse_choice(text, names, field, error);
 }
 
 const struct option_spec format_options[] = {
-    {"format", 0, "FORMAT", take_format, 0, "text (the default), json or csv"},
+    {"format", 0, "FORMAT", take_format, 0, "text (the default), json, csv or markdown"},
     {0},
 };
 
@@ -180,7 +180,7 @@ void presentation_clear(struct presentation *presentation)
 bool presentation_settle(struct presentation *presentation, enum report_length text_length, GError **error)
 {
     struct report_options *report = &presentation->report;
-    report->length = presentation->format == FORMAT_TEXT ? text_length : REPORT_FULL;
+    report->length = format_is_brief(presentation->format) ? text_length : REPORT_FULL;
     /* A misspelt key should not wait for the end of a run, whose events can only be Callgrind's. */
     VEC_EACH(key, &report->sort_events)
         if (text_length == REPORT_SCREEN && !g_ascii_isupper(key->name[0]))
@@ -204,6 +204,8 @@ void present(const struct document *document, enum format format, FILE *out)
         render_json(document, out);
     else if (format == FORMAT_CSV)
         render_csv(document, out);
+    else if (format == FORMAT_MARKDOWN)
+        render_markdown(document, out);
     else
         render_text(document, &style, out);
 }

@@ -8,7 +8,14 @@ enum format {
     FORMAT_TEXT,
     FORMAT_JSON,
     FORMAT_CSV,
+    FORMAT_MARKDOWN,
 };
+
+/* Those that people read get the brief tables. */
+static inline bool format_is_brief(enum format format)
+{
+    return format == FORMAT_TEXT || format == FORMAT_MARKDOWN;
+}
 
 struct presentation {
     enum format format;

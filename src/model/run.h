@@ -39,6 +39,8 @@ struct run_facts {
     const char *recorder;   /* the tool and its version */
     const char *sampler;    /* "perf" or "ptrace" */
     const char *call_graph; /* the mode */
+    const char *cpu_level;  /* that `count` showed the program */
+    const char *caches[3];  /* as simulated: I1, D1 and LL */
     uint64_t stack_bytes;
     uint64_t frequency;
     bool has_exit_status;

@@ -15,6 +15,7 @@ struct text_style {
 struct text_style text_style_for(FILE *out);
 
 void render_text(const struct document *document, const struct text_style *style, FILE *out);
+void render_markdown(const struct document *document, FILE *out);
 void render_json(const struct document *document, FILE *out);
 void render_csv(const struct document *document, FILE *out); /* tables only, with an empty line between them */
 

@@ -17,6 +17,9 @@ void put_styled(const struct text_style *style, const char *colour, const char *
 /* Ends the line. The cursor is at column `indent`, and so is the start of each further line. */
 void put_paragraph(const struct text_style *style, size_t indent, const char *text, FILE *out);
 
+extern const char *const severity_labels[];
+char *finding_text(const struct finding *finding); /* all its parts as one paragraph */
+
 static inline const char *share_colour(double share)
 {
     return share >= 0.25 ? RED : share >= 0.05 ? YELLOW : CYAN;

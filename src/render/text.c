@@ -59,19 +59,26 @@ static void put_label(const struct text_style *style, const char *colour, const 
     fprintf(out, "%*s", LABEL_WIDTH - (int)strlen(label), "");
 }
 
-static void put_finding(const struct finding *finding, const struct text_style *style, FILE *out)
+const char *const severity_labels[] = {"Note", "Warning", "Severe"};
+
+char *finding_text(const struct finding *finding)
 {
-    static const char *const labels[] = {"Note", "Warning", "Severe"};
-    static const char *const colours[] = {BOLD ";" CYAN, BOLD ";" YELLOW, BOLD ";" RED};
-    g_autoptr(GString) text = g_string_new(finding->message);
+    GString *text = g_string_new(finding->message);
     if (finding->location)
         g_string_append_printf(text, ", at %s", finding->location);
     if (finding->evidence)
         g_string_append_printf(text, " (%s)", finding->evidence);
     if (finding->advice)
         g_string_append_printf(text, " → %s", finding->advice);
-    put_label(style, colours[finding->severity], labels[finding->severity], out);
-    put_paragraph(style, LABEL_WIDTH, text->str, out);
+    return g_string_free(text, FALSE);
+}
+
+static void put_finding(const struct finding *finding, const struct text_style *style, FILE *out)
+{
+    static const char *const colours[] = {BOLD ";" CYAN, BOLD ";" YELLOW, BOLD ";" RED};
+    g_autofree char *text = finding_text(finding);
+    put_label(style, colours[finding->severity], severity_labels[finding->severity], out);
+    put_paragraph(style, LABEL_WIDTH, text, out);
 }
 
 void render_text(const struct document *document, const struct text_style *style, FILE *out)

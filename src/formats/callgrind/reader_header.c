@@ -108,10 +108,12 @@ void reader_open_part(struct callgrind_reader *reader)
     derive_events(reader);
     part->thread = thread_id(reader);
     memset(part->sums, 0, sizeof part->sums);
+    struct run_facts facts = reader->run->facts; /* with what the descriptions said */
+    facts.file = reader->input->name;
+    facts.command = part->command;
+    facts.recorder = reader->creator;
     if (!reader->run->facts.file)
-        run_set_facts(
-            reader->run,
-            &(struct run_facts){.file = reader->input->name, .command = part->command, .recorder = reader->creator});
+        run_set_facts(reader->run, &facts);
 }
 
 void reader_close_part(struct callgrind_reader *reader)
@@ -235,6 +237,15 @@ static bool take_part_detail(struct callgrind_reader *reader, const char *key, c
     return true;
 }
 
+static void take_description(struct run *run, const char *text)
+{
+    static const char *const labels[] = {"I1 cache: ", "D1 cache: ", "LL cache: ", "CPU level: "};
+    const char **facts[] = {&run->facts.caches[0], &run->facts.caches[1], &run->facts.caches[2], &run->facts.cpu_level};
+    for (size_t i = 0; i < G_N_ELEMENTS(labels); i++)
+        if (g_str_has_prefix(text, labels[i]))
+            *facts[i] = string_pool_intern(&run->profile.strings, text + strlen(labels[i]));
+}
+
 bool reader_take_header(struct callgrind_reader *reader, struct line line, GError **error)
 {
     g_autofree char *key = g_strchomp(g_strndup(line.next, (size_t)(line.end - line.next)));
@@ -248,6 +259,8 @@ bool reader_take_header(struct callgrind_reader *reader, struct line line, GErro
     *value++ = '\0';
     g_strchug(value);
 
+    if (strcmp(key, "desc") == 0)
+        take_description(reader->run, value);
     if (strcmp(key, "desc") == 0 && g_str_has_prefix(value, CALLGRIND_NO_INCLUSIVE)) {
         reader->profile->arcs.lacks_costs = true;
         run_add_caveat(
