@@ -84,6 +84,12 @@ struct refusal event_explain(const struct perf_event_attr *attr, pid_t pid, int 
     }
 }
 
+uint64_t event_read_lost(int fd)
+{
+    uint64_t count_and_lost[2];
+    return read(fd, count_and_lost, sizeof count_and_lost) == sizeof count_and_lost ? count_and_lost[1] : 0;
+}
+
 void raise_soft_limit(int resource)
 {
     struct rlimit limit;

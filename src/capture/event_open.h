@@ -5,6 +5,7 @@
 #include "capture/permissions.h"
 
 #include <linux/perf_event.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu);
@@ -15,5 +16,7 @@ bool event_ask_for_less(struct perf_event_attr *attr, int number);
 
 bool event_errno_is_denial(int number);
 struct refusal event_explain(const struct perf_event_attr *attr, pid_t pid, int number);
+
+uint64_t event_read_lost(int fd); /* the records that it could not write; 0 before Linux 6.0 */
 
 void raise_soft_limit(int resource);

@@ -1,7 +1,6 @@
 #include "capture/feed.h"
 
 #include "base/clock.h"
-#include "formats/perf/encode.h"
 
 #include <stdatomic.h>
 
@@ -47,6 +46,11 @@ static size_t round_bytes(const struct feed_round *round)
 bool feed_is_behind(const struct feed *feed)
 {
     return feed->queued_bytes + round_bytes(&feed->round) > MAX_QUEUED_BYTES;
+}
+
+byte_buffer *feed_records(struct feed *feed)
+{
+    return &feed->round.records;
 }
 
 byte_buffer *feed_tool_records(struct feed *feed)
@@ -107,9 +111,9 @@ void feed_task_record(struct feed *feed, const struct task_record *task)
     task_record_encode(task, first_attr(feed)->sample_type, &feed->round.records);
 }
 
-void feed_lost(struct feed *feed, uint64_t time_ns, uint64_t count)
+void feed_lost(struct feed *feed, uint64_t time_ns, uint32_t cpu, uint64_t count)
 {
-    lost_record_encode(first_attr(feed)->sample_type, time_ns, count, &feed->round.records);
+    lost_record_encode(first_attr(feed)->sample_type, time_ns, cpu, count, &feed->round.records);
 }
 
 void feed_comm(struct feed *feed, uint64_t time_ns, struct task_id task, const char *name, bool is_exec)
@@ -154,7 +158,7 @@ void feed_mapping(struct feed *feed, uint64_t time_ns, pid_t pid, const struct c
 bool feed_end_round(struct feed *feed)
 {
     if (feed->dropped)
-        feed_lost(feed, clock_now_ns(), feed->dropped);
+        feed_lost(feed, clock_now_ns(), ANY_CPU, feed->dropped);
     feed->dropped = 0;
     size_t size = feed->round.records.count;
     feed->queued_bytes += round_bytes(&feed->round);

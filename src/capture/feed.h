@@ -3,6 +3,7 @@
 #pragma once
 
 #include "capture/proc_maps.h"
+#include "formats/perf/encode.h"
 #include "formats/perf/task_record.h"
 
 #include <stdbool.h>
@@ -45,7 +46,8 @@ bool feed_end_round(struct feed *feed);
 /* For samplers that get whole records from the kernel. */
 void feed_kernel_record(struct feed *feed, const uint8_t *record);
 void feed_task_record(struct feed *feed, const struct task_record *task);
-void feed_lost(struct feed *feed, uint64_t time_ns, uint64_t count);
+void feed_lost(struct feed *feed, uint64_t time_ns, uint32_t cpu, uint64_t count); /* or ANY_CPU */
+byte_buffer *feed_records(struct feed *feed); /* for those that are built in place */
 
 /* Where to append records that go into the file as they are: a trace, and what describes it. */
 byte_buffer *feed_tool_records(struct feed *feed);

@@ -158,9 +158,7 @@ static bool open_with_largest_ring(struct perf_sampler *sampler, GError **error)
         if (result != RING_TOO_LARGE)
             return result == OPENED;
     }
-    return fail_as(error, ERROR_DENIED,
-                   "no locked memory is left for sample rings, perhaps because other profilers are running; raise it "
-                   "with ulimit -l, or with sysctl kernel.perf_event_mlock_kb");
+    return ring_fail_for_memory(error);
 }
 
 static bool attach(struct perf_sampler *sampler, GError **error)
@@ -286,13 +284,10 @@ static void follow_rate(struct perf_sampler *sampler)
 static void feed_untold_losses(struct perf_sampler *sampler)
 {
     uint64_t lost = 0;
-    VEC_EACH(fd, &sampler->fds) {
-        uint64_t count_and_lost[2];
-        if (read(*fd, count_and_lost, sizeof count_and_lost) == sizeof count_and_lost)
-            lost += count_and_lost[1];
-    }
+    VEC_EACH(fd, &sampler->fds)
+        lost += event_read_lost(*fd);
     if (lost > sampler->lost_told)
-        feed_lost(sampler->feed, clock_now_ns(), lost - sampler->lost_told);
+        feed_lost(sampler->feed, clock_now_ns(), ANY_CPU, lost - sampler->lost_told);
 }
 
 static void feed_what_is_running(struct perf_sampler *sampler)
@@ -305,7 +300,7 @@ static void feed_what_is_running(struct perf_sampler *sampler)
         feed_comm(sampler->feed, 0, (struct task_id){sampler->child->pid, sampler->child->pid}, name, false);
     }
     if (plan_takes_whole_cpus(plan))
-        feed_all_running_processes(sampler->feed, drain, sampler);
+        feed_all_running_processes(sampler->feed, true, drain, sampler);
     VEC_EACH(pid, &plan->processes)
         feed_running_process(sampler->feed, (pid_t)*pid);
     VEC_EACH(tid, &plan->threads)

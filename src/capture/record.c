@@ -2,24 +2,18 @@
 
 #include "base/clock.h"
 #include "base/error.h"
-#include "base/file.h"
 #include "base/text.h"
+#include "capture/capture_file.h"
 #include "capture/counting.h"
 #include "capture/perf_sampler.h"
-#include "capture/permissions.h"
 #include "capture/ptrace_sampler.h"
-#include "capture/recorder.h"
 #include "capture/sampling_attr.h"
-#include "capture/targets.h"
 #include "formats/perf/encode.h"
-#include "formats/perf/names.h"
 #include "formats/stat/writer.h"
-#include "model/naming.h"
 #include "pmu/event.h"
 #include "pmu/event_list.h"
 
 #include <inttypes.h>
-#include <signal.h>
 
 const char *const call_graph_names[] = {"auto", "fp", "dwarf", "lbr", "none", NULL};
 const char *const sampler_names[] = {"auto", "perf", "ptrace", NULL};
@@ -28,28 +22,21 @@ struct session {
     struct record_plan plan;
     struct child *child;
     struct run_watch *watch;
-    struct perf_events events;
+    struct capture_file file;
     struct perf_sampler *perf; /* NULL under ptrace */
     GError *perf_refusal;
     struct stat_plan stat_plan;
     struct counting *counting; /* optional */
-    struct recorder *recorder;
-    struct recording_facts facts;
-    GStringChunk *strings;
 };
 
 static const char *keep(struct session *session, char *text)
 {
-    const char *kept = g_string_chunk_insert(session->strings, text);
-    g_free(text);
-    return kept;
+    return capture_file_keep(&session->file, text);
 }
 
 static void add_refusal(struct session *session, const char *id, const char *message, enum privilege privilege)
 {
-    struct refusal refusal = permissions_explain(privilege);
-    vec_push(&session->facts.caveats, (struct caveat){id, message, keep(session, g_strdup(refusal.cause)),
-                                                      keep(session, g_strdup(refusal.cure))});
+    capture_file_add_refusal(&session->file, id, message, permissions_explain(privilege));
 }
 
 static void limit_frequency(struct session *session)
@@ -60,7 +47,7 @@ static void limit_frequency(struct session *session)
     if (plan->frequency || wanted > limit)
         plan->frequency = MIN(wanted, limit);
     if (!plan->period && wanted > limit && wanted != HIGHEST_FREQUENCY)
-        vec_push(&session->facts.caveats,
+        vec_push(&session->file.facts.caveats,
                  (struct caveat){
                      "rate_limited",
                      keep(session, g_strdup_printf("Sampled at %" PRIu64 " Hz, not %" PRIu64, limit, wanted)),
@@ -91,8 +78,8 @@ static void choose_ptrace(struct session *session)
     event_parse_name("cpu-clock", &attr);
     attr.sample_type = (attr.sample_type & ~(uint64_t)PERF_SAMPLE_CALLCHAIN) | PERF_SAMPLE_PERIOD;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
-    perf_events_clear(&session->events);
-    perf_events_add(&session->events, &attr, sizeof attr)->name = g_strdup("cpu-clock");
+    perf_events_clear(&session->file.events);
+    perf_events_add(&session->file.events, &attr, sizeof attr)->name = g_strdup("cpu-clock");
     if (session->perf_refusal)
         add_refusal(session, "ptrace_sampler",
                     "Sampled with ptrace, so kernel code and hardware events were not measured", PRIVILEGE_SAMPLE_OWN);
@@ -107,7 +94,7 @@ static bool choose_sampler(struct session *session, GError **error)
     if (plan->sampler != SAMPLER_PTRACE) {
         bool without_kernel = false;
         session->perf =
-            perf_sampler_open(plan, session->child, &session->events, &without_kernel, &session->perf_refusal);
+            perf_sampler_open(plan, session->child, &session->file.events, &without_kernel, &session->perf_refusal);
         if (session->perf && without_kernel)
             add_refusal(session, "kernel_not_sampled", "Time in the kernel was not sampled", PRIVILEGE_SAMPLE_KERNEL);
         if (session->perf)
@@ -124,16 +111,12 @@ static bool choose_sampler(struct session *session, GError **error)
 
 static void describe_start(struct session *session)
 {
-    struct recording_facts *facts = &session->facts;
-    g_assert(session->events.list.count);
-    facts->run = targets_describe(&session->plan, session->strings);
-    facts->run.sampler = sampler_names[session->perf ? SAMPLER_PERF : SAMPLER_PTRACE];
-    facts->run.call_graph = call_graph_names[session->plan.call_graph];
-    facts->run.stack_bytes = session->events.list.items[0].attr.sample_stack_user;
-    facts->real_ns = clock_read_ns(CLOCK_REALTIME);
-    facts->start_ns = facts->snapshot_ns = clock_now_ns();
-    facts->monotonic_ns = clock_read_ns(CLOCK_MONOTONIC);
-    facts->boot_ns = clock_read_ns(CLOCK_BOOTTIME);
+    struct run_facts *facts = &session->file.facts.run;
+    g_assert(session->file.events.list.count);
+    capture_file_describe_start(&session->file);
+    facts->sampler = sampler_names[session->perf ? SAMPLER_PERF : SAMPLER_PTRACE];
+    facts->call_graph = call_graph_names[session->plan.call_graph];
+    facts->stack_bytes = session->file.events.list.items[0].attr.sample_stack_user;
 }
 
 /* The counts are an addition, so the recording goes on without them. */
@@ -167,15 +150,9 @@ static const char *counts_text(struct session *session)
 
 static void describe_end(struct session *session)
 {
-    struct recording_facts *facts = &session->facts;
-    const struct child *child = session->child;
-    facts->end_ns = clock_now_ns();
-    if (!child || !child->has_exited)
-        return;
-    facts->run.has_exit_status = true;
-    facts->run.exit_status = child_exit_status(child);
-    if (plan_measures_command(&session->plan))
-        facts->counts = counts_text(session);
+    session->file.facts.end_ns = clock_now_ns();
+    if (session->child && session->child->has_exited && plan_measures_command(&session->plan))
+        session->file.facts.counts = counts_text(session);
 }
 
 static void describe_gaps(struct session *session, const struct ptrace_gaps *gaps)
@@ -184,17 +161,17 @@ static void describe_gaps(struct session *session, const struct ptrace_gaps *gap
     const struct rusage *usage = &session->child->usage;
     if (*gaps->privileged)
         vec_push(
-            &session->facts.caveats,
+            &session->file.facts.caveats,
             (struct caveat){"privileged_not_sampled",
                             keep(session, g_strdup_printf("%s and its children were not sampled", gaps->privileged)),
                             "a traced program would not get its privileges", "run hotlens as root"});
     if (*gaps->tracer)
-        vec_push(&session->facts.caveats,
+        vec_push(&session->file.facts.caveats,
                  (struct caveat){"debuggee_not_sampled",
                                  keep(session, g_strdup_printf("The children of %s were not sampled", gaps->tracer)),
                                  "a process can have only one tracer", cure});
     if (gaps->placeless_ns > (timeval_ns(usage->ru_utime) + timeval_ns(usage->ru_stime)) / 100)
-        vec_push(&session->facts.caveats,
+        vec_push(&session->file.facts.caveats,
                  (struct caveat){"placeless_time",
                                  keep(session, g_strdup_printf("%s of CPU time is shown as [unknown]",
                                                                text_duration(gaps->placeless_ns).text)),
@@ -203,10 +180,10 @@ static void describe_gaps(struct session *session, const struct ptrace_gaps *gap
 
 static bool sample(struct session *session, GError **error)
 {
-    struct feed *feed = recorder_feed(session->recorder);
+    struct feed *feed = recorder_feed(session->file.recorder);
     if (session->perf)
         return perf_sampler_run(session->perf, session->watch, feed, error);
-    const struct perf_event_attr *attr = &session->events.list.items[0].attr;
+    const struct perf_event_attr *attr = &session->file.events.list.items[0].attr;
     struct ptrace_plan plan = {attr->freq ? NS_PER_SECOND / attr->sample_freq : attr->sample_period,
                                attr->sample_stack_user};
     g_autoptr(GError) problem = NULL;
@@ -221,91 +198,48 @@ static bool sample(struct session *session, GError **error)
     return false;
 }
 
-static bool read_back(struct session *session, const struct read_options *reading, struct run *run, GError **error)
-{
-    g_autoptr(GBytes) bytes = file_map_read_only(perf_writer_fd(recorder_writer(session->recorder)), error);
-    g_autoptr(GHashTable) images = live_binaries_images(recorder_binaries(session->recorder));
-    struct read_options options = *reading;
-    options.known_images = images;
-    struct input input = {session->plan.output, bytes, true, clock_read_ns(CLOCK_REALTIME)};
-    if (!bytes || !run_read_input(run, &input, &options, error))
-        return false;
-    live_binaries_keep_held(recorder_binaries(session->recorder), &run->profile);
-    profile_name_locations(&run->profile, DETAIL_SOURCE);
-    return true;
-}
-
-static bool add_names(struct session *session, struct run *run, GError **error)
-{
-    byte_buffer names = {0};
-    names_section_encode(&run->profile, &names);
-    bool is_written = perf_writer_finish(recorder_writer(session->recorder), &names, error);
-    vec_clear(&names);
-    return is_written;
-}
-
-/* Even if the file could not be written to its end, what is in it is read. */
-static bool finish(struct session *session, const struct read_options *reading, struct run *run,
-                   struct record_outcome *outcome, GError **error)
-{
-    struct perf_writer *writer = recorder_writer(session->recorder);
-    bool is_written = recorder_stop(session->recorder, error);
-    is_written = is_written && perf_writer_finish(writer, NULL, error);
-    run_watch_free(g_steal_pointer(&session->watch)); /* from here on, Ctrl-C may end hotlens */
-
-    outcome->has_file = read_back(session, reading, run, is_written ? error : NULL);
-    is_written = is_written && outcome->has_file && add_names(session, run, error);
-    outcome->file_size = (uint64_t)lseek(perf_writer_fd(writer), 0, SEEK_END);
-
-    g_autoptr(GError) problem = NULL;
-    if (!live_binaries_finish(recorder_binaries(session->recorder), &problem))
-        run_add_caveat(run, (struct caveat){"store_failed", "A binary was not kept in the build-id store",
-                                            problem->message, "the recording still carries its function names"});
-    return is_written;
-}
-
 static bool run_session(struct session *session, const struct read_options *reading, struct run *run,
                         struct record_outcome *outcome, GError **error)
 {
     const struct record_plan *plan = &session->plan;
-    if (plan->command && !(session->child = child_prepare(plan->command, error)))
+    if (plan->command && !session->child && !(session->child = child_prepare(plan->command, error)))
         return false;
-    signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is a write error, as a full disk is */
     session->watch = run_watch_new(session->child, plan->duration_ns);
     limit_frequency(session);
     if (!choose_sampler(session, error))
         return false;
     start_counting(session);
     describe_start(session);
-    if (!(session->recorder = recorder_start(plan->output, &session->events, &session->facts, error)))
+    if (!capture_file_create(&session->file, error))
         return false;
 
     if (!sample(session, error)) {
-        recorder_stop(session->recorder, NULL);
-        perf_writer_withdraw(recorder_writer(session->recorder));
+        capture_file_withdraw(&session->file);
         return false;
     }
     describe_end(session);
+    if (plan->after_sampling)
+        plan->after_sampling(plan->context);
     perf_sampler_free(g_steal_pointer(&session->perf));
-    outcome->exit_status = session->facts.run.exit_status;
     outcome->was_interrupted = session->child && child_was_interrupted(session->child);
-    return finish(session, reading, run, outcome, error);
+    capture_file_close(&session->file, session->child);
+    run_watch_free(g_steal_pointer(&session->watch)); /* from here on, Ctrl-C may end hotlens */
+    return capture_file_read_back(&session->file, reading, run, outcome, error);
 }
 
 bool record(const struct record_plan *plan, const struct read_options *reading, struct run *run,
             struct record_outcome *outcome, GError **error)
 {
-    struct session session = {.plan = *plan, .strings = g_string_chunk_new(1024)};
+    struct session session = {.plan = *plan, .child = plan->child};
+    capture_file_init(&session.file, &session.plan);
     *outcome = (struct record_outcome){0};
     bool is_recorded = run_session(&session, reading, run, outcome, error);
-    recorder_free(session.recorder);
     perf_sampler_free(session.perf);
     counting_free(session.counting);
     run_watch_free(session.watch);
-    child_free(session.child);
-    perf_events_clear(&session.events);
-    recording_facts_clear(&session.facts);
+    if (!plan->child)
+        child_free(session.child);
+    capture_file_clear(&session.file);
     g_clear_error(&session.perf_refusal);
-    g_string_chunk_free(session.strings);
     return is_recorded;
 }

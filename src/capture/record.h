@@ -29,6 +29,8 @@ enum {
 
 #define HIGHEST_FREQUENCY UINT64_MAX /* as high as the kernel allows */
 
+struct child;
+
 struct record_plan {
     const char *output;
     char *const *command; /* NULL for none */
@@ -48,6 +50,12 @@ struct record_plan {
     enum sampler_choice sampler;
     bool counts_too;     /* the events of the health check, beside the samples */
     bool samples_memory; /* each sample brings its data address, level and latency, where the event has them */
+
+    /* Optional, for a command that measures more beside the samples. The child is `command`, prepared but not started,
+     * and stays the caller's. The caller's threads must block all signals. */
+    struct child *child;
+    void (*after_sampling)(void *context); /* as soon as the command has ended, before the file is read back */
+    void *context;
 };
 
 static inline bool plan_takes_whole_cpus(const struct record_plan *plan)

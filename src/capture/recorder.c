@@ -136,18 +136,30 @@ static void store_sample(struct recorder *recorder, const struct perf_event *eve
                        perf_writer_records(recorder->writer));
 }
 
+/* It comes in its final form, but for its process. */
+static void store_raw_sample(struct recorder *recorder, const uint8_t *record)
+{
+    pid_t tid = (pid_t)load_u32(record + offsetof(struct raw_sample_start, tid));
+    const struct task *task = tid ? machine_known_task(recorder->machine, tid) : NULL;
+    int32_t pid = task ? task->process->pid : tid ? -1 : 0;
+    uint8_t *copy = buffer_extend(perf_writer_records(recorder->writer), record_size(record));
+    memcpy(copy, record, record_size(record));
+    memcpy(copy + offsetof(struct raw_sample_start, pid), &pid, sizeof pid);
+}
+
 static void store_other(struct recorder *recorder, const struct perf_event *event, const uint8_t *record)
 {
     byte_buffer *out = perf_writer_records(recorder->writer);
     uint64_t sample_type = event->attr.sample_type;
     struct cursor body = record_body(record);
+    struct record_sender sender = record_sender(event, record);
     if (record_type(record) == PERF_RECORD_LOST) {
         recorder->has_lost = true;
         id_map_clear(&recorder->caught_up);
         cursor_u64(&body);
-        lost_record_encode(sample_type, record_time(event, record), cursor_u64(&body), out);
+        lost_record_encode(sample_type, record_time(event, record), sender.cpu, cursor_u64(&body), out);
     } else if (record_type(record) == PERF_RECORD_LOST_SAMPLES) {
-        lost_record_encode(sample_type, record_time(event, record), cursor_u64(&body), out);
+        lost_record_encode(sample_type, record_time(event, record), sender.cpu, cursor_u64(&body), out);
     } else if (record_type(record) == PERF_RECORD_THROTTLE) {
         throttle_record_encode(sample_type, record_time(event, record), out);
     } else if (record_type(record) == PERF_RECORD_AUX || record_type(record) == PERF_RECORD_ITRACE_START ||
@@ -172,10 +184,12 @@ static void store_record(const uint8_t *record, void *context)
     if (recorder->error)
         return;
     const struct perf_event *event = perf_event_of(recorder->fed_events, record);
-    if (record_type(record) == PERF_RECORD_SAMPLE)
-        store_sample(recorder, event, record);
-    else
+    if (record_type(record) != PERF_RECORD_SAMPLE)
         store_other(recorder, event, record);
+    else if (event && !(event->attr.sample_type & PERF_SAMPLE_IP))
+        store_raw_sample(recorder, record);
+    else
+        store_sample(recorder, event, record);
     if (perf_writer_is_full(recorder->writer))
         flush(recorder);
 }

@@ -1,5 +1,6 @@
 #include "capture/ring.h"
 
+#include "base/error.h"
 #include "formats/perf/format.h"
 
 #include <sys/mman.h>
@@ -11,6 +12,13 @@ bool ring_map(struct ring *ring, int fd, size_t size)
     if (memory != MAP_FAILED)
         *ring = (struct ring){memory, size, fd};
     return memory != MAP_FAILED;
+}
+
+bool ring_fail_for_memory(GError **error)
+{
+    return fail_as(error, ERROR_DENIED,
+                   "no locked memory is left for sample rings, perhaps because other profilers are running; raise it "
+                   "with ulimit -l, or with sysctl kernel.perf_event_mlock_kb");
 }
 
 void ring_unmap(struct ring *ring)

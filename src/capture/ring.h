@@ -1,6 +1,7 @@
 /* The buffer through which the kernel hands over one CPU's records. */
 #pragma once
 
+#include <glib.h>
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -13,6 +14,7 @@ struct ring {
 };
 
 bool ring_map(struct ring *ring, int fd, size_t size); /* sets errno on failure */
+bool ring_fail_for_memory(GError **error);             /* when not even the smallest could be mapped */
 void ring_unmap(struct ring *ring);
 
 /* Each record lasts only for its call. */

@@ -37,11 +37,9 @@ static void feed_running_mapping(const struct code_mapping *mapping, void *conte
 }
 
 /* These records have no time, which puts them before every sample. */
-static void feed_process(struct feed *feed, pid_t pid)
+static void feed_names(struct feed *feed, pid_t pid, const number_list *tids)
 {
-    number_list tids = {0};
-    list_threads(pid, &tids);
-    VEC_EACH(tid, &tids) {
+    VEC_EACH(tid, tids) {
         g_autofree char *path = g_strdup_printf("/proc/%d/task/%u/comm", pid, *tid);
         g_autofree char *name = NULL;
         size_t length;
@@ -50,25 +48,33 @@ static void feed_process(struct feed *feed, pid_t pid)
             feed_comm(feed, 0, (struct task_id){pid, (pid_t)*tid}, name, false);
         }
     }
+}
+
+static void feed_process(struct feed *feed, pid_t pid, bool with_mappings)
+{
+    number_list tids = {0};
+    list_threads(pid, &tids);
+    feed_names(feed, pid, &tids);
     /* A main thread that has exited shows no mappings, but the others do. */
     struct mapping_target target = {feed, pid};
     bool with_data = feed_wants_data_mappings(feed);
-    if (!tids.count || !proc_maps_each((pid_t)tids.items[tids.count - 1], with_data, feed_running_mapping, &target))
+    if (with_mappings &&
+        (!tids.count || !proc_maps_each((pid_t)tids.items[tids.count - 1], with_data, feed_running_mapping, &target)))
         proc_maps_each(pid, with_data, feed_running_mapping, &target);
     vec_clear(&tids);
 }
 
 void feed_running_process(struct feed *feed, pid_t pid_or_tid)
 {
-    feed_process(feed, process_of(pid_or_tid));
+    feed_process(feed, process_of(pid_or_tid), true);
 }
 
-void feed_all_running_processes(struct feed *feed, void (*between)(void *context), void *context)
+void feed_all_running_processes(struct feed *feed, bool with_mappings, void (*between)(void *context), void *context)
 {
     number_list pids = {0};
     list_numbers("/proc", &pids);
     VEC_EACH(pid, &pids) {
-        feed_process(feed, (pid_t)*pid);
+        feed_process(feed, (pid_t)*pid, with_mappings);
         between(context);
     }
     vec_clear(&pids);

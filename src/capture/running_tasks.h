@@ -8,5 +8,5 @@
 bool list_threads(pid_t pid, number_list *tids);
 
 void feed_running_process(struct feed *feed, pid_t pid_or_tid);
-void feed_all_running_processes(struct feed *feed, void (*between)(void *context), void *context);
+void feed_all_running_processes(struct feed *feed, bool with_mappings, void (*between)(void *context), void *context);
 void feed_running_kernel(struct feed *feed);

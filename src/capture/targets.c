@@ -102,6 +102,15 @@ bool targets_have_exited(const struct record_plan *plan)
     return !has_running;
 }
 
+void shell_append_word(GString *line, const char *word)
+{
+    bool is_plain = *word != '\0';
+    for (const char *at = word; *at; at++)
+        is_plain &= g_ascii_isalnum(*at) || strchr("%+,-./:=@_", *at) || (uint8_t)*at >= 0x80;
+    g_autofree char *quoted = is_plain ? NULL : g_shell_quote(word);
+    g_string_append_printf(line, "%s%s", line->len ? " " : "", quoted ? quoted : word);
+}
+
 static char *target_text(const struct record_plan *plan)
 {
     GString *text = g_string_new(NULL);
@@ -114,10 +123,8 @@ static char *target_text(const struct record_plan *plan)
             g_string_append_printf(text, "%s%s %u", text->len ? ", " : "", labels[i], *number);
     if (plan->command && text->len)
         g_string_append(text, " during:");
-    for (char *const *word = plan->command; word && *word; word++) {
-        g_autofree char *quoted = !**word || strpbrk(*word, " \t\n'\"\\$&|;<>()*?#`") ? g_shell_quote(*word) : NULL;
-        g_string_append_printf(text, "%s%s", text->len ? " " : "", quoted ? quoted : *word);
-    }
+    for (char *const *word = plan->command; word && *word; word++)
+        shell_append_word(text, *word);
     return g_string_free(text, FALSE);
 }
 

@@ -21,5 +21,7 @@ enum {
     ATTACH_TRIES = 5
 };
 
+void shell_append_word(GString *line, const char *word); /* after a space, and quoted if it needs that */
+
 /* The command and the machine; the strings are kept in `strings`. */
 struct run_facts targets_describe(const struct record_plan *plan, GStringChunk *strings);

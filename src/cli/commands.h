@@ -11,6 +11,7 @@ int cmd_record(int argc, char **argv, GError **error);
 int cmd_count(int argc, char **argv, GError **error);
 int cmd_control(int argc, char **argv, GError **error);
 int cmd_mem(int argc, char **argv, GError **error);
+int cmd_sched(int argc, char **argv, GError **error);
 int cmd_stat(int argc, char **argv, GError **error);
 int cmd_events(int argc, char **argv, GError **error);
 int cmd_report(int argc, char **argv, GError **error);

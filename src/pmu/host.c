@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <sys/mount.h>
 #include <unistd.h>
 
 #define DEVICES "/sys/bus/event_source/devices"
@@ -135,6 +136,16 @@ const struct pmu *pmu_host_find(struct pmu_host *host, const char *name)
     return NULL;
 }
 
+/* A mount that is attached nowhere: no other process sees it, and it goes with this one. -1 without the privilege. */
+static int private_tracefs(void)
+{
+    static int mount_fd = -1;
+    AUTO_FD int context = mount_fd < 0 ? fsopen("tracefs", FSOPEN_CLOEXEC) : -1;
+    if (context >= 0 && fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) == 0)
+        mount_fd = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+    return mount_fd;
+}
+
 char *pmu_host_tracefs(const struct pmu_host *host)
 {
     static const char *const mounts[] = {"/sys/kernel/tracing/events", "/sys/kernel/debug/tracing/events"};
@@ -143,7 +154,8 @@ char *pmu_host_tracefs(const struct pmu_host *host)
         if (access(path, R_OK | X_OK) == 0)
             return g_steal_pointer(&path);
     }
-    return NULL;
+    int fd = *host->root ? -1 : private_tracefs();
+    return fd < 0 ? NULL : g_strdup_printf("/proc/self/fd/%d/events", fd);
 }
 
 char *description_field(const char *text, const char *label)

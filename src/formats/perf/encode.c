@@ -14,14 +14,19 @@ void record_end(byte_buffer *out, size_t start)
     memcpy(out->items + start + offsetof(struct perf_event_header, size), &size, sizeof size);
 }
 
-void record_put_trailer(byte_buffer *out, uint64_t sample_type, pid_t pid, pid_t tid, uint64_t time_ns)
+static void put_trailer(byte_buffer *out, uint64_t sample_type, pid_t pid, pid_t tid, uint64_t time_ns, uint32_t cpu)
 {
     buffer_put_u32(out, (uint32_t)pid);
     buffer_put_u32(out, (uint32_t)tid);
     buffer_put_u64(out, time_ns);
-    buffer_put_u64(out, 0); /* the CPU */
+    buffer_put_u64(out, cpu);
     if (sample_type & PERF_SAMPLE_IDENTIFIER)
         buffer_put_u64(out, 1);
+}
+
+void record_put_trailer(byte_buffer *out, uint64_t sample_type, pid_t pid, pid_t tid, uint64_t time_ns)
+{
+    put_trailer(out, sample_type, pid, tid, time_ns, 0);
 }
 
 static void put_stack(const struct perf_sample *sample, size_t room, byte_buffer *out)
@@ -79,12 +84,12 @@ void perf_sample_encode(const struct perf_event_attr *attr, uint64_t id, const s
     record_end(out, start);
 }
 
-void lost_record_encode(uint64_t sample_type, uint64_t time_ns, uint64_t count, byte_buffer *out)
+void lost_record_encode(uint64_t sample_type, uint64_t time_ns, uint32_t cpu, uint64_t count, byte_buffer *out)
 {
     size_t start = record_begin(out, PERF_RECORD_LOST, 0);
     buffer_put_u64(out, 1);
     buffer_put_u64(out, count);
-    record_put_trailer(out, sample_type, -1, -1, time_ns);
+    put_trailer(out, sample_type, -1, -1, time_ns, cpu);
     record_end(out, start);
 }
 

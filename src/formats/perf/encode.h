@@ -17,5 +17,16 @@ void record_put_trailer(byte_buffer *out, uint64_t sample_type, pid_t pid, pid_t
 void perf_sample_encode(const struct perf_event_attr *attr, uint64_t id, const struct perf_sample *sample,
                         byte_buffer *out);
 
-void lost_record_encode(uint64_t sample_type, uint64_t time_ns, uint64_t count, byte_buffer *out);
+/* A sample of a scheduler capture, which has no address, up to the size of its raw record. */
+struct raw_sample_start {
+    struct perf_event_header header;
+    uint64_t id;
+    int32_t pid, tid;
+    uint64_t time_ns;
+    uint64_t cpu;
+};
+
+#define ANY_CPU UINT32_MAX
+
+void lost_record_encode(uint64_t sample_type, uint64_t time_ns, uint32_t cpu, uint64_t count, byte_buffer *out);
 void throttle_record_encode(uint64_t sample_type, uint64_t time_ns, byte_buffer *out);

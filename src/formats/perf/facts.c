@@ -34,6 +34,7 @@ static const struct fact_field {
 void recording_facts_clear(struct recording_facts *facts)
 {
     vec_clear(&facts->caveats);
+    vec_clear(&facts->cpus);
     counters_clear(&facts->counters);
 }
 
@@ -62,12 +63,25 @@ void recording_facts_encode(const struct recording_facts *facts, byte_buffer *ou
     }
     if (facts->run.has_exit_status)
         put_number(out, "exit_status", (uint64_t)facts->run.exit_status);
+    VEC_EACH(cpu, &facts->cpus) {
+        g_autofree char *text =
+            g_strdup_printf("%u %u %u %u %u", cpu->cpu, cpu->capacity, cpu->top_khz, cpu->first_khz, cpu->cap_khz);
+        put_text(out, "cpu", text);
+    }
     VEC_EACH(caveat, &facts->caveats) {
         put_text(out, "caveat", caveat->id);
         put_text(out, "caveat.message", caveat->message);
         put_text(out, "caveat.cause", caveat->cause);
         put_text(out, "caveat.cure", caveat->cure);
     }
+}
+
+static void take_cpu(struct recording_facts *facts, const char *text)
+{
+    uint32_t numbers[5];
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        numbers[i] = (uint32_t)g_ascii_strtoull(text, (char **)&text, 10);
+    vec_push(&facts->cpus, (struct cpu_facts){numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]});
 }
 
 static void take_fact(struct recording_facts *facts, const char *key, const char *value)
@@ -87,6 +101,8 @@ static void take_fact(struct recording_facts *facts, const char *key, const char
         facts->run.exit_status = (int)(uint8_t)number;
     } else if (g_str_has_prefix(key, COUNTER_PREFIX)) {
         counters_add(&facts->counters, SCOPE_COMMAND, key + strlen(COUNTER_PREFIX), number);
+    } else if (strcmp(key, "cpu") == 0) {
+        take_cpu(facts, value);
     } else if (strcmp(key, "caveat") == 0) {
         vec_push(&facts->caveats, (struct caveat){.id = value, .message = value});
     } else if (caveat && strcmp(key, "caveat.message") == 0) {

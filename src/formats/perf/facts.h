@@ -5,10 +5,16 @@
 #include "formats/perf/file.h"
 #include "model/run.h"
 
+/* What sysfs said at the start; 0 where it said nothing. */
+struct cpu_facts {
+    uint32_t cpu, capacity, top_khz, first_khz, cap_khz;
+};
+
 /* Our section. Strings are borrowed. */
 struct recording_facts {
     struct run_facts run;
     VEC(struct caveat) caveats;
+    VEC(struct cpu_facts) cpus; /* of a scheduler capture */
     struct counters counters;
     const char *counts;   /* as formats/stat writes them; NULL if there are none */
     uint64_t start_ns;    /* on the recording's clock, like the next two */

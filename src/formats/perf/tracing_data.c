@@ -35,6 +35,19 @@ static char *folder_of(const char *tracefs, const struct perf_event *event)
     return folder;
 }
 
+/* An IPI gives its reason as the address of one. */
+static void put_constant_strings(byte_buffer *out, const char *tracefs, const struct perf_events *events)
+{
+    g_autofree char *path = g_build_filename(tracefs, "..", "printk_formats", NULL);
+    g_autofree char *text = NULL;
+    size_t size = 0;
+    VEC_EACH(event, &events->list)
+        if (!text && g_str_has_prefix(event->name, "ipi:"))
+            g_file_get_contents(path, &text, &size, NULL);
+    buffer_put_u32(out, (uint32_t)size);
+    buffer_put(out, text, size);
+}
+
 /* trace-cmd's layout, version 0.6, with each tracepoint as a system of its own. */
 bool tracing_data_encode(const struct perf_events *events, byte_buffer *out)
 {
@@ -67,6 +80,8 @@ bool tracing_data_encode(const struct perf_events *events, byte_buffer *out)
         buffer_put_u32(out, 1);
         put_file(out, folders->pdata[i], "format");
     }
-    buffer_put_zeros(out, 4 + 4 + 8); /* the sizes of kallsyms, printk formats and saved command names */
+    buffer_put_u32(out, 0); /* kernel symbols */
+    put_constant_strings(out, tracefs, events);
+    buffer_put_u64(out, 0); /* saved command names */
     return true;
 }
