@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "model/exact_counts.h"
 
+#include <math.h>
+
 static const double NOTABLE_CYCLE_SHARE = 0.01;
 
 /* As Callgrind works them out at the end of a run. */
@@ -28,6 +30,14 @@ static double sum_of(const struct profile *profile, const char *const *names)
         sum += (double)profile->events.items[event].cost.total;
     }
     return sum;
+}
+
+double exact_branch_miss_rate(const struct profile *profile)
+{
+    const struct miss_rate *rate = &miss_rates[G_N_ELEMENTS(miss_rates) - 1];
+    double misses = sum_of(profile, rate->misses);
+    double tries = sum_of(profile, rate->tries);
+    return misses >= 0 && tries > 0 ? misses / tries : NAN;
 }
 
 static void add_misses_line(struct view *view)

@@ -13,3 +13,5 @@ void exact_hide_columns(const struct view *view, struct table *table);
 
 /* For the selected event. */
 void exact_check_cycles(struct view *view);
+
+double exact_branch_miss_rate(const struct profile *profile); /* NaN unless branches were simulated */

@@ -16,6 +16,7 @@ int cmd_stat(int argc, char **argv, GError **error);
 int cmd_events(int argc, char **argv, GError **error);
 int cmd_report(int argc, char **argv, GError **error);
 int cmd_annotate(int argc, char **argv, GError **error);
+int cmd_diff(int argc, char **argv, GError **error);
 int cmd_script(int argc, char **argv, GError **error);
 int cmd_export(int argc, char **argv, GError **error);
 int cmd_doctor(int argc, char **argv, GError **error);

@@ -28,6 +28,7 @@ static const struct command {
     {"stat", "count events, and judge a program's health from them", cmd_stat, true},
     {"report", "show the tables and findings of recordings, ours or perf's", cmd_report, false},
     {"annotate", "show a function's source lines and instructions, with their shares", cmd_annotate, false},
+    {"diff", "say whether a change helped, and where, from recordings or by running both", cmd_diff, false},
     {"script", "print one sample at a time, as perf script does", cmd_script, false},
     {"export", "convert a recording for other tools", cmd_export, false},
     {"events", "list and search what can be counted, here or on another CPU", cmd_events, false},

@@ -112,12 +112,12 @@ static int compare_paths(const void *left, const void *right)
     return strverscmp(*(char *const *)left, *(char *const *)right);
 }
 
-static bool read_folder(struct run *run, const char *path, const struct read_options *options, GError **error)
+GPtrArray *folder_files(const char *path, GError **error)
 {
     g_autoptr(GDir) folder = g_dir_open(path, 0, error);
     if (!folder)
-        return false;
-    g_autoptr(GPtrArray) files = g_ptr_array_new_with_free_func(g_free);
+        return NULL;
+    GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
     for (const char *name; (name = g_dir_read_name(folder));) {
         g_autofree char *file = g_build_filename(path, name, NULL);
         if (name[0] != '.' && !g_str_has_suffix(name, ".old") && g_file_test(file, G_FILE_TEST_IS_REGULAR) &&
@@ -125,6 +125,14 @@ static bool read_folder(struct run *run, const char *path, const struct read_opt
             g_ptr_array_add(files, g_steal_pointer(&file));
     }
     g_ptr_array_sort(files, compare_paths);
+    return files;
+}
+
+static bool read_folder(struct run *run, const char *path, const struct read_options *options, GError **error)
+{
+    g_autoptr(GPtrArray) files = folder_files(path, error);
+    if (!files)
+        return false;
     for (unsigned i = 0; i < files->len; i++)
         if (!run_read(run, files->pdata[i], options, error))
             return false;

@@ -22,6 +22,9 @@ struct read_options {
 /* "-" is the standard input, and a folder is all the files in it. Locations are left unnamed. */
 bool run_read(struct run *run, const char *path, const struct read_options *options, GError **error);
 
+/* The paths of those that run_read() takes, in its order. */
+GPtrArray *folder_files(const char *path, GError **error);
+
 /* Whether it is "-", a folder, a pipe, or a file in a format that can be read. */
 bool path_is_recording(const char *path);
 

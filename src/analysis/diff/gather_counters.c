@@ -1,0 +1,92 @@
+/* The figures of counters, and the metrics that are worked out from them. */
+#include "analysis/diagnosis.h"
+#include "analysis/diff/comparison.h"
+#include "analysis/exact_summary.h"
+#include "base/clock.h"
+
+#include <math.h>
+
+static const double TIME_SLICE_NS = 4 * NS_PER_MS;
+static const double MEMORY_STEP = 256 << 10; /* the kernel sums resident pages in batches */
+
+static const struct summary_metric {
+    const char *id;
+    enum value_kind unit;
+    enum sense sense;
+} summary_metrics[] = {
+    {"ipc", VALUE_REAL, MORE_IS_BETTER},
+    {"branch_miss_rate", VALUE_SHARE, MORE_IS_WORSE},
+    {"frontend_bound", VALUE_SHARE, MORE_IS_WORSE},
+    {"frontend_stall_cycles", VALUE_SHARE, MORE_IS_WORSE},
+    /* These rise when anything else is cured. */
+    {"backend_bound", VALUE_SHARE, MORE_IS_NEITHER},
+    {"bad_speculation", VALUE_SHARE, MORE_IS_NEITHER},
+    {"retiring", VALUE_SHARE, MORE_IS_NEITHER},
+};
+
+static bool is_one_of(const char *event, const char *const *names)
+{
+    return filter_takes_event(&(struct sample_filter){.events = (char **)names}, event);
+}
+
+static struct measure measure_of(const struct gatherer *gatherer, const struct counter_series *series)
+{
+    static const char *const erratic[] = {COUNTER_WALL_TIME, COUNTER_SYSTEM_TIME, "context-switches", "cs",
+                                          "cpu-migrations",  "migrations",        "major-faults",     NULL};
+    static const char *const costs[] = {"task-clock", "cpu-clock", "cycles", "instructions", NULL};
+    const struct sample_filter *filter = gatherer->comparison->options->filter;
+    bool is_main = filter->events || strcmp(series->event, COUNTER_WALL_TIME) == 0 ||
+                   (!run_has_profile(gatherer->view.run) && is_one_of(series->event, costs));
+    bool is_erratic = is_one_of(series->event, erratic) || strstr(series->event, "switches");
+    enum value_kind unit = series_value(series, 0).kind;
+    return (struct measure){SUBJECT_TOTAL,
+                            series->event,
+                            unit,
+                            .steadiness = is_erratic ? ERRATIC : STEADY,
+                            .jitter = unit == VALUE_NANOSECONDS ? TIME_SLICE_NS
+                                      : is_erratic              ? 10
+                                                                : 0,
+                            .is_level = strcmp(series->event, COUNTER_PEAK_MEMORY) == 0,
+                            .is_main = is_main};
+}
+
+static double grain_of(const struct counter_series *series, enum value_kind unit)
+{
+    /* CPU time is split between these two by the timer's tick. */
+    if (strcmp(series->event, COUNTER_USER_TIME) == 0 || strcmp(series->event, COUNTER_SYSTEM_TIME) == 0)
+        return TIME_SLICE_NS;
+    return strcmp(series->event, COUNTER_PEAK_MEMORY) == 0 ? MEMORY_STEP : unit == VALUE_REAL ? 0 : 1;
+}
+
+static void gather_metric(struct gatherer *gatherer, const struct summary_metric *metric, enum steadiness steadiness,
+                          double value)
+{
+    if (isfinite(value))
+        gather_total(
+            gatherer,
+            (struct measure){SUBJECT_METRIC, metric->id, metric->unit, metric->sense, steadiness, .is_level = true},
+            (struct reading){0}, value);
+}
+
+void gather_counters(struct gatherer *gatherer)
+{
+    const struct diff_options *options = gatherer->comparison->options;
+    const struct run *run = gatherer->view.run;
+    gather_metric(gatherer, &summary_metrics[1], EXACT, exact_branch_miss_rate(&run->profile));
+    /* Counters cover the whole run, whatever part of the samples was chosen. */
+    if (!run_has_counters(run) || filter_narrows_run(options->filter))
+        return;
+    struct metrics *metrics = metrics_new(&run->counters, options->report);
+    for (size_t i = 0; i < run->counters.series.count; i++) {
+        const struct counter_series *series = &run->counters.series.items[i];
+        if (isnan(metrics->totals[i]) || !filter_takes_event(options->filter, series->event))
+            continue;
+        struct measure measure = measure_of(gatherer, series);
+        struct reading reading = {.grain = grain_of(series, measure.unit),
+                                  .standard_error = metrics->series[i].spread * metrics->totals[i]};
+        gather_total(gatherer, measure, reading, metrics->totals[i]);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(summary_metrics); i++)
+        gather_metric(gatherer, &summary_metrics[i], STEADY, metrics_value(metrics, summary_metrics[i].id));
+    metrics_free(metrics);
+}

@@ -1,0 +1,239 @@
+#include "cli/diff_run.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    FIRST_LOOK = 6,   /* pairs */
+    SHOWN_LOG = 2000, /* bytes of a failed command's messages */
+};
+
+static const char *const side_names[] = {"before", "after"};
+static const int stopping_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
+struct session {
+    const struct run_plan *plan;
+    struct input_settings *input;
+    struct comparison *comparison;
+    char **tool;
+    char **words[SIDE_COUNT];
+    char *scratch;
+    uint64_t started_ns;
+    size_t pairs;
+};
+
+static volatile sig_atomic_t stop_signal;
+static volatile sig_atomic_t running_pid;
+
+/* A terminal sends its Ctrl-C to the whole group itself. */
+static void note_stop(int number, siginfo_t *info, G_GNUC_UNUSED void *context)
+{
+    stop_signal = number;
+    if (running_pid && info->si_code != SI_KERNEL)
+        kill(running_pid, number);
+}
+
+static void catch_stops(bool catches)
+{
+    struct sigaction action = {.sa_sigaction = note_stop, .sa_flags = SA_SIGINFO | SA_RESTART};
+    for (size_t i = 0; i < G_N_ELEMENTS(stopping_signals); i++)
+        if (signal(stopping_signals[i], SIG_DFL) == SIG_IGN)
+            signal(stopping_signals[i], SIG_IGN);
+        else if (catches)
+            sigaction(stopping_signals[i], &action, NULL);
+}
+
+struct run *diff_read(struct input_settings *input, const char *path, GError **error)
+{
+    struct input_settings own = *input;
+    own.paths = (char *[]){(char *)path, NULL};
+    return input_read(&own, error);
+}
+
+static bool needs_shell(const char *command)
+{
+    return strpbrk(command, "|&;<>()$`*?[{~#!\n") || memchr(command, '=', strcspn(command, " "));
+}
+
+static bool parse_commands(struct session *session, GError **error)
+{
+    static const char *const tools[] = {"profile", "record", "count", "stat", "mem", "sched", "trace", NULL};
+    const struct run_plan *plan = session->plan;
+    const char *tool = plan->tool           ? plan->tool
+                       : plan->needs_stacks ? "profile -F 4999"
+                                            : "profile -F 4999 --call-graph none";
+    if (!g_shell_parse_argv(tool, NULL, &session->tool, NULL) || !g_strv_contains(tools, session->tool[0]))
+        return fail_as(error, ERROR_USAGE, "--with takes profile, count, stat, mem, sched or trace, and its options");
+    /* If one has the cost of a shell, so has the other. */
+    bool has_shell = needs_shell(plan->commands[BEFORE]) || needs_shell(plan->commands[AFTER]);
+    EACH_SIDE(side) {
+        if (!g_shell_parse_argv(plan->commands[side], NULL, &session->words[side], NULL))
+            return fail_as(error, ERROR_USAGE, "'%s' is not a command", plan->commands[side]);
+        if (has_shell) {
+            g_strfreev(session->words[side]);
+            session->words[side] = g_strdupv((char *[]){"/bin/sh", "-c", (char *)plan->commands[side], NULL});
+        }
+    }
+    return true;
+}
+
+static bool fail_with_log(const char *command, int status, const char *log_path, GError **error)
+{
+    g_autofree char *log = NULL;
+    size_t size = 0;
+    g_file_get_contents(log_path, &log, &size, NULL);
+    const char *tail = size ? g_strchomp(log + size - MIN(size, SHOWN_LOG)) : "";
+    return fail(error, "'%s' failed with exit status %d, so there is nothing to compare%s%s", command,
+                WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), *tail ? ". Its last words:\n" : "",
+                tail);
+}
+
+/* A recorder changes its process's signals and limits, so each run has a process of its own. */
+static bool measure(struct session *session, enum side side, const char *output, GError **error)
+{
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_strv_builder_add(builder, "hotlens");
+    g_strv_builder_addv(builder, (const char **)session->tool);
+    g_strv_builder_add_many(builder, "-q", "-o", output, "--", NULL);
+    g_strv_builder_addv(builder, (const char **)session->words[side]);
+    g_auto(GStrv) argv = g_strv_builder_end(builder);
+
+    g_autofree char *log_path = g_build_filename(session->scratch, "log", NULL);
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log_path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    pid_t pid;
+    int cause = posix_spawn(&pid, "/proc/self/exe", &actions, NULL, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (cause)
+        return fail(error, "cannot start hotlens %s: %s", session->tool[0], g_strerror(cause));
+    int status = 0;
+    running_pid = pid;
+    bool has_ended = TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) == pid;
+    running_pid = 0;
+    if (!has_ended)
+        return fail_errno(error, "cannot wait for '%s'", session->plan->commands[side]);
+    return !status || stop_signal || fail_with_log(session->plan->commands[side], status, log_path, error);
+}
+
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int type,
+                        G_GNUC_UNUSED struct FTW *place)
+{
+    return remove(path);
+}
+
+static void remove_tree(const char *path)
+{
+    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static uint64_t elapsed_ns(const struct session *session)
+{
+    return clock_read_ns(CLOCK_MONOTONIC) - session->started_ns;
+}
+
+/* The first pair meets cold caches. It is dropped, unless runs are too long to spare one. */
+static bool run_pair(struct session *session, enum side first, bool may_warm_up, GError **error)
+{
+    const struct run_plan *plan = session->plan;
+    g_auto(GStrv) paths = g_new0(char *, SIDE_COUNT + 1);
+    EACH_SIDE(side)
+        paths[side] = g_strdup_printf("%s/%s/%04zu.data", plan->keep ? plan->keep : session->scratch, side_names[side],
+                                      session->pairs + 1);
+    bool is_good =
+        measure(session, first, paths[first], error) && (stop_signal || measure(session, !first, paths[!first], error));
+    bool counts = is_good && !stop_signal && !(may_warm_up && elapsed_ns(session) < plan->budget_ns / 10);
+    EACH_SIDE(side) {
+        g_autoptr(recorded_run) run = counts && is_good ? diff_read(session->input, paths[side], error) : NULL;
+        is_good &= run || !counts;
+        if (run)
+            comparison_add(session->comparison, side, run, plan->commands[side]);
+        if (!run || !plan->keep)
+            remove_tree(paths[side]);
+    }
+    session->pairs += counts;
+    return is_good;
+}
+
+/* Each two pairs have both orders, so that going first favours neither. Once something has changed, the rest gets as
+ * many runs again to show itself. */
+static bool run_pairs(struct session *session, GError **error)
+{
+    const struct run_plan *plan = session->plan;
+    size_t pairs_at_change = 0;
+    enum side first = BEFORE;
+    for (bool is_first = true; !stop_signal; is_first = false) {
+        first = session->pairs % 2 ? !first : g_random_boolean();
+        uint64_t pair_start_ns = elapsed_ns(session);
+        if (!run_pair(session, first, is_first, error))
+            return false;
+        uint64_t now_ns = elapsed_ns(session);
+        if (isatty(STDERR_FILENO))
+            fprintf(stderr, "\r\033[KRunning both in turn… %zu times each, %s; Ctrl-C gives the answer so far",
+                    session->pairs, text_duration(now_ns).text);
+        if (plan->runs ? session->pairs >= plan->runs : session->pairs && 2 * now_ns - pair_start_ns > plan->budget_ns)
+            break;
+        /* A name that is in no run yet may be a rare function, but not for long. */
+        struct diff_outcome outcome;
+        bool is_late = session->pairs >= FIRST_LOOK;
+        if (!session->pairs || session->pairs % 2 ||
+            !comparison_judge(session->comparison, &outcome, is_late ? error : NULL)) {
+            if (*error)
+                return false;
+            continue;
+        }
+        pairs_at_change = !outcome.has_change || !is_late ? 0 : pairs_at_change ? pairs_at_change : session->pairs;
+        if (!plan->runs && ((outcome.is_clear && (is_late || outcome.is_exact)) ||
+                            (pairs_at_change && session->pairs >= 2 * pairs_at_change)))
+            break;
+    }
+    return session->pairs || fail(error, "stopped before both commands had run");
+}
+
+static bool make_folders(struct session *session, GError **error)
+{
+    if (!(session->scratch = g_dir_make_tmp("hotlens-diff-XXXXXX", error)))
+        return false;
+    EACH_SIDE(side) {
+        const char *top = session->plan->keep ? session->plan->keep : session->scratch;
+        g_autofree char *path = g_build_filename(top, side_names[side], NULL);
+        g_autoptr(GDir) folder = g_mkdir_with_parents(path, 0777) == 0 ? g_dir_open(path, 0, NULL) : NULL;
+        if (!folder)
+            return fail_errno(error, "cannot create %s", path);
+        if (g_dir_read_name(folder))
+            return fail(error, "%s holds files already; give --keep a new folder", path);
+    }
+    return true;
+}
+
+bool diff_run(const struct run_plan *plan, struct input_settings *input, struct comparison *comparison, GError **error)
+{
+    struct session session = {plan, input, comparison, .started_ns = clock_read_ns(CLOCK_MONOTONIC)};
+    comparison_pair_runs(comparison);
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, the kernel discards exit statuses */
+    catch_stops(true);
+    bool is_run = parse_commands(&session, error) && make_folders(&session, error) && run_pairs(&session, error);
+    if (isatty(STDERR_FILENO))
+        fputs("\r\033[K", stderr);
+    if (session.scratch)
+        remove_tree(session.scratch);
+    catch_stops(false);
+    /* A gate that a CI system cancels has not passed. */
+    if (stop_signal && stop_signal != SIGINT)
+        raise(stop_signal);
+    g_free(session.scratch);
+    g_strfreev(session.tool);
+    EACH_SIDE(side)
+        g_strfreev(session.words[side]);
+    return is_run;
+}
