@@ -17,6 +17,7 @@
 #include "analysis/mix_findings.h"
 #include "analysis/region_findings.h"
 #include "analysis/region_tables.h"
+#include "analysis/sched/tables.h"
 #include "analysis/side_events.h"
 #include "analysis/slice_tables.h"
 #include "analysis/spot_tables.h"
@@ -29,6 +30,7 @@
 
 enum {
     ASKED_ROWS = 40,      /* in text, of a table that was asked for by name */
+    SCHED_ROWS = 20,      /* likewise, as SmartPerf has them */
     GRAPH_FUNCTIONS = 10, /* likewise, each with its neighbours */
 };
 
@@ -36,11 +38,13 @@ enum {
 static const struct table_entry {
     const struct table_kind *kind;
     size_t brief_rows, screen_rows;
-    bool is_too_large_unasked; /* a row for every distinct path, which can be millions */
-    bool needs_several_rows;   /* to be worth a reader's time */
-    bool yields_to_profile;    /* beside one, text has its gist in the headlines */
+    bool is_too_large_unasked;                       /* a row for every distinct path, which can be millions */
+    bool needs_several_rows;                         /* to be worth a reader's time */
+    bool yields_to_profile;                          /* beside one, text has its gist in the headlines */
+    size_t asked_rows;                               /* in place of ASKED_ROWS */
+    bool (*is_of_interest)(const struct view *view); /* to a reader who names no table; NULL if it always is */
 } entries[] = {
-    {&events_table, SIZE_MAX, 0, .needs_several_rows = true},
+    {&events_table, SIZE_MAX, 0, .needs_several_rows = true, .is_of_interest = events_are_sampled},
     {&memory_levels_table, SIZE_MAX, .screen_rows = SIZE_MAX},
     {&memory_caches_table, .brief_rows = SIZE_MAX},
     {&memory_functions_table, 10, .screen_rows = 5},
@@ -70,6 +74,24 @@ static const struct table_entry {
     {.kind = &cpus_table},
     {.kind = &call_depth_table},
     {.kind = &stack_ends_table},
+    {&sched_cpus_table, 64, 16, .asked_rows = MOST_CPUS},
+    {&cpu_frequency_table, SCHED_ROWS, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_cpus},
+    {&frequency_threads_table, SCHED_ROWS, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_frequency},
+    {&cpu_idle_table, SCHED_ROWS, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_cpus},
+    {&sched_threads_table, SCHED_ROWS, 10, .asked_rows = SCHED_ROWS},
+    {&thread_cores_table, 8, .asked_rows = SCHED_ROWS},
+    {&class_threads_table, .asked_rows = SCHED_ROWS},
+    {&thread_cpus_table, 3, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_threads},
+    {&thread_frequency_table, 3, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_threads},
+    {&longest_runs_table, .asked_rows = SCHED_ROWS},
+    {&thread_switches_table, .asked_rows = SCHED_ROWS},
+    {&migrations_table, .asked_rows = SCHED_ROWS},
+    {&process_threads_table, .asked_rows = SCHED_ROWS},
+    {&thread_states_table, 8, 5, .asked_rows = SCHED_ROWS},
+    {&wakeup_latency_table, 5, 5, .asked_rows = SCHED_ROWS},
+    {&wakeups_table, 8, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_threads},
+    {&preemptions_table, 8, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_threads},
+    {&cpu_irq_table, 8, 4, .asked_rows = SCHED_ROWS},
     {&metrics_table, .brief_rows = SIZE_MAX, .yields_to_profile = true},
     {&topdown_table, .brief_rows = SIZE_MAX, .yields_to_profile = true},
     {&bandwidth_table, .brief_rows = 48},
@@ -86,9 +108,9 @@ static const struct table_entry {
 };
 
 /* Each adds the facts, headlines and findings that the files allow, in this order. */
-static void (*const examiners[])(struct view *view) = {summary_describe_run, exact_describe_counts, trust_examine,
-                                                       memory_examine,       causes_examine,        branches_examine,
-                                                       regions_examine,      diagnosis_examine};
+static void (*const examiners[])(struct view *view) = {
+    summary_describe_run, exact_describe_counts, trust_examine,     memory_examine, causes_examine,
+    branches_examine,     regions_examine,       diagnosis_examine, sched_describe, sched_examine};
 
 enum {
     ENTRY_COUNT = G_N_ELEMENTS(entries)
@@ -131,11 +153,17 @@ struct plan {
     bool was_asked_for;
 };
 
-/* Regions have `metrics` and `counters` tables of their own. */
+/* Tables that share an id: regions have `metrics` and `counters` of their own, and a schedule `cpus` and `threads`. */
 static bool has_stand_in(const struct table_kind *kind, const struct run *run)
 {
-    return run_has_regions(run) ? kind == &metrics_table || kind == &counters_table
-                                : kind == &region_metrics_table || kind == &region_counters_table;
+    if (kind == &metrics_table || kind == &counters_table)
+        return run_has_regions(run);
+    if (kind == &region_metrics_table || kind == &region_counters_table)
+        return !run_has_regions(run);
+    bool is_only_schedule = run->schedule && !run_has_profile(run);
+    if (kind == &cpus_table || kind == &threads_table)
+        return is_only_schedule;
+    return (kind == &sched_cpus_table || kind == &sched_threads_table) && !is_only_schedule;
 }
 
 static struct plan plan_table(struct view *view, const struct table_entry *entry)
@@ -149,7 +177,8 @@ static struct plan plan_table(struct view *view, const struct table_entry *entry
 
     if (has_stand_in(kind, view->run))
         return plan;
-    if (!plan.was_asked_for && !(kind->applies ? kind->applies(view->run) : run_has_profile(view->run)))
+    bool applies = kind->applies ? kind->applies(view->run) : run_has_profile(view->run);
+    if (!plan.was_asked_for && !applies)
         return plan;
 
     bool is_about_memory = kind->applies == run_has_accesses;
@@ -163,7 +192,10 @@ static struct plan plan_table(struct view *view, const struct table_entry *entry
         size_t usual_rows = options->length == REPORT_SCREEN ? entry->screen_rows : entry->brief_rows;
         if (entry->yields_to_profile && !run_has_only_counters(view->run))
             usual_rows = 0;
-        plan.top = is_wanted ? MAX(ASKED_ROWS, entry->yields_to_profile ? entry->brief_rows : 0) : usual_rows;
+        if (applies && entry->is_of_interest && !entry->is_of_interest(view))
+            usual_rows = 0;
+        size_t asked_rows = entry->asked_rows ? entry->asked_rows : ASKED_ROWS;
+        plan.top = is_wanted ? MAX(asked_rows, entry->yields_to_profile ? entry->brief_rows : 0) : usual_rows;
         bool is_other_tree = (kind == &call_tree_table && options->graph != GRAPH_CALLERS_FIRST) ||
                              (kind == &inverted_tree_table && options->graph != GRAPH_CALLEES_FIRST);
         is_wanted |= !asked && !options->function && usual_rows && !is_other_tree;
@@ -180,6 +212,7 @@ static struct plan plan_table(struct view *view, const struct table_entry *entry
     if (options->hides_inclusive && !kind->needs_stacks)
         table_hide_column(plan.table, "inclusive_share");
     exact_hide_columns(view, plan.table);
+    plan.table->is_unrecorded = !applies && entry->asked_rows;
     return plan;
 }
 
@@ -188,7 +221,7 @@ static void fill_tables(struct view *view, const struct plan *plans, bool for_wh
     for (size_t i = 0; i < ENTRY_COUNT; i++) {
         const struct table_kind *kind = entries[i].kind;
         view->top = plans[i].top;
-        if (plans[i].table && kind->is_for_whole_run == for_whole_run &&
+        if (plans[i].table && !plans[i].table->is_unrecorded && kind->is_for_whole_run == for_whole_run &&
             (!view->is_side_event || kind->has_side_events) && (!kind->needs_stacks || view->event->has_stacks) &&
             (!kind->needs_samples || !view->event->is_exact))
             kind->fill(view, plans[i].table);

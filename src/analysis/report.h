@@ -1,6 +1,7 @@
 /* Turns a run into the document of its report. */
 #pragma once
 
+#include "base/parse.h"
 #include "disasm/disasm.h"
 #include "model/document.h"
 #include "model/run.h"
@@ -23,6 +24,13 @@ enum tree_sides {
     TREE_CALLER,
     TREE_CALLING,
     TREE_BOTH,
+};
+
+enum core_class {
+    CORE_BIG,
+    CORE_MIDDLE,
+    CORE_LITTLE,
+    CORE_CLASS_COUNT
 };
 
 struct event_key {
@@ -50,6 +58,10 @@ struct report_options {
     const char *cpu_model; /* in place of the one that the files name */
     uint64_t slots;        /* a cycle, likewise; 0 if not given */
     char *thresholds;      /* the user's rows, or NULL */
+
+    /* For schedules. */
+    number_list cores[CORE_CLASS_COUNT]; /* all empty to detect them */
+    uint64_t khz;                        /* the only frequency to list, or 0 */
 
     /* callgrind_annotate's. */
     char **shown_events;

@@ -35,6 +35,19 @@ const struct table_kind processes_table = {"processes", "Processes",
                                                                    {0}},
                                            .fill = fill_processes, .has_side_events = true};
 
+/* A schedule beside the profile knows exactly what samples only estimate. Returns its threads by tid. */
+static struct id_map index_scheduled_threads(const struct run *run)
+{
+    struct id_map ids = {0};
+    for (uint32_t i = 0; schedule_has(run->schedule, SCHED_EVENT_SWITCH) && i < run->schedule->threads.count; i++) {
+        /* A tid that was used twice does not say which of them a sample is of. */
+        uint32_t tid = (uint32_t)run->schedule->threads.items[i].tid;
+        if (id_map_intern(&ids, tid, 0, i) != i)
+            id_map_set(&ids, tid, 0, (uint32_t)run->schedule->threads.count);
+    }
+    return ids;
+}
+
 static void fill_threads(struct view *view, struct table *table)
 {
     /* A thread that was renamed is one row, under its latest name. */
@@ -49,14 +62,22 @@ static void fill_threads(struct view *view, struct table *table)
     for (size_t thread = 0; thread < view->event->thread_costs.count; thread++)
         cost_add(&self[row_of[thread]], view->event->thread_costs.items[thread]);
 
+    const struct schedule *schedule = view->run->schedule;
+    struct id_map scheduled = index_scheduled_threads(view->run);
     ranking rows = view_rank(view, table, self, NULL, profile->threads.count);
     VEC_EACH(row, &rows) {
         const struct profile_thread *thread = &profile->threads.items[row->id];
         const struct profile_process *process = &profile->processes.items[thread->process];
+        uint32_t id = id_map_get(&scheduled, (uint32_t)thread->tid, 0);
+        const struct sched_thread *runs =
+            id != NO_ID && id < schedule->threads.count ? &schedule->threads.items[id] : NULL;
         table_add_row(table, view_event(view), COST_CELLS(view, row), task_id(view, thread->tid),
                       text_value(thread->name), task_id(view, process->pid), text_value(process->name),
-                      view_time(view, row->self), NULL_VALUE, NULL_VALUE);
+                      runs ? NANOSECONDS_VALUE(runs->state_ns[THREAD_RUNNING]) : view_time(view, row->self),
+                      runs ? COUNT_VALUE(runs->switches) : NULL_VALUE,
+                      runs ? NANOSECONDS_VALUE(runs->longest_run_ns) : NULL_VALUE);
     }
+    id_map_clear(&scheduled);
     vec_clear(&rows);
 }
 
@@ -81,10 +102,13 @@ static void fill_cpus(struct view *view, struct table *table)
         struct cost busy = row->self;
         busy.total -= row->id < event->idle_totals.count ? event->idle_totals.items[row->id] : 0;
         bool has_usage = event->counts_time && !event->counts_waiting && !view->options->is_filtered;
-        table_add_row(table, view_event(view), COST_CELLS(view, row), INTEGER_VALUE(row->id), view_time(view, busy),
-                      has_usage ? share_value(MIN(busy.total, view->run->duration_ns), view->run->duration_ns)
-                                : NULL_VALUE,
-                      NULL_VALUE);
+        const struct schedule *schedule = view->run->schedule;
+        const struct sched_cpu *runs =
+            schedule && row->id < schedule->cpus.count ? &schedule->cpus.items[row->id] : NULL;
+        table_add_row(
+            table, view_event(view), COST_CELLS(view, row), INTEGER_VALUE(row->id), view_time(view, busy),
+            has_usage ? share_value(MIN(busy.total, view->run->duration_ns), view->run->duration_ns) : NULL_VALUE,
+            runs && runs->has_switches && !schedule->chooses_threads ? COUNT_VALUE(runs->switches) : NULL_VALUE);
     }
     vec_clear(&rows);
 }
@@ -105,15 +129,38 @@ static void fill_events(struct view *view, struct table *table)
         table_add_row(table, text_value(event->name), event->is_exact ? NULL_VALUE : COUNT_VALUE(event->cost.samples),
                       event->counts_time ? NANOSECONDS_VALUE(event->cost.total) : COUNT_VALUE(event->cost.total),
                       text_value(event->counts_time ? "ns" : "count"));
+    if (!view->run->schedule)
+        return;
+    VEC_EACH(type, &view->run->schedule->types) {
+        bool is_sampled = false;
+        VEC_EACH(event, &view->profile->events)
+            is_sampled |= strcmp(event->name, type->name) == 0;
+        if (type->count && !is_sampled)
+            table_add_row(table, text_value(type->name), COUNT_VALUE(type->count), COUNT_VALUE(type->count),
+                          text_value("count"));
+    }
 }
 
-const struct table_kind events_table = {"events", "Events",
+static bool has_events(const struct run *run)
+{
+    return run_has_profile(run) || run->schedule;
+}
+
+bool events_are_sampled(const struct view *view)
+{
+    return view->profile->events.count > 1;
+}
+
+const struct table_kind events_table = {"events",
+                                        "Events",
                                         (const struct column[]){{"event", "Event", COLUMN_PLAIN},
                                                                 {"samples", "Samples", COLUMN_PLAIN},
                                                                 {"total", "Total", COLUMN_PLAIN},
                                                                 {"unit", NULL, COLUMN_PLAIN},
                                                                 {0}},
-                                        .fill = fill_events, .is_for_whole_run = true};
+                                        .fill = fill_events,
+                                        .applies = has_events,
+                                        .is_for_whole_run = true};
 
 static void fill_gauges(struct view *view, struct table *table)
 {

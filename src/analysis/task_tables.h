@@ -4,3 +4,5 @@
 #include "analysis/view.h"
 
 extern const struct table_kind processes_table, threads_table, cpus_table, events_table, gauges_table;
+
+bool events_are_sampled(const struct view *view); /* several of them */

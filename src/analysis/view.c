@@ -92,6 +92,7 @@ void view_clear(struct view *view)
     forget_estimate(view);
     side_events_free(view->side);
     diagnosis_free(view->diagnosis);
+    g_free(view->core_classes);
     arc_graph_clear(&view->graph);
     weighed_tree_clear(&view->calls);
     named_stacks_clear(&view->stacks);

@@ -46,7 +46,8 @@ struct view {
     const struct profile_event *event;
     struct weighed_tree calls; /* of exact counts, only one level deep */
 
-    struct diagnosis *diagnosis; /* of the counters */
+    struct diagnosis *diagnosis;       /* of the counters */
+    struct core_classes *core_classes; /* of the schedule */
 
     struct side_events *side; /* optional */
     bool is_side_event;

@@ -70,3 +70,9 @@ static inline uint32_t id_map_intern(struct id_map *map, uint64_t key, uint32_t 
     }
     return slot->id_plus_one - 1;
 }
+
+static inline void id_map_set(struct id_map *map, uint64_t key, uint32_t subkey, uint32_t id)
+{
+    if (id_map_intern(map, key, subkey, id) != id)
+        id_map_probe(map, key, subkey)->id_plus_one = id + 1;
+}

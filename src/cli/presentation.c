@@ -171,6 +171,8 @@ void presentation_clear(struct presentation *presentation)
     VEC_EACH(key, &presentation->report.sort_events)
         g_free(key->name);
     vec_clear(&presentation->report.sort_events);
+    for (size_t class = 0; class < CORE_CLASS_COUNT; class ++)
+        vec_clear(&presentation->report.cores[class]);
     g_strfreev(presentation->report.shown_events);
     g_strfreev(presentation->report.source_roots);
     g_strfreev(presentation->report.tables);

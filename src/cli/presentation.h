@@ -26,6 +26,7 @@ extern const struct option_spec format_options[];    /* for an enum format */
 extern const struct option_spec table_options[];     /* for a struct report_options */
 extern const struct option_spec row_options[];       /* those of them that need no stacks */
 extern const struct option_spec diagnosis_options[]; /* likewise, for counters */
+extern const struct option_spec schedule_options[];  /* likewise, for schedules */
 extern const struct option_spec graph_options[]; /* likewise; apart, because -g means something else when recording */
 
 extern const struct option_spec exact_options[]; /* likewise: those of callgrind_annotate */

@@ -19,6 +19,7 @@ int cmd_report(int argc, char **argv, GError **error)
                                           {exact_options, &presentation.report},
                                           {exact_listing_options, &presentation.report},
                                           {diagnosis_options, &presentation.report},
+                                          {schedule_options, &presentation.report},
                                           {input_options, &input},
                                           {sunway_read_options, &input.read},
                                           {sunway_report_options, &presentation.report},

@@ -106,6 +106,7 @@ struct table {
     uint32_t hidden_columns;    /* a bit for each that the text form leaves out this time */
     struct column *own_columns; /* NULL until they differ from the static ones */
     size_t omitted_rows;        /* left out by --top */
+    bool is_unrecorded;         /* it was asked for, but the files lack its kind of data */
     bool indents_only_children; /* which a call tree, with its long chains, has no room for */
 };
 

@@ -7,6 +7,7 @@
 #include "model/memory_profile.h"
 #include "model/profile.h"
 #include "model/regions.h"
+#include "model/schedule.h"
 #include "model/timeline.h"
 
 /* Something that was not measured, or that is wrong with a file. */
@@ -52,6 +53,7 @@ struct run {
     struct memory_profile memory;
     struct branch_sites branches;
     struct timeline timeline;
+    struct schedule *schedule; /* NULL without a scheduler trace */
     struct counters counters;
     struct regions regions;
     struct activity activity;

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Each comment gives the fields that the kind uses, beside those that all have. */
+/* Each comment gives the fields that the kind uses, beside those that all have. An exit follows its entry. */
 enum sched_kind {
     SCHED_EVENT_OTHER,         /* only counted */
     SCHED_EVENT_SWITCH,        /* prev_tid, prev_name, prev_state; tid, name of the next thread */
@@ -61,6 +61,7 @@ struct sched_event {
     /* The task that was running then; NO_TASK if the format does not say. A switch takes no notice of it. */
     int32_t current_tid, current_pid;
     struct text_span current_name; /* no placeholder such as <...> */
+    bool in_interrupt;             /* by the record's flags, where the format has them: hard or soft */
 
     /* prev_tid is NO_TASK in Perfetto's compact switches. Tid 0 is the idle task. */
     int32_t tid, prev_tid;

@@ -12,7 +12,7 @@ struct schedule;
 /* Fails if the run has a schedule already: two traces of one machine cannot be added up. */
 struct schedule *schedule_begin(struct run *run, const struct sample_filter *filter, GError **error);
 
-/* Every event has a type, under the file's own name for it, by which it is counted. Look it up once. */
+/* Every event has a type, under the file's own name for it, by which the `events` table counts it. Look it up once. */
 uint32_t schedule_event_type(struct schedule *schedule, struct text_span name);
 enum sched_kind schedule_type_kind(const struct schedule *schedule, uint32_t type);
 
