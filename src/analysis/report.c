@@ -289,8 +289,22 @@ static size_t fill_for_each_event(struct view *view, const struct plan *plans)
     return count;
 }
 
+static const struct table_kind *main_table(const struct run *run)
+{
+    if (run_has_regions(run))
+        return &regions_table;
+    if (run_has_only_counters(run))
+        return run->counters.totals.count ? &counters_table : &topdown_table;
+    return !run_has_profile(run) && schedule_has(run->schedule, SCHED_EVENT_SWITCH) ? &sched_threads_table
+                                                                                    : &functions_table;
+}
+
 struct document *report_build(struct run *run, const struct report_options *options, GError **error)
 {
+    char *main_id[] = {(char *)main_table(run)->id, NULL};
+    struct report_options settled = *options;
+    settled.tables = options->wants_main_table ? main_id : options->tables;
+    options = &settled;
     if (options->is_about_memory && !run_has_accesses(run)) {
         fail(error, "%s has no memory samples; record them with hotlens mem", run->facts.file);
         return NULL;

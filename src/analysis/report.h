@@ -48,6 +48,7 @@ struct report_options {
     double least_share;     /* rows below it are left out */
     double sunway_clock_hz; /* 0 for the figure in data/sunway.txt, like the next */
     uint64_t gld_latency;
+    bool wants_main_table; /* in place of `tables`, where the run is no profile */
     bool by_inclusive;
     bool hides_inclusive;
     bool shows_samples;

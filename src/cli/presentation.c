@@ -190,6 +190,8 @@ bool presentation_settle(struct presentation *presentation, enum report_length t
     if (report->tree != TREE_NONE)
         append_word(&report->tables, "call_graph");
     /* A spreadsheet takes one table. */
+    report->wants_main_table =
+        presentation->format == FORMAT_CSV && !report->tables && !report->function && !report->is_about_memory;
     if (presentation->format == FORMAT_CSV && !report->tables)
         take_words(&report->tables,
                    report->function          ? "callers,callees"

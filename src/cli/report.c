@@ -1,5 +1,3 @@
-#include "analysis/diagnosis.h"
-#include "analysis/region_tables.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/presentation.h"
@@ -25,7 +23,6 @@ int cmd_report(int argc, char **argv, GError **error)
                                           {sunway_report_options, &presentation.report},
                                           {0}};
     char **operands = options_parse(&usage, groups, argc, argv, error);
-    bool has_chosen_tables = presentation.report.tables;
     if (!operands || !presentation_settle(&presentation, REPORT_BRIEF, error) ||
         !input_choose_files(&input, operands, error))
         return 0;
@@ -34,13 +31,6 @@ int cmd_report(int argc, char **argv, GError **error)
     presentation.report.is_filtered = filter_narrows_run(&input.read.filter);
     g_autoptr(recorded_run) run = input_read(&input, error);
     presentation.report.cpu_model = input.cpu_model;
-    if (run && (run_has_only_counters(run) || run_has_regions(run)) && presentation.format == FORMAT_CSV &&
-        !has_chosen_tables) {
-        g_clear_pointer(&presentation.report.tables, g_strfreev);
-        append_word(&presentation.report.tables, run_has_regions(run)         ? "regions"
-                                                 : run->counters.totals.count ? "counters"
-                                                                              : "topdown");
-    }
     g_autoptr(report_document) document = run ? report_build(run, &presentation.report, error) : NULL;
     FILE *out = document ? output_open(input.output, error) : NULL;
     if (!out)

@@ -225,7 +225,7 @@ static void put_group(struct layout *layout, const char *group, FILE *out)
     g_autofree char *title = group ? g_strdup_printf("%s: %s", table->title, group) : g_strdup(table->title);
     g_autofree char *fitted = text_cut_end(title, layout->style->width);
     put_styled(layout->style, BOLD, fitted, out);
-    fputs(layout->row_count ? "\n" : "\n(none)\n", out);
+    fputs(layout->row_count ? "\n" : table->is_unrecorded ? "\n(not recorded)\n" : "\n(none)\n", out);
     if (!layout->row_count)
         return;
 
