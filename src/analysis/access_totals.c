@@ -61,6 +61,12 @@ struct value totals_percentile(const struct access_totals *totals, double share)
     return totals->latencies.used ? COUNT_VALUE(histogram_percentile(&totals->latencies, share)) : NULL_VALUE;
 }
 
+bool group_by_level(G_GNUC_UNUSED const struct profile *profile, const struct access_cell *cell, struct group_key *key)
+{
+    *key = (struct group_key){cell->kind.operation, cell->kind.level};
+    return true;
+}
+
 bool group_by_instruction(const struct profile *profile, const struct access_cell *cell, struct group_key *key)
 {
     const struct location *location = &profile->locations.items[cell->owner];

@@ -36,6 +36,7 @@ struct group_key {
 /* False to leave the cell out. */
 typedef bool grouping(const struct profile *profile, const struct access_cell *cell, struct group_key *key);
 
+grouping group_by_level;       /* the key is the operation and the level */
 grouping group_by_instruction; /* loads and stores only; the key is the address and the first module that is alike */
 
 struct access_group {

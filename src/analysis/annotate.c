@@ -341,7 +341,8 @@ static void add_tables(struct view *view)
         for (uint32_t event = 0; event < view->profile->events.count; event++) {
             if (view->profile->events.items[event].cost.samples &&
                 side_events_use(view->side, event) == EVENT_TABULATED && (!is_brief || event == main_event)) {
-                view_select_event(view, event);
+                if (event != view->event_id)
+                    view_select_event(view, event);
                 kind->fill(view, table);
             }
         }
@@ -353,6 +354,32 @@ static void add_tables(struct view *view)
 static uint32_t leading_event(const struct view *view)
 {
     return profile_is_exact(view->profile) ? side_events_main(view->side) : view_main_event(view);
+}
+
+static void annotate_routines(struct annotation *annotation)
+{
+    struct view *view = &annotation->view;
+    annotation->totals = g_new0(struct cost, view->profile->events.count);
+    for (unsigned i = 0; i < annotation->routines->len; i++)
+        costs_add(view, annotation->totals, ((struct routine *)annotation->routines->pdata[i])->totals);
+    mix_examine_routines(view, annotation->routines, annotation->totals[view->event_id].total);
+    describe(annotation);
+    check_code(annotation);
+    if (view->choice.functions)
+        note_copies(view);
+    add_listings(annotation);
+    view->routines = annotation->routines;
+    add_tables(view);
+    view->routines = NULL;
+    document_sort_findings(view->document);
+}
+
+static void annotation_clear(struct annotation *annotation)
+{
+    sources_clear(&annotation->sources);
+    g_clear_pointer(&annotation->routines, g_ptr_array_unref);
+    g_free(annotation->totals);
+    g_free(annotation->view.choice.functions);
 }
 
 static bool annotate(struct annotation *annotation, GError **error)
@@ -378,19 +405,7 @@ static bool annotate(struct annotation *annotation, GError **error)
     if (!annotation->routines->len && view->choice.functions)
         return fail(error, "%s has no %s of its own; hotlens report --function shows what it calls",
                     annotation->subject, view->event->is_exact ? "cost" : "samples");
-    annotation->totals = g_new0(struct cost, profile->events.count);
-    for (unsigned i = 0; i < annotation->routines->len; i++)
-        costs_add(view, annotation->totals, ((struct routine *)annotation->routines->pdata[i])->totals);
-    mix_examine_routines(view, annotation->routines, annotation->totals[view->event_id].total);
-    describe(annotation);
-    check_code(annotation);
-    if (view->choice.functions)
-        note_copies(view);
-    add_listings(annotation);
-    view->routines = annotation->routines;
-    add_tables(view);
-    view->routines = NULL;
-    document_sort_findings(view->document);
+    annotate_routines(annotation);
     return true;
 }
 
@@ -462,10 +477,25 @@ struct document *annotate_build(struct run *run, const struct report_options *re
     if (!annotate(&annotation, error))
         g_clear_pointer(&view->document, document_free);
 
-    sources_clear(&annotation.sources);
-    g_clear_pointer(&annotation.routines, g_ptr_array_unref);
-    g_free(annotation.totals);
-    g_free(view->choice.functions);
+    annotation_clear(&annotation);
     view_clear(view);
     return view->document;
+}
+
+struct document *annotate_function(const struct view *view, uint32_t function, const struct annotate_options *options)
+{
+    /* A brief annotation keeps to the selected event, so the copy leaves what the view owns as it is. */
+    g_assert(view->options->length == REPORT_BRIEF && !view->options->tables);
+    struct annotation annotation = {*view, .options = options};
+    struct view *own = &annotation.view;
+    own->document = document_new();
+    sources_init(&annotation.sources, own, &options->search);
+    choose_function(&annotation, function);
+    annotation.routines = routines_gather(own, NULL);
+    if (annotation.routines->len)
+        annotate_routines(&annotation);
+    else
+        g_clear_pointer(&own->document, document_free);
+    annotation_clear(&annotation);
+    return own->document;
 }

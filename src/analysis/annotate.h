@@ -20,3 +20,7 @@ void annotate_hot_files(struct view *view);
 /* The run's locations must be named, and it must outlive the document. */
 struct document *annotate_build(struct run *run, const struct report_options *report,
                                 const struct annotate_options *options, GError **error);
+
+/* For annotating many: `view` has brief options, its side events and its selected event. NULL if the function has no
+ * cost of its own. */
+struct document *annotate_function(const struct view *view, uint32_t function, const struct annotate_options *options);

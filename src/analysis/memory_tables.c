@@ -48,13 +48,6 @@ static struct value latency_share(const struct access_totals *totals, const stru
     return totals->by_trait[ACCESS_TIMED] ? share_value(totals->latency, all->latency) : NULL_VALUE;
 }
 
-static bool group_by_level(G_GNUC_UNUSED const struct profile *profile, const struct access_cell *cell,
-                           struct group_key *key)
-{
-    *key = (struct group_key){cell->kind.operation, cell->kind.level};
-    return true;
-}
-
 static void fill_levels(struct view *view, struct table *table)
 {
     const struct memory_profile *memory = &view->run->memory;

@@ -9,16 +9,7 @@ enum {
 static const double BRIEF_LEAST_SHARE = 0.005;
 static const double HOT_PATH_LEAST_SHARE = 0.02;
 
-struct tree_row {
-    uint32_t node;
-    uint32_t depth;
-    bool follows_gap; /* callers were left out above it */
-    bool is_dropped;
-};
-
-typedef VEC(struct tree_row) tree_rows;
-
-static void collect_rows(const struct weighed_tree *weighed, uint64_t least, bool hottest_only, tree_rows *rows)
+void tree_collect_rows(const struct weighed_tree *weighed, uint64_t least, bool hottest_only, tree_rows *rows)
 {
     rows->count = 0;
     uint32_t depth = 0;
@@ -160,11 +151,11 @@ static void fill_tree(struct view *view, struct table *table, const struct weigh
 {
     tree_rows rows = {0};
     if (view->options->length == REPORT_FULL || view->options->top) {
-        collect_rows(weighed, least_cost(view, 0), false, &rows);
+        tree_collect_rows(weighed, least_cost(view, 0), false, &rows);
     } else {
         double share = BRIEF_LEAST_SHARE;
         do {
-            collect_rows(weighed, least_cost(view, share), false, &rows);
+            tree_collect_rows(weighed, least_cost(view, share), false, &rows);
             shorten_chains(view, weighed, least_cost(view, share), CHAIN_ROWS, false, &rows);
             share *= 1.2;
         } while (rows.count > view->top && share < 1);
@@ -183,22 +174,9 @@ static void fill_call_tree(struct view *view, struct table *table)
 
 static void fill_inverted_tree(struct view *view, struct table *table)
 {
-    const struct weighed_tree *upright = view_call_tree(view);
-    const struct path_tree *calls = upright->tree;
-    struct path_tree inverted = path_tree_rooted();
-    g_autofree uint32_t *ends = g_new0(uint32_t, calls->nodes.count);
-    for (uint32_t leaf = 1; leaf < calls->nodes.count; leaf++)
-        for (uint32_t node = leaf; node && upright->self[leaf].samples; node = calls->nodes.items[node].parent)
-            ends[leaf] = path_tree_child(&inverted, ends[leaf], calls->nodes.items[node].label);
-
+    struct path_tree inverted;
     struct weighed_tree weighed;
-    weighed_tree_init(&weighed, &inverted);
-    for (uint32_t leaf = 1; leaf < calls->nodes.count; leaf++)
-        cost_add(&weighed.self[ends[leaf]], upright->self[leaf]);
-    weighed_tree_sum(&weighed);
-    /* Here a function's own cost belongs to the top row, not to the outermost caller, where the sums started. */
-    for (uint32_t node = 1; node < inverted.nodes.count; node++)
-        weighed.self[node] = inverted.nodes.items[node].parent ? (struct cost){0} : weighed.inclusive[node];
+    weighed_tree_invert(view_call_tree(view), 0, &inverted, &weighed);
     fill_tree(view, table, &weighed);
     table_hide_column(table, "self_share");
     weighed_tree_clear(&weighed);
@@ -210,7 +188,7 @@ static void fill_hot_path(struct view *view, struct table *table)
     tree_rows rows = {0};
     const struct weighed_tree *calls = view_call_tree(view);
     uint64_t top_cost = calls->inclusive[calls->first_child[0]].total;
-    collect_rows(calls, (uint64_t)(HOT_PATH_LEAST_SHARE * (double)top_cost), true, &rows);
+    tree_collect_rows(calls, (uint64_t)(HOT_PATH_LEAST_SHARE * (double)top_cost), true, &rows);
     /* The path ends where a function spends more itself than in any one callee. */
     size_t length = 1;
     while (length < rows.count &&

@@ -4,3 +4,15 @@
 #include "analysis/view.h"
 
 extern const struct table_kind call_tree_table, inverted_tree_table, hot_path_table;
+
+struct tree_row {
+    uint32_t node;
+    uint32_t depth;
+    bool follows_gap; /* callers were left out above it */
+    bool is_dropped;
+};
+
+typedef VEC(struct tree_row) tree_rows;
+
+/* Replaces `rows` by the nodes that cost at least `least`, or only the costliest child of each. */
+void tree_collect_rows(const struct weighed_tree *weighed, uint64_t least, bool hottest_only, tree_rows *rows);

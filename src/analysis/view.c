@@ -81,6 +81,59 @@ struct cost *weighed_tree_inclusive_by(const struct weighed_tree *weighed, const
     return sums;
 }
 
+void weighed_tree_of_estimate(struct weighed_tree *weighed, const struct estimated_tree *estimate)
+{
+    weighed_tree_init(weighed, &estimate->tree);
+    for (size_t node = 0; node < estimate->self.count; node++)
+        weighed->self[node] = exact_cost(estimate->self.items[node]);
+    weighed_tree_sum(weighed);
+}
+
+/* A stack on its way from its leaf to its root. */
+struct climber {
+    uint32_t leaf, at; /* in the upright tree */
+    uint32_t reached;  /* in the inverted one */
+};
+
+/* All stacks climb a frame at a time, so that each new node's cost is known before it gets children. */
+void weighed_tree_invert(const struct weighed_tree *upright, uint64_t least, struct path_tree *tree,
+                         struct weighed_tree *inverted)
+{
+    const struct path_node *calls = upright->tree->nodes.items;
+    *tree = path_tree_rooted();
+    VEC(struct climber) climbers = {0};
+    VEC(uint64_t) totals = {0};
+    for (uint32_t leaf = 1; leaf < upright->tree->nodes.count; leaf++)
+        if (upright->self[leaf].samples)
+            vec_push(&climbers, (struct climber){leaf, leaf, 0});
+    g_autofree uint32_t *ends = g_new0(uint32_t, upright->tree->nodes.count);
+    while (climbers.count) {
+        VEC_EACH(climber, &climbers) {
+            climber->reached = path_tree_child(tree, climber->reached, calls[climber->at].label);
+            climber->at = calls[climber->at].parent;
+            vec_extend_to(&totals, tree->nodes.count);
+            totals.items[climber->reached] += upright->self[climber->leaf].total;
+        }
+        size_t kept = 0;
+        VEC_EACH(climber, &climbers) {
+            if (climber->at && totals.items[climber->reached] >= least)
+                climbers.items[kept++] = *climber;
+            else
+                ends[climber->leaf] = climber->reached;
+        }
+        climbers.count = kept;
+    }
+    weighed_tree_init(inverted, tree);
+    for (uint32_t leaf = 1; leaf < upright->tree->nodes.count; leaf++)
+        cost_add(&inverted->self[ends[leaf]], upright->self[leaf]);
+    weighed_tree_sum(inverted);
+    /* Here a function's own cost belongs to the top row, not to the outermost caller, where the sums started. */
+    for (uint32_t node = 1; node < tree->nodes.count; node++)
+        inverted->self[node] = tree->nodes.items[node].parent ? (struct cost){0} : inverted->inclusive[node];
+    vec_clear(&climbers);
+    vec_clear(&totals);
+}
+
 static void forget_estimate(struct view *view)
 {
     weighed_tree_clear(&view->estimated_calls);
@@ -114,10 +167,7 @@ const struct weighed_tree *view_call_tree(struct view *view)
     struct weighed_tree *estimated = &view->estimated_calls;
     if (view->event->is_exact && !estimated->tree) {
         estimated_tree_build(&view->estimate, &view->graph);
-        weighed_tree_init(estimated, &view->estimate.tree);
-        for (size_t node = 0; node < view->estimate.self.count; node++)
-            estimated->self[node] = exact_cost(view->estimate.self.items[node]);
-        weighed_tree_sum(estimated);
+        weighed_tree_of_estimate(estimated, &view->estimate);
     }
     return view->event->is_exact ? estimated : &view->calls;
 }

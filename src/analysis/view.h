@@ -21,6 +21,12 @@ void weighed_tree_clear(struct weighed_tree *weighed);
 struct cost *weighed_tree_inclusive_by(const struct weighed_tree *weighed, const uint32_t *key_of_node,
                                        size_t key_count);
 
+void weighed_tree_of_estimate(struct weighed_tree *weighed, const struct estimated_tree *estimate);
+
+/* The paths from each function up through its callers. A node that costs less than `least` gets no children. */
+void weighed_tree_invert(const struct weighed_tree *upright, uint64_t least, struct path_tree *tree,
+                         struct weighed_tree *inverted);
+
 /* The code that annotate is about: that of some functions, wherever they are inlined, or else that of one file. */
 struct code_choice {
     bool *functions;

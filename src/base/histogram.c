@@ -69,6 +69,11 @@ static uint64_t count_up_to(const struct histogram *histogram, uint32_t last_buc
     return count;
 }
 
+uint64_t histogram_count_below(const struct histogram *histogram, uint64_t limit)
+{
+    return limit ? count_up_to(histogram, histogram_bucket(limit - 1)) : 0;
+}
+
 uint64_t histogram_percentile(const struct histogram *histogram, double share)
 {
     uint32_t low = 0;

@@ -55,6 +55,9 @@ static inline void histogram_add(struct histogram *histogram, uint64_t value)
 
 void histogram_merge(struct histogram *sum, const struct histogram *other);
 
+/* How many values are less than `limit`. It is exact if that has at most 7 significant bits. */
+uint64_t histogram_count_below(const struct histogram *histogram, uint64_t limit);
+
 /* The least value that at least `share` of the values do not exceed; 0 if there are none. */
 uint64_t histogram_percentile(const struct histogram *histogram, double share);
 

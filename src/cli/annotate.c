@@ -1,7 +1,7 @@
 #include "analysis/annotate.h"
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "cli/presentation.h"
+#include "cli/page_output.h"
 
 static bool take_source_map(void *field, const char *text, GError **error)
 {
@@ -27,7 +27,6 @@ static const struct option_spec annotate_options[] = {
     {"symbol", 's', "NAME", take_text, FIELD(subject), "the function; the same as giving FUNCTION"},
     {"function", 0, "NAME", take_text, FIELD(subject), NULL},
     {"full", 0, NULL, take_flag, FIELD(is_whole), "show all of a long function, not only its hot parts"},
-    {"no-source", 0, NULL, take_flag, FIELD(hides_source), "show only instructions"},
     {"source-root", 'I', "DIR", take_source_root, FIELD(search.roots), "look for sources under DIR (also --prefix)"},
     {"prefix", 0, "DIR", take_source_root, FIELD(search.roots), NULL},
     {"include", 0, "DIR", take_source_root, FIELD(search.roots), NULL},
@@ -72,6 +71,7 @@ static void run_annotate(struct annotate_options *options, int argc, char **argv
     const struct option_group groups[] = {{annotate_options, options},
                                           {syntax_options, &report->syntax},
                                           {format_options, &presentation.format},
+                                          {page_options, &presentation},
                                           {row_options, report},
                                           {exact_listing_options, report},
                                           {input_options, &input},
@@ -80,7 +80,10 @@ static void run_annotate(struct annotate_options *options, int argc, char **argv
     if (!operands || !annotate_check_tables(report->tables, error) ||
         !split_operands(operands, &input, &options->subject, error))
         return;
-    report->length = format_is_brief(presentation.format) ? REPORT_BRIEF : REPORT_FULL;
+    options->hides_source = presentation.hides_source;
+    options->is_whole |= presentation.format == FORMAT_HTML;
+    report->length =
+        format_is_brief(presentation.format) || presentation.format == FORMAT_HTML ? REPORT_BRIEF : REPORT_FULL;
     if (presentation.format == FORMAT_CSV && !report->tables)
         append_word(&report->tables, "instructions");
     report->is_filtered = filter_narrows_run(&input.read.filter);
@@ -93,13 +96,9 @@ static void run_annotate(struct annotate_options *options, int argc, char **argv
     memory_prefer_huge_heap();
     run = input_read(&input, error);
     document = run ? annotate_build(run, report, options, error) : NULL;
-    FILE *out = document ? output_open(input.output, error) : NULL;
-    if (!out)
-        return;
-    present(document, presentation.format, out);
-    if (presentation.format != FORMAT_TEXT || out != stdout)
+    if (document && report_deliver(document, NULL, &presentation, input.output, stdout, error) &&
+        (presentation.format != FORMAT_TEXT || !output_is_standard(input.output)))
         input_warn_of_damage(run);
-    output_close(out, input.output, error);
 }
 
 int cmd_annotate(int argc, char **argv, GError **error)

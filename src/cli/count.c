@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "cli/presentation.h"
+#include "cli/page_output.h"
 #include "cli/recording.h"
 
 #include <signal.h>
@@ -103,16 +103,10 @@ static bool settle(struct count_options *options, char **command, GError **error
 
 static void print_report(char **files, const struct presentation *presentation, GError **error)
 {
-    struct input_settings input = {.paths = files};
+    struct input_settings input = {.paths = files, .keeps_threads_apart = presentation->format == FORMAT_HTML};
     g_autoptr(recorded_run) run = input_read(&input, error);
-    g_autoptr(report_document) document = run ? report_build(run, &presentation->report, error) : NULL;
-    if (!document)
-        return;
-    setvbuf(stderr, NULL, _IOFBF, BUFSIZ);
-    if (presentation->format == FORMAT_TEXT)
-        fputc('\n', stderr);
-    present(document, presentation->format, stderr);
-    fflush(stderr);
+    if (run)
+        present_after_command(run, presentation, error);
 }
 
 static void print_notes(char **notes)
@@ -133,8 +127,11 @@ int cmd_count(int argc, char **argv, GError **error)
         true};
     g_auto(count_options) options = {.plan = {.settings = count_default_settings, .output = DEFAULT_FILE}};
     g_auto(presentation_settings) presentation = {0};
-    const struct option_group groups[] = {
-        {count_specs, &options}, {format_options, &presentation.format}, {table_options, &presentation.report}, {0}};
+    const struct option_group groups[] = {{count_specs, &options},
+                                          {format_options, &presentation.format},
+                                          {page_options, &presentation},
+                                          {table_options, &presentation.report},
+                                          {0}};
     char **command = options_parse(&usage, groups, argc, argv, error);
     if (!command || !settle(&options, command, error) || !presentation_settle(&presentation, REPORT_SCREEN, error))
         return 0;

@@ -138,7 +138,7 @@ void input_warn_of_damage(const struct run *run)
 
 FILE *output_open(const char *path, GError **error)
 {
-    FILE *out = !path || strcmp(path, "-") == 0 ? stdout : fopen(path, "we");
+    FILE *out = output_is_standard(path) ? stdout : fopen(path, "we");
     if (!out)
         fail_errno(error, "cannot create %s", path);
     return out;

@@ -31,6 +31,11 @@ struct run *input_read(struct input_settings *settings, GError **error);
 /* For output that has no place for findings: tells on stderr what is wrong with the files. */
 void input_warn_of_damage(const struct run *run);
 
+static inline bool output_is_standard(const char *path)
+{
+    return !path || strcmp(path, "-") == 0;
+}
+
 /* Standard output if `path` is NULL or "-". Closing fails if anything could not be written. */
 FILE *output_open(const char *path, GError **error);
 bool output_close(FILE *out, const char *path, GError **error);

@@ -3,14 +3,18 @@
 #include "analysis/thresholds.h"
 #include "render/render.h"
 
+enum {
+    PAGE_ROWS = 100000 /* of a table for each event, unless --top is given */
+};
+
 static bool take_format(void *field, const char *text, GError **error)
 {
-    static const char *const names[] = {"text", "json", "csv", "markdown", NULL};
+    static const char *const names[] = {"text", "json", "csv", "markdown", "html", NULL};
     return parse_choice(text, names, field, error);
 }
 
 const struct option_spec format_options[] = {
-    {"format", 0, "FORMAT", take_format, 0, "text (the default), json, csv or markdown"},
+    {"format", 0, "FORMAT", take_format, 0, "text (the default), json, csv, markdown or html"},
     {0},
 };
 
@@ -183,6 +187,9 @@ bool presentation_settle(struct presentation *presentation, enum report_length t
 {
     struct report_options *report = &presentation->report;
     report->length = format_is_brief(presentation->format) ? text_length : REPORT_FULL;
+    report->annotates_sources &= !presentation->hides_source;
+    if (presentation->format == FORMAT_HTML && !report->top)
+        report->top = PAGE_ROWS;
     /* A misspelt key should not wait for the end of a run, whose events can only be Callgrind's. */
     VEC_EACH(key, &report->sort_events)
         if (text_length == REPORT_SCREEN && !g_ascii_isupper(key->name[0]))
@@ -201,6 +208,12 @@ bool presentation_settle(struct presentation *presentation, enum report_length t
     return report_check_tables(report->tables, error);
 }
 
+static void present_tables_as_page(const struct document *document, FILE *out)
+{
+    g_auto(visual_page) page = page_of_report(document);
+    render_html(&page, out);
+}
+
 void present(const struct document *document, enum format format, FILE *out)
 {
     struct text_style style = text_style_for(out);
@@ -210,6 +223,8 @@ void present(const struct document *document, enum format format, FILE *out)
         render_csv(document, out);
     else if (format == FORMAT_MARKDOWN)
         render_markdown(document, out);
+    else if (format == FORMAT_HTML)
+        present_tables_as_page(document, out);
     else
         render_text(document, &style, out);
 }

@@ -9,6 +9,7 @@ enum format {
     FORMAT_JSON,
     FORMAT_CSV,
     FORMAT_MARKDOWN,
+    FORMAT_HTML,
 };
 
 /* Those that people read get the brief tables. */
@@ -20,6 +21,8 @@ static inline bool format_is_brief(enum format format)
 struct presentation {
     enum format format;
     struct report_options report;
+    bool opens_page;
+    bool hides_source;
 };
 
 extern const struct option_spec format_options[];    /* for an enum format */

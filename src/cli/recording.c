@@ -3,6 +3,7 @@
 #include "analysis/access_totals.h"
 #include "cli/commands.h"
 #include "cli/event_choice.h"
+#include "cli/page_output.h"
 #include "cli/progress.h"
 
 #include <signal.h>
@@ -182,7 +183,7 @@ void present_after_command(struct run *run, const struct presentation *presentat
     if (document && presentation->format == FORMAT_TEXT)
         fputc('\n', stderr);
     if (document)
-        present(document, presentation->format, stderr);
+        report_deliver(document, run, presentation, NULL, stderr, error);
     fflush(stderr);
 }
 
@@ -190,6 +191,7 @@ int recording_run_and_report(const struct recording_settings *settings, struct p
                              GError **error)
 {
     g_autoptr(recorded_run) run = run_new();
+    page_prepare_run(presentation, run);
     struct record_outcome outcome;
     recording_run(settings, !settings->is_quiet, run, &outcome, error);
     if (outcome.has_file && !settings->is_quiet) {

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "cli/presentation.h"
+#include "cli/page_output.h"
 #include "cli/sunway.h"
 
 int cmd_report(int argc, char **argv, GError **error)
@@ -12,6 +12,7 @@ int cmd_report(int argc, char **argv, GError **error)
     g_auto(input_settings) input = {0};
     g_auto(presentation_settings) presentation = {0};
     const struct option_group groups[] = {{format_options, &presentation.format},
+                                          {page_options, &presentation},
                                           {table_options, &presentation.report},
                                           {graph_options, &presentation.report},
                                           {exact_options, &presentation.report},
@@ -27,17 +28,14 @@ int cmd_report(int argc, char **argv, GError **error)
         !input_choose_files(&input, operands, error))
         return 0;
 
-    input.read.drops_addresses = !report_needs_addresses(&presentation.report);
+    bool is_page = input.keeps_threads_apart = input.keeps_tracks = presentation.format == FORMAT_HTML;
+    input.read.drops_addresses = !is_page && !report_needs_addresses(&presentation.report);
     presentation.report.is_filtered = filter_narrows_run(&input.read.filter);
     g_autoptr(recorded_run) run = input_read(&input, error);
     presentation.report.cpu_model = input.cpu_model;
     g_autoptr(report_document) document = run ? report_build(run, &presentation.report, error) : NULL;
-    FILE *out = document ? output_open(input.output, error) : NULL;
-    if (!out)
-        return 0;
-    present(document, presentation.format, out);
-    if (presentation.format != FORMAT_TEXT || out != stdout)
+    if (document && report_deliver(document, run, &presentation, input.output, stdout, error) &&
+        (presentation.format != FORMAT_TEXT || !output_is_standard(input.output)))
         input_warn_of_damage(run);
-    output_close(out, input.output, error);
     return 0;
 }

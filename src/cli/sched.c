@@ -1,6 +1,7 @@
 #include "capture/sched_capture.h"
 #include "capture/sched_recipes.h"
 #include "cli/commands.h"
+#include "cli/page_output.h"
 #include "cli/progress.h"
 #include "cli/recording.h"
 
@@ -71,6 +72,7 @@ static int capture_and_report(const struct sched_settings *settings, const struc
     if (!plan->command && !plan->duration_ns && !settings->is_quiet)
         fputs("Recording; Ctrl-C stops.\n", stderr);
     g_autoptr(recorded_run) run = run_new();
+    page_prepare_run(presentation, run);
     struct record_outcome outcome;
     record_schedule(plan, settings->is_quiet ? NULL : show_elapsed,
                     settings->is_quiet ? NULL : &(struct read_options){.progress = show_reading}, run, &outcome, error);
@@ -91,8 +93,11 @@ int cmd_sched(int argc, char **argv, GError **error)
         true};
     struct sched_settings settings = {.plan.all_cpus = true};
     g_auto(presentation_settings) presentation = {0};
-    const struct option_group groups[] = {
-        {sched_options, &settings}, {format_options, &presentation.format}, {table_options, &presentation.report}, {0}};
+    const struct option_group groups[] = {{sched_options, &settings},
+                                          {format_options, &presentation.format},
+                                          {page_options, &presentation},
+                                          {table_options, &presentation.report},
+                                          {0}};
     char **command = options_parse(&usage, groups, argc, argv, error);
     if (!command)
         return 0;

@@ -1,7 +1,7 @@
 #include "capture/stat.h"
 #include "base/clock.h"
 #include "cli/commands.h"
-#include "cli/presentation.h"
+#include "cli/page_output.h"
 #include "cli/recording.h"
 
 struct stat_settings {
@@ -141,11 +141,9 @@ int cmd_stat(int argc, char **argv, GError **error)
         true};
     g_auto(stat_settings) settings = {0};
     g_auto(presentation_settings) presentation = {0};
-    const struct option_group groups[] = {{stat_options, &settings},
-                                          {format_options, &presentation.format},
-                                          {row_options, &presentation.report},
-                                          {diagnosis_options, &presentation.report},
-                                          {0}};
+    const struct option_group groups[] = {
+        {stat_options, &settings},           {format_options, &presentation.format},    {page_options, &presentation},
+        {row_options, &presentation.report}, {diagnosis_options, &presentation.report}, {0}};
     struct stat_output output;
     char **command = options_parse(&usage, groups, argc, argv, error);
     if (command && presentation.format == FORMAT_CSV && !presentation.report.tables)

@@ -55,4 +55,6 @@ struct estimated_tree {
 };
 
 void estimated_tree_build(struct estimated_tree *estimate, const struct arc_graph *graph);
+void estimated_tree_of_threads(struct estimated_tree *estimate, const struct profile *profile, uint32_t event,
+                               const bool *takes_thread);
 void estimated_tree_clear(struct estimated_tree *estimate);

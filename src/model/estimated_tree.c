@@ -175,3 +175,17 @@ void estimated_tree_clear(struct estimated_tree *estimate)
     path_tree_clear(&estimate->tree);
     vec_clear(&estimate->self);
 }
+
+void estimated_tree_of_threads(struct estimated_tree *estimate, const struct profile *profile, uint32_t event,
+                               const bool *takes_thread)
+{
+    uint64_t *self = g_new0(uint64_t, profile->functions.count);
+    VEC_EACH(cost, &profile->costs)
+        if (cost->event == event && takes_thread[cost->thread])
+            self[location_frames(profile, stack_leaf(profile, cost->stack))->function] += cost->cost.total;
+    struct arc_graph graph;
+    arc_graph_build(&graph, profile, takes_thread);
+    arc_graph_weigh(&graph, profile, event, self);
+    estimated_tree_build(estimate, &graph);
+    arc_graph_clear(&graph);
+}

@@ -1,7 +1,7 @@
 /* Prints a document. A renderer knows no analysis. */
 #pragma once
 
-#include "model/document.h"
+#include "model/page.h"
 
 #include <stdio.h>
 
@@ -18,5 +18,7 @@ void render_text(const struct document *document, const struct text_style *style
 void render_markdown(const struct document *document, FILE *out);
 void render_json(const struct document *document, FILE *out);
 void render_csv(const struct document *document, FILE *out); /* tables only, with an empty line between them */
+void render_html(const struct page *page, FILE *out);
+void render_flame_svg(const struct document *drawings, const char *title, FILE *out); /* those of page_draw_flame() */
 
 extern const char *const severity_names[];

@@ -64,16 +64,8 @@ static void add_cost(struct folder *folder, uint32_t line, uint64_t cost)
 
 static void add_estimate(struct folder *folder, uint32_t event, const bool *takes_thread, uint32_t thread_label)
 {
-    const struct profile *profile = folder->profile;
-    uint64_t *self = g_new0(uint64_t, profile->functions.count);
-    VEC_EACH(cost, &profile->costs)
-        if (cost->event == event && takes_thread[cost->thread])
-            self[location_frames(profile, stack_leaf(profile, cost->stack))->function] += cost->cost.total;
-    struct arc_graph graph;
-    arc_graph_build(&graph, profile, takes_thread);
-    arc_graph_weigh(&graph, profile, event, self);
     struct estimated_tree estimate;
-    estimated_tree_build(&estimate, &graph);
+    estimated_tree_of_threads(&estimate, folder->profile, event, takes_thread);
 
     g_autofree uint32_t *lines = g_new(uint32_t, estimate.self.count);
     lines[0] = path_tree_child(&folder->lines, 0, thread_label);
@@ -83,7 +75,6 @@ static void add_estimate(struct folder *folder, uint32_t event, const bool *take
         add_cost(folder, lines[i], estimate.self.items[i]);
     }
     estimated_tree_clear(&estimate);
-    arc_graph_clear(&graph);
 }
 
 /* One estimate for all the threads of a name. */

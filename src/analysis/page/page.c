@@ -1,0 +1,116 @@
+#include "analysis/page/page.h"
+
+#include "analysis/access_totals.h"
+#include "analysis/annotate.h"
+#include "analysis/code_tables.h"
+#include "analysis/page/latencies.h"
+#include "analysis/page/neighbours.h"
+#include "analysis/page/trees.h"
+#include "analysis/side_events.h"
+#include "model/exact_counts.h"
+
+enum {
+    ANNOTATED_FUNCTIONS = 40,
+    SVG_FRAMES = 10000,
+    WHOLE_LISTING_ROWS = 30000, /* after so many, functions are cut down to their hot parts */
+};
+
+static const double ANNOTATED_LEAST_SHARE = 0.002;
+
+static size_t rows_in(const struct document *document)
+{
+    size_t rows = 0;
+    for (unsigned i = 0; i < document->tables->len; i++)
+        rows += table_row_count(document->tables->pdata[i]);
+    return rows;
+}
+
+/* Listings are for reading, so they take text's choice of columns. This adds to the profile's functions. */
+static void annotate_hottest(struct page *page, struct view *view, bool hides_source)
+{
+    const struct report_options *given = view->options;
+    struct report_options options = {.length = REPORT_BRIEF, .syntax = given->syntax, .hides_inclusive = true};
+    view->options = &options;
+    view->top = ANNOTATED_FUNCTIONS;
+    side_events_choose(view, NULL);
+    view_select_event(view, profile_is_exact(view->profile) ? side_events_main(view->side) : view_main_event(view));
+    options.least_share = ANNOTATED_LEAST_SHARE;
+    ranking hottest = rank_functions(view, &(struct table){.column_count = 1});
+    options.least_share = 0;
+
+    size_t rows = 0;
+    VEC_EACH(row, &hottest) {
+        struct annotate_options how = {
+            .search.roots = given->source_roots, .is_whole = rows < WHOLE_LISTING_ROWS, .hides_source = hides_source};
+        struct document *annotation = annotate_function(view, row->id, &how);
+        if (annotation) {
+            rows += rows_in(annotation);
+            g_ptr_array_add(page->annotations, annotation);
+        }
+    }
+    vec_clear(&hottest);
+    view->options = given;
+}
+
+static void draw_profile(struct page *page, struct run *run, const struct report_options *options, bool hides_source)
+{
+    struct view view = {.document = page->drawings, .run = run, .profile = &run->profile, .options = options};
+    named_stacks_build(&view.stacks, view.profile);
+    struct tree_tables trees = tree_tables_begin(&view);
+    struct table *neighbours = neighbours_begin(&view);
+    size_t event_count = 0;
+    VEC_EACH(event, &view.profile->events)
+        event_count += event->cost.samples > 0;
+    for (uint32_t event = 0; event < view.profile->events.count; event++) {
+        if (!view.profile->events.items[event].cost.samples)
+            continue;
+        view_select_event(&view, event);
+        trees_add_event(&trees, event_count);
+        if (view.event->has_stacks)
+            neighbours_add_event(&view, neighbours, event_count);
+    }
+    if (event_count)
+        annotate_hottest(page, &view, hides_source);
+    view_clear(&view);
+}
+
+void page_draw_run(struct page *page, struct run *run, const struct report_options *options, bool hides_source)
+{
+    if (run->profile.costs.count)
+        draw_profile(page, run, options, hides_source);
+    if (run_has_accesses(run))
+        latencies_draw(page->drawings, run);
+}
+
+struct document *page_draw_flame(struct run *run, uint32_t event)
+{
+    struct view view = {
+        .document = document_new(), .run = run, .profile = &run->profile, .options = &(struct report_options){0}};
+    named_stacks_build(&view.stacks, view.profile);
+    view_select_event(&view, event);
+    struct tree_tables trees = tree_tables_begin(&view);
+    trees_add(&trees, view_call_tree(&view), NULL, false, SVG_FRAMES);
+    view_clear(&view);
+    return view.document;
+}
+
+static bool has_source(const struct document *document)
+{
+    for (unsigned i = 0; i < document->tables->len; i++) {
+        const struct table *table = document->tables->pdata[i];
+        size_t text = table_column_position(table, "text");
+        for (size_t row = 0; strcmp(table->id, "source") == 0 && row < table_row_count(table); row++)
+            if (table_row(table, row)->text == row_kind_names[ROW_SOURCE] &&
+                table_row(table, row)[text].kind == VALUE_TEXT)
+                return true;
+    }
+    return false;
+}
+
+bool page_has_source(const struct page *page)
+{
+    bool is_found = has_source(page->report);
+    for (unsigned i = 0; i < page->annotations->len; i++)
+        is_found |= has_source(page->annotations->pdata[i]);
+    return is_found;
+}

@@ -1,0 +1,124 @@
+/* A flame graph that stands alone. Each frame is a nested <svg>, which cuts its own label, and is placed in percent,
+ * so the picture fits any width without its script. */
+#include "render/assets.h"
+#include "render/render.h"
+#include "render/value.h"
+
+enum {
+    ROW_HEIGHT = 17,
+    HEADER_HEIGHT = 52,
+    MARGIN = 10,
+    LABEL_LENGTH = 150,
+};
+
+static const double NARROW_PERCENT = 1.5; /* too little for a label */
+
+static const char style[] =
+    "text{font:12px Inter,system-ui,sans-serif;fill:#15181d}#title{font-size:15px;font-weight:600}"
+    "#about{fill:#616a77}#search{fill:#1f5fc4;cursor:pointer}#frames svg{cursor:pointer}"
+    "#frames rect{stroke:#fff;stroke-width:.5}.narrow text{display:none}.dim>*{opacity:.3}";
+
+static struct value cell(const struct table *table, size_t row, const char *id)
+{
+    return table_row(table, row)[table_column_position(table, id)];
+}
+
+static char *escaped(const char *text)
+{
+    g_autoptr(GString) printable = g_string_new(NULL);
+    text_append_printable(printable, text);
+    /* XML forbids these two, though they are valid UTF-8. */
+    g_string_replace(printable, "\xef\xbf\xbe", "\\xef\\xbf\\xbe", 0);
+    g_string_replace(printable, "\xef\xbf\xbf", "\\xef\\xbf\\xbf", 0);
+    return g_markup_escape_text(printable->str, -1);
+}
+
+/* A shade of its layer's colour; web/src/views/flame.ts has the same. */
+static unsigned colour_of(const char *name, const char *layer)
+{
+    static const struct {
+        const char *layer;
+        unsigned from, to;
+    } shades[] = {{"application", 0xf8aa5a, 0xfcd682},
+                  {"library", 0x80b0f0, 0xb0d6f8},
+                  {"kernel", 0x68c4b0, 0xa4dec8},
+                  {"generated", 0xc8a0e4, 0xe4c2f0},
+                  {NULL, 0xbec3cb, 0xd4d8de}};
+    size_t i = 0;
+    while (shades[i].layer && g_strcmp0(shades[i].layer, layer) != 0)
+        i++;
+    unsigned part = g_str_hash(name) % 17;
+    unsigned colour = 0;
+    for (unsigned shift = 0; shift < 24; shift += 8)
+        colour |= ((shades[i].from >> shift & 255) * (16 - part) + (shades[i].to >> shift & 255) * part) / 16 << shift;
+    return colour;
+}
+
+struct frame_box {
+    const char *name, *layer;
+    struct value cost;
+    uint64_t offset, total;
+    size_t y;
+};
+
+static void put_frame(const struct frame_box *box, FILE *out)
+{
+    double scale = box->total ? 100 / (double)box->total : 0;
+    double width = box->total ? (double)box->cost.number * scale : 100;
+    g_autofree char *name = escaped(box->name);
+    g_autofree char *shortened = text_shorten_name(box->name, CLAMP((size_t)(2 * width), 32, LABEL_LENGTH));
+    g_autofree char *label = escaped(shortened);
+    fprintf(out,
+            "<svg x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\" data-name=\"%s\"%s><title>%s (%s, %s)</title>"
+            "<rect width=\"100%%\" height=\"100%%\" fill=\"#%06x\"/><text x=\"4\" y=\"12\">%s</text></svg>\n",
+            (double)box->offset * scale, box->y, width, ROW_HEIGHT - 1, name,
+            width < NARROW_PERCENT ? " class=\"narrow\"" : "", name, value_readable(box->cost).text,
+            text_percent(width / 100).text, colour_of(box->name, box->layer), label);
+}
+
+static void put_heading(const struct table *trees, const char *title, size_t height, FILE *out)
+{
+    struct value least = cell(trees, 0, "merged_below");
+    g_autofree char *cut_title = text_cut_end(title, 100);
+    g_autofree char *safe_title = escaped(cut_title);
+    g_autofree char *event = escaped(cell(trees, 0, "event").text);
+    fprintf(out,
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%zu\">\n<style>%s</style>\n"
+            "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n<text id=\"title\" x=\"1%%\" y=\"22\">%s</text>\n"
+            "<text id=\"search\" x=\"99%%\" y=\"22\" text-anchor=\"end\">Search</text>\n"
+            "<text id=\"about\" x=\"1%%\" y=\"40\">%s: %s.%s",
+            height, style, safe_title, event, value_readable(cell(trees, 0, "total")).text,
+            cell(trees, 0, "estimate").flag ? " The stacks are an estimate from call arcs." : "");
+    if (least.kind != VALUE_NULL)
+        fprintf(out, " Paths that cost under %s are merged into their callers.", value_readable(least).text);
+    fputs("</text>\n", out);
+}
+
+void render_flame_svg(const struct document *drawings, const char *title, FILE *out)
+{
+    const struct table *names = drawings->tables->pdata[0];
+    const struct table *trees = drawings->tables->pdata[1];
+    const struct table *nodes = drawings->tables->pdata[2];
+    size_t levels = 0;
+    for (size_t row = 0; row < table_row_count(nodes); row++)
+        levels = MAX(levels, cell(nodes, row, "depth").number + 1);
+    size_t bottom = HEADER_HEIGHT + levels * ROW_HEIGHT;
+    put_heading(trees, title, bottom + ROW_HEIGHT + MARGIN, out);
+
+    fputs("<svg id=\"frames\" x=\"1%\" width=\"98%\">\n", out);
+    struct value total = cell(trees, 0, "total");
+    put_frame(&(struct frame_box){"all", NULL, total, 0, total.number, bottom}, out);
+    g_autofree uint64_t *offsets = g_new0(uint64_t, levels + 1); /* of the next frame at each depth */
+    for (size_t row = 0; row < table_row_count(nodes); row++) {
+        size_t depth = cell(nodes, row, "depth").number;
+        size_t name = cell(nodes, row, "name").number;
+        struct value cost = cell(nodes, row, "inclusive");
+        put_frame(&(struct frame_box){cell(names, name, "function").text, cell(names, name, "layer").text, cost,
+                                      offsets[depth], total.number, bottom - (depth + 1) * ROW_HEIGHT},
+                  out);
+        offsets[depth + 1] = offsets[depth];
+        offsets[depth] += cost.number;
+    }
+    fprintf(out, "</svg>\n<script><![CDATA[%s]]></script>\n</svg>\n", asset_svg_js);
+}
