@@ -13,13 +13,19 @@ struct perf_event {
     const number_list *cpus;
     /* Offsets from the start of a sample and from the end of any other record; 0 where there is no such field. */
     uint16_t sample_time_at, sample_id_at, trailer_time_at, trailer_id_at;
-    bool is_spe; /* its samples are in the AUX trace */
+    bool is_spe;        /* its samples are in the AUX trace */
+    bool is_scheduling; /* its samples go to the schedule, and make no profile */
 };
 
 struct perf_events {
     VEC(struct perf_event) list;
     struct id_map by_id;
 };
+
+static inline bool attr_is_dummy(const struct perf_event_attr *attr)
+{
+    return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+}
 
 enum {
     MAX_EVENTS = 65536

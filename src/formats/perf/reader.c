@@ -5,6 +5,7 @@
 #include "formats/perf/names.h"
 #include "formats/perf/origin.h"
 #include "formats/perf/sample_reader.h"
+#include "formats/perf/sched_reader.h"
 #include "formats/perf/spe_reader.h"
 #include "formats/perf/stream.h"
 #include "formats/perf/task_record.h"
@@ -23,7 +24,7 @@ struct reader {
     struct perf_file file;
     GError *error;
 
-    bool has_begun;
+    bool has_begun, has_begun_schedule;
     bool is_ours;
     struct recording_facts facts;
     struct module_set *modules;
@@ -33,6 +34,8 @@ struct reader {
     struct sample_reader samples;
     struct dialect *dialect;
     struct spe_reader *spe;
+    struct sched_reader *sched;
+    bool has_thread_map, maps_any_thread;
     bool has_met_trace;
     bool wants_data_mappings;
     uint64_t lost_records, lost_samples;
@@ -53,6 +56,27 @@ static void give_carried_names(struct reader *reader)
     GPtrArray *modules = reader->modules->modules;
     for (; reader->names && reader->modules_with_names < modules->len; reader->modules_with_names++)
         names_section_give(reader->names, modules->pdata[reader->modules_with_names]);
+}
+
+/* perf's map of threads says so. Its events are inherited either way, but those of other tools only on chosen tasks. */
+static bool takes_whole_cpus(const struct reader *reader)
+{
+    bool is_inherited = false;
+    VEC_EACH(event, &reader->file.events.list) {
+        if (event->attr.enable_on_exec)
+            return false;
+        is_inherited |= event->attr.inherit;
+    }
+    return reader->has_thread_map ? reader->maps_any_thread : !(is_inherited && (reader->is_ours || reader->dialect));
+}
+
+/* Apart from begin(), because perf lists the threads that it records after its first records. */
+static void begin_schedule(struct reader *reader)
+{
+    reader->has_begun_schedule = true;
+    if (!reader->error && !reader->spe)
+        reader->sched = sched_reader_open(&reader->file, &reader->samples, &reader->facts, takes_whole_cpus(reader),
+                                          &reader->error);
 }
 
 /* The pipe form describes itself in its first records, so this waits for the first one of substance. */
@@ -100,6 +124,8 @@ static void take_task_record(struct reader *reader, const uint8_t *record)
     if (status != TASK_RECORD_READ)
         return;
     task_record_apply(&task, reader->machine);
+    if (reader->sched)
+        sched_reader_take_task(reader->sched, &task, record);
     give_carried_names(reader);
 }
 
@@ -132,12 +158,23 @@ static void take_other_record(struct reader *reader, const uint8_t *record)
     }
 }
 
+static bool is_about_code(const uint8_t *record)
+{
+    uint32_t type = record_type(record);
+    return type == PERF_RECORD_MMAP || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_KSYMBOL ||
+           type == PERF_RECORD_BPF_EVENT || type == RECORD_BUILD_ID;
+}
+
 static void take_record(const uint8_t *record, void *context)
 {
     struct reader *reader = context;
     if (G_UNLIKELY(!reader->has_begun))
         begin(reader);
+    if (G_UNLIKELY(!reader->has_begun_schedule) && !is_about_code(record))
+        begin_schedule(reader);
     if (G_UNLIKELY(reader->error || (reader->spe && spe_reader_take(reader->spe, record))))
+        return;
+    if (reader->sched && record_type(record) < RECORD_FIRST_USER_TYPE && sched_reader_take(reader->sched, record))
         return;
     if (G_UNLIKELY(record_type(record) != PERF_RECORD_SAMPLE)) {
         batch_pipe_wait(&reader->samples.pipe);
@@ -149,9 +186,13 @@ static void take_record(const uint8_t *record, void *context)
         note_bad_record(reader, record, fault);
 }
 
-static void take_tool_record(const uint8_t *record, G_GNUC_UNUSED size_t size, void *context)
+static void take_tool_record(const uint8_t *record, size_t size, void *context)
 {
     struct reader *reader = context;
+    if (record_type(record) == RECORD_THREAD_MAP && size >= RECORD_HEADER_SIZE + 16) {
+        reader->has_thread_map = true;
+        reader->maps_any_thread = (pid_t)load_u32(record + RECORD_HEADER_SIZE + 8) == -1;
+    }
     if (record_type(record) == RECORD_AUXTRACE_INFO && !reader->has_met_trace) {
         reader->has_met_trace = true;
         reader->spe = spe_reader_open(&reader->file, &reader->samples, record);
@@ -204,8 +245,10 @@ static void add_totals(struct reader *reader)
     run->duration_ns += sample_reader_elapsed_ns(&reader->samples, MAX(facts->end_ns, reader->samples.last_ns));
     /* Newer perf repeats, per event, what the ring's own records have counted. */
     bool is_repeated = reader->file.events.list.items[0].attr.read_format & PERF_FORMAT_LOST;
-    run->lost_records +=
+    uint64_t lost =
         is_repeated ? MAX(reader->lost_records, reader->lost_samples) : reader->lost_records + reader->lost_samples;
+    run->lost_records += lost;
+    sched_reader_finish(g_steal_pointer(&reader->sched), lost);
 }
 
 static bool read_records(struct reader *reader, GError **error)
@@ -220,6 +263,8 @@ static bool read_records(struct reader *reader, GError **error)
         return fail(error, "offset %zu: the file ends before it describes any event", file->size);
     if (!reader->has_begun)
         begin(reader);
+    if (!reader->has_begun_schedule)
+        begin_schedule(reader);
     if (reader->error) {
         g_propagate_error(error, g_steal_pointer(&reader->error));
         return false;
@@ -250,6 +295,7 @@ static bool read_file(struct run *run, const struct input *input, const struct r
         reader.spe = spe_reader_open_raw(&reader.file, &reader.samples);
     bool is_read = (is_raw_spe || perf_file_open(&reader.file, error)) && read_records(&reader, error);
 
+    sched_reader_finish(reader.sched, 0);
     spe_reader_free(reader.spe);
     machine_free(reader.machine);
     sample_reader_clear(&reader.samples);

@@ -26,10 +26,9 @@ static uint32_t add_event(struct sample_reader *reader, const struct perf_event 
 {
     const struct perf_event_attr *attr = &event->attr;
     g_autofree char *name = perf_event_name(reader->file, reader->tracepoints, event);
-    bool is_dummy = attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
     struct access_scope scope = perf_access_scope(attr, name);
     vec_push(&reader->scopes, scope);
-    if (is_dummy || !filter_takes_event(&reader->options->filter, name))
+    if (attr_is_dummy(attr) || event->is_scheduling || !filter_takes_event(&reader->options->filter, name))
         return FILTERED_OUT;
     sample_reader_note_scope(reader, &scope);
     bool is_timed = attr->freq && attr->sample_freq && event_counts_cycles(attr);
@@ -285,7 +284,8 @@ static bool check_filter(const struct sample_reader *reader, GError **error)
         g_autofree char *name = perf_event_name(reader->file, reader->tracepoints, event);
         g_string_append_printf(names, "%s%s", i ? ", " : "", name);
         has_wanted_event |= reader->event_ids.items[i] != FILTERED_OUT;
-        recorded |= reader->event_ids.items[i] != FILTERED_OUT ? event->attr.sample_type : 0;
+        if (reader->event_ids.items[i] != FILTERED_OUT || event->is_scheduling || event->attr.context_switch)
+            recorded |= event->attr.sample_type;
     }
     if (!has_wanted_event)
         return fail(error, "it has no event '%s'; it has %s", filter->events[0], names->str);
