@@ -15,6 +15,7 @@ struct feed {
     struct feed_round round;
     struct feed_round last; /* queued to mark the end */
     uint64_t dropped;
+    bool has_kernel_tasks;
     atomic_size_t queued_bytes;
     atomic_bool is_refused;
 };
@@ -87,9 +88,10 @@ void feed_kernel_record(struct feed *feed, const uint8_t *record)
         feed->dropped++;
 }
 
-void feed_user_sample(struct feed *feed, const struct user_sample *sample)
+static void feed_made_sample(struct feed *feed, const struct perf_event_attr *attr, uint64_t id,
+                             const struct user_sample *sample)
 {
-    feed_sample(feed, first_attr(feed), 0,
+    feed_sample(feed, attr, id,
                 &(struct perf_sample){
                     .cpu_mode = PERF_RECORD_MISC_USER,
                     .pid = sample->task.pid,
@@ -106,9 +108,32 @@ void feed_user_sample(struct feed *feed, const struct user_sample *sample)
                 });
 }
 
+void feed_user_sample(struct feed *feed, const struct user_sample *sample)
+{
+    feed_made_sample(feed, first_attr(feed), 0, sample);
+}
+
+void feed_wait_start(struct feed *feed, const struct user_sample *sample)
+{
+    feed_made_sample(feed, &perf_events_with_id(feed->events, OUTSIDE_WAIT_ID)->attr, OUTSIDE_WAIT_ID, sample);
+}
+
+void feed_wait_end(struct feed *feed, uint64_t time_ns, struct task_id task)
+{
+    size_t start = record_begin(&feed->round.records, PERF_RECORD_SWITCH, 0);
+    record_put_trailer(&feed->round.records, first_attr(feed)->sample_type, task.pid, task.tid, time_ns);
+    record_end(&feed->round.records, start);
+}
+
+void feed_leave_tasks_to_kernel(struct feed *feed)
+{
+    feed->has_kernel_tasks = true;
+}
+
 void feed_task_record(struct feed *feed, const struct task_record *task)
 {
-    task_record_encode(task, first_attr(feed)->sample_type, &feed->round.records);
+    if (!feed->has_kernel_tasks)
+        task_record_encode(task, first_attr(feed)->sample_type, &feed->round.records);
 }
 
 void feed_lost(struct feed *feed, uint64_t time_ns, uint32_t cpu, uint64_t count)

@@ -12,6 +12,8 @@
 
 struct feed;
 
+#define OUTSIDE_WAIT_ID UINT64_MAX /* names the event of waits in samples that the kernel did not make */
+
 struct task_id {
     pid_t pid;
     pid_t tid;
@@ -39,6 +41,13 @@ void feed_exit(struct feed *feed, uint64_t time_ns, struct task_id task);
 void feed_mapping(struct feed *feed, uint64_t time_ns, pid_t pid, const struct code_mapping *mapping);
 
 void feed_user_sample(struct feed *feed, const struct user_sample *sample);
+
+/* For a recording with waits. The period is the time that the thread has waited already. */
+void feed_wait_start(struct feed *feed, const struct user_sample *sample);
+void feed_wait_end(struct feed *feed, uint64_t time_ns, struct task_id task);
+
+/* From here on, tasks and mappings come in the kernel's records alone, and those fed above are ignored. */
+void feed_leave_tasks_to_kernel(struct feed *feed);
 
 /* Hands over what was fed; call it at least every 50 ms. False once the recording cannot be written any more. */
 bool feed_end_round(struct feed *feed);

@@ -55,6 +55,9 @@ static double samples_per_ms(const struct perf_event_attr *attr)
     /* A program that touches fresh memory takes up to a million page faults a second. */
     if (!attr->freq && attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_PAGE_FAULTS)
         return MIN(1e6 / (double)attr->sample_period, 1e5) / 1000;
+    /* Threads that share a lock switch in bursts of many more, but 32 MB is the largest ring anyway. */
+    if (!attr->freq && attr->context_switch && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES)
+        return 16;
     /* For another event with a fixed period, a guess: it fires about as often as a fast CPU's cycles. */
     double per_second =
         attr->freq ? (double)attr->sample_freq : (event_counts_time(attr) ? 1e9 : 4e9) / (double)attr->sample_period;
@@ -176,8 +179,12 @@ static bool settle_events(struct perf_sampler *sampler, bool *without_kernel, GE
         g_autoptr(GError) problem = NULL;
         perf_events_clear(sampler->events);
         if (sampling_attr_settle(sampler->plan, (pid_t)sampler->tids.items[i], (int)sampler->cpus.items[0],
-                                 sampler->events, without_kernel, &problem))
+                                 sampler->events, without_kernel, &problem)) {
+            if (sampler->plan->records_waits &&
+                sampling_attr_may_sample_switches((pid_t)sampler->tids.items[i], (int)sampler->cpus.items[0]))
+                sampling_attr_add_waits(sampler->plan, true, sampler->events);
             return true;
+        }
         if (problem->code != ERROR_NOT_FOUND || i + 1 == sampler->tids.count) {
             problem->code = problem->code == ERROR_NOT_FOUND ? ERROR_FAILED : problem->code;
             g_propagate_error(error, g_steal_pointer(&problem));
@@ -226,7 +233,7 @@ static void take_record(const uint8_t *record, void *context)
     feed_kernel_record(sampler->feed, record);
 }
 
-static void drain(void *context)
+void perf_sampler_drain(void *context)
 {
     struct perf_sampler *sampler = context;
     for (size_t i = 0; i < sampler->cpus.count; i++)
@@ -300,11 +307,15 @@ static void feed_what_is_running(struct perf_sampler *sampler)
         feed_comm(sampler->feed, 0, (struct task_id){sampler->child->pid, sampler->child->pid}, name, false);
     }
     if (plan_takes_whole_cpus(plan))
-        feed_all_running_processes(sampler->feed, true, drain, sampler);
+        feed_all_running_processes(sampler->feed, true, perf_sampler_drain, sampler);
     VEC_EACH(pid, &plan->processes)
         feed_running_process(sampler->feed, (pid_t)*pid);
     VEC_EACH(tid, &plan->threads)
         feed_running_process(sampler->feed, (pid_t)*tid);
+    const struct perf_event *waits = perf_events_with_id(sampler->events, OUTSIDE_WAIT_ID);
+    if (waits && (plan->processes.count || plan->threads.count))
+        VEC_EACH(tid, &sampler->tids)
+            feed_running_wait(sampler->feed, (pid_t)*tid, waits->attr.sample_stack_user);
 }
 
 static void sample_until_over(struct perf_sampler *sampler, struct run_watch *watch, int poller)
@@ -317,7 +328,7 @@ static void sample_until_over(struct perf_sampler *sampler, struct run_watch *wa
         for (int i = 0; i < count; i++)
             if ((ready[i].events & EPOLLHUP) && epoll_ctl(poller, EPOLL_CTL_DEL, ready[i].data.fd, NULL) == 0)
                 live_events--;
-        drain(sampler);
+        perf_sampler_drain(sampler);
         drain_trace(sampler, false);
         if (is_recording && spe_capture_needs_restart(&sampler->spe))
             control_events(sampler, 0, sampler->usual_count, PERF_EVENT_IOC_ENABLE);
@@ -334,18 +345,10 @@ static bool poll_for(int poller, int fd)
     return epoll_ctl(poller, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.fd = fd}}) == 0;
 }
 
-bool perf_sampler_run(struct perf_sampler *sampler, struct run_watch *watch, struct feed *feed, GError **error)
+void perf_sampler_begin(struct perf_sampler *sampler, struct feed *feed)
 {
     sampler->feed = feed;
     open_quick_events(sampler);
-    AUTO_FD int poller = epoll_create1(EPOLL_CLOEXEC);
-    bool can_poll = poll_for(poller, run_watch_fd(watch));
-    VEC_EACH(fd, &sampler->fds)
-        can_poll = can_poll && poll_for(poller, *fd);
-    if (!can_poll)
-        return fail_errno(error, "cannot wait for samples");
-
-    ask_for_prompt_wakeups();
     spe_capture_describe(&sampler->spe, feed);
     VEC_EACH(event, &sampler->events->list) {
         if (!event->attr.exclude_kernel) {
@@ -357,13 +360,29 @@ bool perf_sampler_run(struct perf_sampler *sampler, struct run_watch *watch, str
     if (!plan_measures_command(sampler->plan))
         control_events(sampler, 0, sampler->fds.count, PERF_EVENT_IOC_ENABLE);
     feed_what_is_running(sampler);
-    if (sampler->child && !child_start(sampler->child, error))
-        return false;
+}
 
-    sample_until_over(sampler, watch, poller);
+void perf_sampler_end(struct perf_sampler *sampler)
+{
     control_events(sampler, 0, sampler->fds.count, PERF_EVENT_IOC_DISABLE);
-    drain(sampler);
+    perf_sampler_drain(sampler);
     drain_trace(sampler, true);
     feed_untold_losses(sampler);
+}
+
+bool perf_sampler_run(struct perf_sampler *sampler, struct run_watch *watch, struct feed *feed, GError **error)
+{
+    ask_for_prompt_wakeups();
+    perf_sampler_begin(sampler, feed);
+    AUTO_FD int poller = epoll_create1(EPOLL_CLOEXEC);
+    bool can_poll = poll_for(poller, run_watch_fd(watch));
+    VEC_EACH(fd, &sampler->fds)
+        can_poll = can_poll && poll_for(poller, *fd);
+    if (!can_poll)
+        return fail_errno(error, "cannot wait for samples");
+    if (sampler->child && !child_start(sampler->child, error))
+        return false;
+    sample_until_over(sampler, watch, poller);
+    perf_sampler_end(sampler);
     return true;
 }

@@ -15,4 +15,9 @@ struct perf_sampler *perf_sampler_open(const struct record_plan *plan, struct ch
 /* Starts the child, if any, and samples until the watch is over or the targets have gone. */
 bool perf_sampler_run(struct perf_sampler *sampler, struct run_watch *watch, struct feed *feed, GError **error);
 
+/* The steps of that, for a tracer that starts the child and ends the feed's rounds itself. */
+void perf_sampler_begin(struct perf_sampler *sampler, struct feed *feed);
+void perf_sampler_drain(void *context); /* the sampler */
+void perf_sampler_end(struct perf_sampler *sampler);
+
 void perf_sampler_free(struct perf_sampler *sampler); /* accepts NULL */

@@ -73,7 +73,7 @@ static void tick(struct session *session, uint64_t now_ns)
     for (size_t i = 0; i < tracer->threads.count; i++) {
         struct thread *thread = tracer->threads.items[i];
         enum visit visit = sampling_visit(tracer, thread, clock_now_ns());
-        if (visit == VISIT_NOTHING)
+        if (visit == VISIT_NOTHING || visit == VISIT_WOKEN)
             continue;
         CPU_SET(thread->watch.state.cpu, &placement->busy);
         uint64_t wait_ns = visit == VISIT_TOO_FAR ? thread->watch.sighted_gap_ns : 0;
@@ -113,6 +113,8 @@ static void do_timed_work(struct session *session)
     if (now_ns >= session->next_tick_ns) {
         if (tracer->is_sampling && tracer->has_execd)
             tick(session, now_ns);
+        if (tracer->plan.drain_kernel)
+            tracer->plan.drain_kernel(tracer->plan.context);
         /* Missed ticks are not made up for, and a long tick leaves time for other events. */
         uint64_t period_ns = tracer->plan.period_ns;
         session->next_tick_ns = MAX(session->next_tick_ns + period_ns, clock_now_ns() + period_ns / 4);

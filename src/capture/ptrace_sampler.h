@@ -7,6 +7,11 @@
 struct ptrace_plan {
     uint64_t period_ns; /* of each thread's CPU time */
     size_t stack_bytes; /* the most to copy for a sample; 0 for no stacks */
+    bool finds_waits;
+
+    /* If set, the kernel samples the CPU time and the tracer only finds waits. It is called at every tick. */
+    void (*drain_kernel)(void *context);
+    void *context;
 };
 
 /* What the samples leave out. */

@@ -25,6 +25,7 @@ struct session {
     struct capture_file file;
     struct perf_sampler *perf; /* NULL under ptrace */
     GError *perf_refusal;
+    bool traces_waits;
     struct stat_plan stat_plan;
     struct counting *counting; /* optional */
 };
@@ -78,6 +79,7 @@ static void choose_ptrace(struct session *session)
     event_parse_name("cpu-clock", &attr);
     attr.sample_type = (attr.sample_type & ~(uint64_t)PERF_SAMPLE_CALLCHAIN) | PERF_SAMPLE_PERIOD;
     attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+    attr.sample_type |= plan.records_waits ? PERF_SAMPLE_IDENTIFIER : 0;
     perf_events_clear(&session->file.events);
     perf_events_add(&session->file.events, &attr, sizeof attr)->name = g_strdup("cpu-clock");
     if (session->perf_refusal)
@@ -109,6 +111,28 @@ static bool choose_sampler(struct session *session, GError **error)
     return true;
 }
 
+/* Where the kernel does not sample the switches, a tracer looks for sleeping threads. */
+static bool choose_wait_source(struct session *session, GError **error)
+{
+    const struct record_plan *plan = &session->plan;
+    if (!plan->records_waits || perf_events_with_id(&session->file.events, OUTSIDE_WAIT_ID))
+        return true;
+    struct refusal refusal = permissions_explain(PRIVILEGE_SAMPLE_KERNEL);
+    if (!plan_measures_command(plan))
+        return fail_as(error, ERROR_DENIED,
+                       "cannot record the waits of running processes: %s; to allow it: %s; or start the command "
+                       "with hotlens",
+                       refusal.cause, refusal.cure);
+    session->traces_waits = true;
+    sampling_attr_add_waits(plan, false, &session->file.events);
+    if (plan->sampler == SAMPLER_PTRACE)
+        refusal = refusal_of("the sampler is ptrace", "use the default sampler as root");
+    capture_file_add_refusal(&session->file, "waits_sampled",
+                             "Waits were found by looking at intervals, and time in the run queue was not measured",
+                             refusal);
+    return true;
+}
+
 static void describe_start(struct session *session)
 {
     struct run_facts *facts = &session->file.facts.run;
@@ -137,7 +161,8 @@ static const char *counts_text(struct session *session)
         counting_stop(session->counting);
         counting_read(session->counting, &counts);
     }
-    counts_add_usage(session->child, session->perf, &counts); /* each of a tracer's stops is a switch */
+    /* Each of a tracer's stops is a switch. */
+    counts_add_usage(session->child, session->perf && !session->traces_waits, &counts);
     struct counters machine = {0};
     count_describe_machine(&session->plan, &machine);
     GString *text = g_string_new(NULL);
@@ -178,17 +203,36 @@ static void describe_gaps(struct session *session, const struct ptrace_gaps *gap
                                  "it was used in bursts that ptrace did not catch", cure});
 }
 
+static struct ptrace_plan plan_tracing(const struct session *session)
+{
+    const struct perf_events *events = &session->file.events;
+    const struct perf_event_attr *attr = &events->list.items[0].attr;
+    struct ptrace_plan plan = {attr->freq ? NS_PER_SECOND / attr->sample_freq : attr->sample_period,
+                               events->list.items[events->list.count - 1].attr.sample_stack_user,
+                               .finds_waits = session->traces_waits};
+    if (session->perf) {
+        plan.period_ns = NS_PER_SECOND / DEFAULT_FREQUENCY;
+        plan.drain_kernel = perf_sampler_drain;
+        plan.context = session->perf;
+    }
+    return plan;
+}
+
 static bool sample(struct session *session, GError **error)
 {
     struct feed *feed = recorder_feed(session->file.recorder);
-    if (session->perf)
+    if (session->perf && !session->traces_waits)
         return perf_sampler_run(session->perf, session->watch, feed, error);
-    const struct perf_event_attr *attr = &session->file.events.list.items[0].attr;
-    struct ptrace_plan plan = {attr->freq ? NS_PER_SECOND / attr->sample_freq : attr->sample_period,
-                               attr->sample_stack_user};
+    if (session->perf) {
+        perf_sampler_begin(session->perf, feed);
+        feed_leave_tasks_to_kernel(feed);
+    }
+    struct ptrace_plan plan = plan_tracing(session);
     g_autoptr(GError) problem = NULL;
     struct ptrace_gaps gaps = {0};
     if (ptrace_sampler_run(&plan, session->child, session->watch, feed, &gaps, &problem)) {
+        if (session->perf)
+            perf_sampler_end(session->perf);
         describe_gaps(session, &gaps);
         return true;
     }
@@ -206,7 +250,7 @@ static bool run_session(struct session *session, const struct read_options *read
         return false;
     session->watch = run_watch_new(session->child, plan->duration_ns);
     limit_frequency(session);
-    if (!choose_sampler(session, error))
+    if (!choose_sampler(session, error) || !choose_wait_source(session, error))
         return false;
     start_counting(session);
     describe_start(session);

@@ -49,6 +49,7 @@ struct record_plan {
     uint64_t aux_bytes;    /* likewise, for SPE */
     enum sampler_choice sampler;
     bool counts_too;     /* the events of the health check, beside the samples */
+    bool records_waits;  /* where threads are off their CPUs, as further events */
     bool samples_memory; /* each sample brings its data address, level and latency, where the event has them */
 
     /* Optional, for a command that measures more beside the samples. The child is `command`, prepared but not started,

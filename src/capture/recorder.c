@@ -2,8 +2,10 @@
 
 #include "base/clock.h"
 #include "capture/stack_holes.h"
+#include "capture/waits.h"
 #include "formats/perf/encode.h"
 #include "formats/perf/order.h"
+#include "pmu/event.h"
 
 /* As much as `kill -9` can lose. */
 static const uint64_t FLUSH_INTERVAL_NS = 200 * NS_PER_MS;
@@ -26,6 +28,8 @@ struct recorder {
     bool has_lost;
     struct id_map caught_up; /* the pids that have been looked at since the latest loss */
     bool has_trace;
+    const struct recording_facts *facts;
+    struct waits waits; /* without `events` unless they are recorded */
 };
 
 static void flush(struct recorder *recorder)
@@ -73,6 +77,8 @@ static void store_task(struct recorder *recorder, struct task_record *task)
 {
     if (task->change == TASK_MAP)
         live_binaries_identify(recorder->binaries, task);
+    if (task->change == TASK_EXIT || task->change == TASK_EXEC)
+        waits_end_thread(&recorder->waits, task->tid, task->time_ns);
     struct module *mapped = task_record_apply(task, recorder->machine);
     if (mapped && recorder->has_trace)
         live_binaries_hold(mapped);
@@ -115,6 +121,20 @@ static void catch_up_with_process(struct recorder *recorder, const struct perf_s
                    &(struct task_record){TASK_RENAME, sample->time_ns - 1, sample->pid, sample->tid, .name = name});
 }
 
+/* The kernel's part of the stack would make its scheduler the place of every wait. */
+static void begin_wait(struct recorder *recorder, struct perf_sample *sample)
+{
+    bool is_from_kernel = sample->cpu_mode != PERF_RECORD_MISC_USER;
+    if (!recorder->stack.depth || sample->tid <= 0 ||
+        machine_task(recorder->machine, sample->pid, sample->tid)->has_exited)
+        return;
+    sample->ip = recorder->stack.addresses[0];
+    size_t kernel_length = perf_sample_kernel_chain_length(sample);
+    sample->chain += 8 * kernel_length;
+    sample->chain_length -= (uint32_t)kernel_length;
+    waits_begin(&recorder->waits, sample, is_from_kernel);
+}
+
 static void store_sample(struct recorder *recorder, const struct perf_event *event, const uint8_t *record)
 {
     struct perf_sample sample;
@@ -132,8 +152,11 @@ static void store_sample(struct recorder *recorder, const struct perf_event *eve
         note_sampled(recorder, space, load_u64(sample.branches + i * sizeof(struct perf_branch_entry)));
 
     uint32_t index = perf_event_index(recorder->fed_events, event);
-    perf_sample_encode(&recorder->stored_events.list.items[index].attr, index + 1, &sample,
-                       perf_writer_records(recorder->writer));
+    if (event->starts_waits)
+        begin_wait(recorder, &sample);
+    else
+        perf_sample_encode(&recorder->stored_events.list.items[index].attr, index + 1, &sample,
+                           perf_writer_records(recorder->writer));
 }
 
 /* It comes in its final form, but for its process. */
@@ -153,7 +176,11 @@ static void store_other(struct recorder *recorder, const struct perf_event *even
     uint64_t sample_type = event->attr.sample_type;
     struct cursor body = record_body(record);
     struct record_sender sender = record_sender(event, record);
-    if (record_type(record) == PERF_RECORD_LOST) {
+    bool is_switch = record_type(record) == PERF_RECORD_SWITCH || record_type(record) == PERF_RECORD_SWITCH_CPU_WIDE;
+    if (is_switch && recorder->waits.events) {
+        waits_switch(&recorder->waits, event, record);
+    } else if (record_type(record) == PERF_RECORD_LOST) {
+        waits_note_loss(&recorder->waits, record_time(event, record));
         recorder->has_lost = true;
         id_map_clear(&recorder->caught_up);
         cursor_u64(&body);
@@ -162,8 +189,7 @@ static void store_other(struct recorder *recorder, const struct perf_event *even
         lost_record_encode(sample_type, record_time(event, record), sender.cpu, cursor_u64(&body), out);
     } else if (record_type(record) == PERF_RECORD_THROTTLE) {
         throttle_record_encode(sample_type, record_time(event, record), out);
-    } else if (record_type(record) == PERF_RECORD_AUX || record_type(record) == PERF_RECORD_ITRACE_START ||
-               record_type(record) == PERF_RECORD_SWITCH || record_type(record) == PERF_RECORD_SWITCH_CPU_WIDE) {
+    } else if (record_type(record) == PERF_RECORD_AUX || record_type(record) == PERF_RECORD_ITRACE_START || is_switch) {
         size_t id_size = sample_type & PERF_SAMPLE_IDENTIFIER ? 8 : 0;
         buffer_put(out, record, record_size(record) - id_size);
         if (id_size)
@@ -219,6 +245,7 @@ static void *run(void *context)
             flush(recorder);
     }
     order_finish(&recorder->order);
+    waits_finish(&recorder->waits, recorder->facts->end_ns);
     return NULL;
 }
 
@@ -231,7 +258,15 @@ static void add_stored_event(struct perf_events *stored, const struct perf_event
         attr.sample_regs_user = attr.sample_stack_user = attr.exclude_callchain_user = 0;
     }
     attr.read_format = 0;
+    if (fed->starts_waits) { /* as perf describes its own */
+        attr.config = PERF_COUNT_SW_BPF_OUTPUT;
+        attr.exclude_kernel = 0;
+    }
+    bool tells_preemption = fed->starts_waits && attr.context_switch;
+    attr.context_switch &= !fed->starts_waits;
     perf_events_add(stored, &attr, sizeof attr)->name = g_strdup(fed->name);
+    if (tells_preemption)
+        perf_events_add(stored, &attr, sizeof attr)->name = g_strdup(PREEMPTED_EVENT_NAME);
 }
 
 struct recorder *recorder_start(const char *path, const struct perf_events *events, const struct recording_facts *facts,
@@ -239,6 +274,7 @@ struct recorder *recorder_start(const char *path, const struct perf_events *even
 {
     struct recorder *recorder = g_new0(struct recorder, 1);
     recorder->fed_events = events;
+    recorder->facts = facts;
     VEC_EACH(event, &events->list)
         add_stored_event(&recorder->stored_events, event);
     recorder->feed = feed_new(events);
@@ -248,6 +284,10 @@ struct recorder *recorder_start(const char *path, const struct perf_events *even
     recorder->binaries = live_binaries_new(recorder->machine);
     recorder->flushed_ns = clock_now_ns();
     recorder->writer = perf_writer_new(path, &recorder->stored_events, facts, error);
+    const struct perf_event *last = &events->list.items[events->list.count - 1];
+    if (recorder->writer && last->starts_waits)
+        recorder->waits = (struct waits){&recorder->stored_events, perf_event_index(events, last),
+                                         .out = perf_writer_records(recorder->writer)};
     if (recorder->writer && (recorder->thread = g_thread_try_new("recorder", run, recorder, error)))
         return recorder;
     if (recorder->writer)

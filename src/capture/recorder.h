@@ -7,7 +7,8 @@
 
 struct recorder;
 
-/* Creates the file and starts the thread. Borrows `events`, which describe what will be fed, and `facts`. */
+/* Creates the file and starts the thread. Borrows `events`, which describe what will be fed, and `facts`.
+ * An event that starts waits comes last. */
 struct recorder *recorder_start(const char *path, const struct perf_events *events, const struct recording_facts *facts,
                                 GError **error);
 

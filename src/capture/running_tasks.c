@@ -1,5 +1,8 @@
 #include "capture/running_tasks.h"
 
+#include "base/clock.h"
+#include "capture/ptrace/task_files.h"
+#include "capture/ptrace/tracee.h"
 #include "symbols/kernel.h"
 
 static bool list_numbers(const char *folder, number_list *numbers)
@@ -78,6 +81,27 @@ void feed_all_running_processes(struct feed *feed, bool with_mappings, void (*be
         between(context);
     }
     vec_clear(&pids);
+}
+
+void feed_running_wait(struct feed *feed, pid_t tid, size_t stack_bytes)
+{
+    uint64_t time_ns = clock_now_ns();
+    uint64_t sp;
+    uint64_t pc;
+    if (!task_read_sleep_place(tid, &sp, &pc))
+        return;
+    struct registers registers = tracee_registers_at(sp, pc);
+    uint64_t values[PERF_REGISTER_LIMIT];
+    tracee_perf_registers(&registers, values);
+    g_autofree uint8_t *stack = g_malloc(stack_bytes);
+    size_t size = tracee_read_memory(tid, sp, stack, stack_bytes);
+    feed_wait_start(feed, &(struct user_sample){{process_of(tid), tid},
+                                                time_ns,
+                                                .ip = pc,
+                                                .registers = values,
+                                                .stack = stack,
+                                                .stack_size = size,
+                                                .stack_is_whole = size && size < stack_bytes});
 }
 
 static void feed_kernel_mapping(struct feed *feed, const struct file_mapping *mapping)

@@ -13,7 +13,8 @@
 
 /* Enough to unwind a leaf that has no frame yet, up to the first caller that does. */
 enum {
-    FP_STACK_BYTES = 1024
+    FP_STACK_BYTES = 1024,
+    SWITCH_STACK_BYTES = 32768, /* a ring needs that much room for each switch, and they can be many */
 };
 
 static void ask_for_stacks(const struct record_plan *plan, struct perf_event_attr *attr)
@@ -60,6 +61,40 @@ struct perf_event_attr sampling_attr(const struct record_plan *plan)
     attr.branch_sample_type = plan->branch_types;
     ask_for_stacks(plan, &attr);
     return attr;
+}
+
+void sampling_attr_add_waits(const struct record_plan *plan, bool is_from_kernel, struct perf_events *events)
+{
+    struct record_plan own = *plan;
+    own.period = 1;
+    own.branch_types = 0;
+    if (!is_from_kernel || (plan->call_graph != CALL_GRAPH_AUTO && plan->call_graph != CALL_GRAPH_FP))
+        own.call_graph = CALL_GRAPH_DWARF;
+    struct perf_event_attr attr = sampling_attr(&own);
+    attr.type = PERF_TYPE_SOFTWARE;
+    attr.config = PERF_COUNT_SW_CONTEXT_SWITCHES;
+    attr.sample_type |= PERF_SAMPLE_IDENTIFIER;
+    attr.read_format = events->list.items[0].attr.read_format;
+    attr.pinned = 0;
+    attr.exclude_callchain_kernel = 1;
+    attr.exclude_kernel = !is_from_kernel;
+    attr.context_switch = is_from_kernel;
+    if (is_from_kernel && !plan->stack_bytes)
+        attr.sample_stack_user = MIN(attr.sample_stack_user, SWITCH_STACK_BYTES);
+    struct perf_event *event = perf_events_add(events, &attr, sizeof attr);
+    event->name = g_strdup(OFF_CPU_EVENT_NAME);
+    event->starts_waits = true;
+    perf_events_add_id(events, event, OUTSIDE_WAIT_ID);
+}
+
+bool sampling_attr_may_sample_switches(pid_t pid, int cpu)
+{
+    struct perf_event_attr attr = {.size = PERF_ATTR_SIZE_VER7,
+                                   .type = PERF_TYPE_SOFTWARE,
+                                   .config = PERF_COUNT_SW_CONTEXT_SWITCHES,
+                                   .disabled = 1};
+    AUTO_FD int fd = perf_event_open(&attr, pid, cpu);
+    return fd >= 0;
 }
 
 bool sampling_attr_explain(const struct perf_event *event, pid_t pid, GError **error)
@@ -170,6 +205,8 @@ static bool add_events(struct settling *settling, const struct record_plan *plan
     bool has_spe = false;
     VEC_EACH(spec, &specs)
         has_spe |= pmu_is_spe(spec->pmu);
+    if (has_spe && plan->records_waits)
+        return fail_as(error, ERROR_USAGE, "--off-cpu does not go with SPE");
     size_t tracker = specs.items[0].cpus || has_spe ? specs.count : 0;
     base.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK; /* which no software event can give */
     base.branch_sample_type = 0;
@@ -182,7 +219,7 @@ static bool add_events(struct settling *settling, const struct record_plan *plan
 
     bool is_added = true;
     VEC_EACH(spec, &specs) {
-        spec->attr.sample_type |= specs.count > 1 ? PERF_SAMPLE_IDENTIFIER : 0;
+        spec->attr.sample_type |= specs.count > 1 || plan->records_waits ? PERF_SAMPLE_IDENTIFIER : 0;
         bool follows_leader = spec->group && spec > specs.items && spec[-1].group == spec->group;
         is_added = is_added && add_event(settling, spec, follows_leader, error);
     }

@@ -78,6 +78,7 @@ const struct option_spec recording_options[] = {
     {"count", 'c', "N", take_count, FIELD(plan.period), "sample every N events instead"},
     {"call-graph", 0, "MODE", take_call_graph, FIELD(plan), "auto (the default), fp, dwarf[,BYTES], lbr or none"},
     {NULL, 'g', NULL, take_stacks, FIELD(plan.call_graph), "record stacks, which is the default"},
+    {"off-cpu", 0, NULL, take_flag, FIELD(plan.records_waits), "record too where threads wait, and for how long"},
     {"data", 'd', NULL, take_flag, FIELD(plan.samples_memory), "record data addresses too, where the event has them"},
     {"branch-any", 'b', NULL, take_branch_filter, FIELD(plan.branch_types),
      "record the latest taken branches with each sample"},

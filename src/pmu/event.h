@@ -7,6 +7,7 @@
 
 /* perf's name for samples whose period is the time that a thread spent waiting. */
 #define OFF_CPU_EVENT_NAME "offcpu-time"
+#define PREEMPTED_EVENT_NAME "preempted-time"
 
 /* Sets the type and config for a generic or cache name, or rNNN. event_list.h takes the whole syntax. */
 bool event_parse_name(const char *name, struct perf_event_attr *attr);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "capture/ptrace/sampling.h"
+#include "capture/ptrace/sleepers.h"
 
 #include <sched.h>
 #include <sys/syscall.h>
@@ -120,6 +121,8 @@ static struct thread *follow_exec_id(struct tracer *tracer, struct thread *leade
     struct thread *thread = tracer_find(tracer, event_task(leader->id.tid));
     if (!thread || thread == leader)
         return leader;
+    sleepers_end(tracer, thread, clock_now_ns());
+    sleepers_end(tracer, leader, clock_now_ns());
     feed_exit(tracer->feed, clock_now_ns(), thread->id);
     g_free(leader->watch.at_exit);
     tracer_remove(tracer, leader);
@@ -211,6 +214,7 @@ static void handle_stop(struct tracer *tracer, struct thread *thread, int status
         make_way_for_leak_check(tracer, thread);
         return;
     }
+    sleepers_capture(tracer, thread, &registers);
     if (thread->is_exiting)
         sampling_capture_exit(tracer, thread, &registers);
     bool has_sample = !thread->is_exiting && sampling_capture(tracer, thread, &registers);

@@ -1,6 +1,7 @@
 #include "capture/ptrace/sampling.h"
 
 #include "base/clock.h"
+#include "capture/ptrace/sleepers.h"
 #include "capture/ptrace/weight.h"
 
 #include <errno.h>
@@ -111,6 +112,10 @@ enum visit sampling_visit(struct tracer *tracer, struct thread *thread, uint64_t
     }
     /* One that has not had a CPU since its last sample is where it was, and stopping it again would starve it. */
     bool is_running = sampling_poll(thread, now_ns) && watch->polled.slices != watch->stopped.slices;
+    if (tracer->plan.finds_waits && sleepers_visit(tracer, thread, now_ns))
+        return VISIT_WOKEN;
+    if (tracer->plan.drain_kernel)
+        return VISIT_NOTHING;
     /* One that stops at every system call keeps us awake, so ticks tend to come while it is stopped for us. */
     is_running |= stops_at_every_call(thread) && (watch->state.letter == 't' || watch->state.letter == 'R') &&
                   watch->polled.cpu_ns >= watch->stopped.cpu_ns + tracer->plan.period_ns;
@@ -265,13 +270,29 @@ bool sampling_capture(struct tracer *tracer, struct thread *thread, const struct
     return true;
 }
 
-static void feed_sample(struct tracer *tracer, struct thread *thread, const struct user_sample *sample)
+static void feed_name(struct tracer *tracer, struct thread *thread, const struct user_sample *sample)
 {
     const char *name = thread->watch.state.name;
     if (thread->watch.state.letter && !g_str_equal(name, thread->name)) {
         g_strlcpy(thread->name, name, sizeof thread->name);
         feed_comm(tracer->feed, sample->time_ns, thread->id, name, false);
     }
+}
+
+struct user_sample *sampling_copy_for_wait(struct tracer *tracer, struct thread *thread,
+                                           const struct registers *registers)
+{
+    copy_state(tracer, thread, registers);
+    if (!tracer->plan.drain_kernel) {
+        check_code(tracer, thread);
+        feed_name(tracer, thread, &tracer->capture->sample);
+    }
+    return &tracer->capture->sample;
+}
+
+static void feed_sample(struct tracer *tracer, struct thread *thread, const struct user_sample *sample)
+{
+    feed_name(tracer, thread, sample);
     feed_user_sample(tracer->feed, sample);
     thread->watch.charged_ns += (int64_t)sample->period;
 }
@@ -305,7 +326,8 @@ void sampling_settle(struct tracer *tracer, struct thread *thread)
     struct thread_watch *watch = &thread->watch;
     g_autofree struct capture *at_exit = g_steal_pointer(&watch->at_exit);
     struct task_times times;
-    if (!tracer->has_execd || !task_read_times(&thread->files, &times))
+    sleepers_end(tracer, thread, clock_now_ns());
+    if (!tracer->has_execd || tracer->plan.drain_kernel || !task_read_times(&thread->files, &times))
         return;
     struct leftovers *leftovers = leftovers_of(tracer, thread);
     uint64_t exiting_ns = thread->is_exiting ? times.cpu_ns - watch->stopped.cpu_ns : 0;

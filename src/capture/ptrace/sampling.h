@@ -12,6 +12,7 @@ bool sampling_poll(struct thread *thread, uint64_t now_ns);
 enum visit {
     VISIT_NOTHING,
     VISIT_INTERRUPTED,
+    VISIT_WOKEN,   /* interrupted too, but for the stack of its wait */
     VISIT_TOO_FAR, /* it is running, but must be sampled from its own CPU */
 };
 
@@ -26,6 +27,10 @@ bool sampling_needs_own_cpu(const struct tracer *tracer, const struct thread *th
 /* The two halves of a sample. The first does what needs the thread stopped, and returns false if there is none. */
 bool sampling_capture(struct tracer *tracer, struct thread *thread, const struct registers *registers);
 void sampling_deliver(struct tracer *tracer, struct thread *thread);
+
+/* The thread's stack as it is now, with no period; it lasts until the next sample. */
+struct user_sample *sampling_copy_for_wait(struct tracer *tracer, struct thread *thread,
+                                           const struct registers *registers);
 
 /* For a stopped thread: a time by which it had entered the call that it is in. */
 uint64_t sampling_asleep_since(struct thread *thread);

@@ -146,6 +146,19 @@ bool task_first_argument(pid_t tid, uint64_t *argument)
     return true;
 }
 
+bool task_read_sleep_place(pid_t tid, uint64_t *sp, uint64_t *pc)
+{
+    char text[256];
+    char *last = read_once(tid, "syscall", text, sizeof text) ? strrchr(text, ' ') : NULL;
+    if (!last)
+        return false;
+    *pc = strtoull(last, NULL, 16);
+    *last = '\0';
+    last = strrchr(text, ' ');
+    *sp = last ? strtoull(last, NULL, 16) : 0;
+    return *sp && *pc;
+}
+
 bool task_descriptor_blocks(pid_t tid, int fd)
 {
     char name[24];

@@ -50,7 +50,8 @@ void task_files_close(struct task_files *files); /* they can be read again after
 bool task_read_times(struct task_files *files, struct task_times *times);
 bool task_read_state(struct task_files *files, struct task_state *state);
 bool task_read_status(pid_t tid, struct task_status *status);
-bool task_first_argument(pid_t tid, uint64_t *argument); /* of its system call */
+bool task_first_argument(pid_t tid, uint64_t *argument);           /* of its system call */
+bool task_read_sleep_place(pid_t tid, uint64_t *sp, uint64_t *pc); /* false too if it is running */
 
 bool task_descriptor_blocks(pid_t tid, int fd);
 

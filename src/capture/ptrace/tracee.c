@@ -181,6 +181,15 @@ bool tracee_read_registers(pid_t tid, struct registers *registers)
     return true;
 }
 
+struct registers tracee_registers_at(uint64_t sp, uint64_t pc)
+{
+    struct registers registers = {.pc = pc, .sp = sp};
+    memset(&registers.raw, 1, sizeof registers.raw); /* a zero would pass for the end of the stack */
+    registers.raw.PC_FIELD = pc;
+    registers.raw.SP_FIELD = sp;
+    return registers;
+}
+
 void tracee_perf_registers(const struct registers *registers, uint64_t values[PERF_REGISTER_LIMIT])
 {
     uint64_t all[PERF_REGISTER_LIMIT] = {0};

@@ -25,6 +25,7 @@ enum {
 };
 
 bool tracee_read_registers(pid_t tid, struct registers *registers);
+struct registers tracee_registers_at(uint64_t sp, uint64_t pc); /* the others hold no address */
 void tracee_perf_registers(const struct registers *registers, uint64_t values[PERF_REGISTER_LIMIT]);
 
 /* Returns how many bytes were readable. */

@@ -43,6 +43,23 @@ struct thread_watch {
     struct capture *at_exit;
 };
 
+enum sleep_phase {
+    SLEEP_NONE,
+    SLEEP_STOPPING,  /* it was seen asleep, and has been interrupted for its stack */
+    SLEEP_RETURNING, /* its wait has begun; it has yet to be seen back in it */
+    SLEEP_KNOWN,
+};
+
+/* What sleepers.c knows of a thread. */
+struct sleep_watch {
+    enum sleep_phase phase;
+    uint64_t seen_ns;
+    uint64_t slices; /* at the stop, and then in the wait */
+    uint64_t sp;
+    byte_buffer stack; /* while it is returning */
+    unsigned doubts;   /* how often in a row that has changed meanwhile */
+};
+
 struct thread {
     struct task_id id;
     struct process *process;
@@ -56,6 +73,7 @@ struct thread {
     bool is_exiting;
     struct repair repair;
     struct thread_watch watch;
+    struct sleep_watch sleep;
 };
 
 struct tracer {

@@ -11,6 +11,7 @@ struct perf_event {
     /* Only while recording: it is in the group of the event before it; the only CPUs on which it opens, or NULL. */
     bool follows_leader;
     const number_list *cpus;
+    bool starts_waits; /* likewise: a sample is the stack at which a thread left its CPU */
     /* Offsets from the start of a sample and from the end of any other record; 0 where there is no such field. */
     uint16_t sample_time_at, sample_id_at, trailer_time_at, trailer_id_at;
     bool is_spe;        /* its samples are in the AUX trace */

@@ -34,7 +34,7 @@ static uint32_t add_event(struct sample_reader *reader, const struct perf_event 
     bool is_timed = attr->freq && attr->sample_freq && event_counts_cycles(attr);
     /* A clock event that is sampled by frequency, without periods, counts only samples. */
     bool has_period = attr->sample_type & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ);
-    bool counts_waiting = g_str_has_prefix(name, OFF_CPU_EVENT_NAME);
+    bool counts_waiting = g_str_has_prefix(name, OFF_CPU_EVENT_NAME) || g_str_equal(name, PREEMPTED_EVENT_NAME);
     return profile_event_id(
         &reader->run->profile,
         &(struct profile_event){
