@@ -15,6 +15,7 @@
 #include "analysis/memory_tables.h"
 #include "analysis/mix.h"
 #include "analysis/mix_findings.h"
+#include "analysis/off_cpu.h"
 #include "analysis/region_findings.h"
 #include "analysis/region_tables.h"
 #include "analysis/sched/tables.h"
@@ -53,6 +54,7 @@ static const struct table_entry {
     {&memory_pages_table, .brief_rows = 5},
     {&memory_sharing_table, 5, .screen_rows = 3},
     {&memory_branches_table, 5, .screen_rows = 5},
+    {&waits_table, 10, .screen_rows = 5},
     {&by_event_table, 12, .screen_rows = 8},
     {&branches_table, 10, .screen_rows = 5},
     {&functions_table, 20, .screen_rows = 8},
@@ -109,8 +111,8 @@ static const struct table_entry {
 
 /* Each adds the facts, headlines and findings that the files allow, in this order. */
 static void (*const examiners[])(struct view *view) = {
-    summary_describe_run, exact_describe_counts, trust_examine,     memory_examine, causes_examine,
-    branches_examine,     regions_examine,       diagnosis_examine, sched_describe, sched_examine};
+    summary_describe_run, exact_describe_counts, trust_examine,  memory_examine, causes_examine, branches_examine,
+    regions_examine,      diagnosis_examine,     sched_describe, sched_examine,  off_cpu_examine};
 
 enum {
     ENTRY_COUNT = G_N_ELEMENTS(entries)

@@ -3,6 +3,7 @@
 #include "analysis/code_tables.h"
 #include "analysis/diagnosis.h"
 #include "analysis/exact_summary.h"
+#include "analysis/off_cpu.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -35,7 +36,8 @@ static struct command_times command_times(const struct view *view)
 
     /* Threads that run side by side fill less of the wall time than their CPU time adds up to. */
     double parallelism = activity_parallelism(&run->activity);
-    times.knows_waiting = !view->options->is_filtered && (parallelism > 0 || run->profile.threads.count <= 1);
+    times.knows_waiting = !view->options->is_filtered &&
+                          (parallelism > 0 || run->profile.threads.count <= 1 || times.cpu_ns < times.wall_ns / 100);
     double running_ns = (double)times.cpu_ns / MAX(parallelism, 1);
     times.waiting_ns = running_ns < (double)times.wall_ns ? times.wall_ns - (uint64_t)running_ns : 0;
     return times;
@@ -106,6 +108,8 @@ static void check_coverage(struct view *view, const struct command_times *times)
 {
     struct document *document = view->document;
     VEC_EACH(event, &view->profile->events) {
+        if (event->counts_waiting)
+            continue;
         if (event->excludes_kernel && times->system_ns > times->cpu_ns / 4 && times->system_ns > LEAST_JUDGED_NS) {
             document_add_finding(
                 document, "kernel_time_unseen", SEVERITY_WARNING,
@@ -137,11 +141,14 @@ void summary_describe_run(struct view *view)
         return;
     add_headlines(view, &times);
     if (times.knows_waiting && times.wall_ns > LEAST_JUDGED_NS && times.waiting_ns > times.wall_ns / 2)
-        document_add_finding(view->document, "mostly_waiting", SEVERITY_WARNING,
-                             document_text(view->document, "The program waited for %s of its time",
-                                           text_percent((double)times.waiting_ns / (double)times.wall_ns).text),
-                             "the profile shows only the time that it ran",
-                             "look at its I/O, locks and sleeps, and at other load on the machine");
+        document_add_finding(
+            view->document, "mostly_waiting", SEVERITY_WARNING,
+            document_text(view->document, "The program waited for %s of its time",
+                          text_percent((double)times.waiting_ns / (double)times.wall_ns).text),
+            "a profile of CPU time shows only the time that it ran",
+            run_has_waits(view->run)
+                ? "the waits table shows where it was blocked"
+                : "run it with --off-cpu to see where it waits, or under hotlens sched to see for whom");
     if (times.is_known && !view->options->is_filtered)
         check_coverage(view, &times);
 }
@@ -166,6 +173,8 @@ void summary_describe_cost(struct view *view)
         add_layers_line(view);
     if (view->event->is_exact)
         exact_check_cycles(view);
+    if (view->event->counts_waiting) /* its hottest function is a system call */
+        return;
     struct cost self;
     uint32_t hottest = hottest_function(view, &self);
     const struct function *function = &view->profile->functions.items[hottest];

@@ -84,6 +84,9 @@ static void check_samples(struct view *view, const struct trust *trust)
 {
     struct document *document = view->document;
     const struct run *run = view->run;
+    uint64_t drawn = trust->samples; /* a wait is measured, and not drawn by chance */
+    VEC_EACH(event, &view->profile->events)
+        drawn -= event->counts_waiting ? event->cost.samples : 0;
     if (!trust->samples && view->options->is_filtered && run->sample_records)
         document_add_finding(
             document, "no_samples", SEVERITY_WARNING, "No samples pass the filters",
@@ -93,10 +96,10 @@ static void check_samples(struct view *view, const struct trust *trust)
         document_add_finding(document, "no_samples", SEVERITY_WARNING, "There are no samples",
                              "the program used too little CPU time, or the event never fired",
                              view_more_samples_advice(view));
-    else if (trust->samples < FEW_SAMPLES)
+    else if (drawn && drawn < FEW_SAMPLES)
         document_add_finding(document, "few_samples", SEVERITY_WARNING, "There are too few samples for exact shares",
-                             document_text(document, "with %" PRIu64 ", a share can be off by %.0f points",
-                                           trust->samples, 98 / sqrt((double)trust->samples)),
+                             document_text(document, "with %" PRIu64 ", a share can be off by %.0f points", drawn,
+                                           98 / sqrt((double)drawn)),
                              view_more_samples_advice(view));
 
     double lost = (double)run->lost_records / ((double)run->lost_records + (double)run->sample_records);
