@@ -121,7 +121,7 @@ void feed_wait_start(struct feed *feed, const struct user_sample *sample)
 void feed_wait_end(struct feed *feed, uint64_t time_ns, struct task_id task)
 {
     size_t start = record_begin(&feed->round.records, PERF_RECORD_SWITCH, 0);
-    record_put_trailer(&feed->round.records, first_attr(feed)->sample_type, task.pid, task.tid, time_ns);
+    record_put_trailer(&feed->round.records, first_attr(feed)->sample_type, task.pid, task.tid, time_ns, 0);
     record_end(&feed->round.records, start);
 }
 

@@ -14,7 +14,7 @@ void record_end(byte_buffer *out, size_t start)
     memcpy(out->items + start + offsetof(struct perf_event_header, size), &size, sizeof size);
 }
 
-static void put_trailer(byte_buffer *out, uint64_t sample_type, pid_t pid, pid_t tid, uint64_t time_ns, uint32_t cpu)
+void record_put_trailer(byte_buffer *out, uint64_t sample_type, pid_t pid, pid_t tid, uint64_t time_ns, uint32_t cpu)
 {
     buffer_put_u32(out, (uint32_t)pid);
     buffer_put_u32(out, (uint32_t)tid);
@@ -22,11 +22,6 @@ static void put_trailer(byte_buffer *out, uint64_t sample_type, pid_t pid, pid_t
     buffer_put_u64(out, cpu);
     if (sample_type & PERF_SAMPLE_IDENTIFIER)
         buffer_put_u64(out, 1);
-}
-
-void record_put_trailer(byte_buffer *out, uint64_t sample_type, pid_t pid, pid_t tid, uint64_t time_ns)
-{
-    put_trailer(out, sample_type, pid, tid, time_ns, 0);
 }
 
 static void put_stack(const struct perf_sample *sample, size_t room, byte_buffer *out)
@@ -89,7 +84,7 @@ void lost_record_encode(uint64_t sample_type, uint64_t time_ns, uint32_t cpu, ui
     size_t start = record_begin(out, PERF_RECORD_LOST, 0);
     buffer_put_u64(out, 1);
     buffer_put_u64(out, count);
-    put_trailer(out, sample_type, -1, -1, time_ns, cpu);
+    record_put_trailer(out, sample_type, -1, -1, time_ns, cpu);
     record_end(out, start);
 }
 
@@ -99,6 +94,6 @@ void throttle_record_encode(uint64_t sample_type, uint64_t time_ns, byte_buffer 
     buffer_put_u64(out, time_ns);
     buffer_put_u64(out, 1);
     buffer_put_u64(out, 1);
-    record_put_trailer(out, sample_type, -1, -1, time_ns);
+    record_put_trailer(out, sample_type, -1, -1, time_ns, 0);
     record_end(out, start);
 }

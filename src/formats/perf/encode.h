@@ -11,7 +11,7 @@
 size_t record_begin(byte_buffer *out, uint32_t type, uint16_t misc);
 void record_end(byte_buffer *out, size_t start);
 
-void record_put_trailer(byte_buffer *out, uint64_t sample_type, pid_t pid, pid_t tid, uint64_t time_ns);
+void record_put_trailer(byte_buffer *out, uint64_t sample_type, pid_t pid, pid_t tid, uint64_t time_ns, uint32_t cpu);
 
 /* A stack copy takes only the room that it needs. */
 void perf_sample_encode(const struct perf_event_attr *attr, uint64_t id, const struct perf_sample *sample,

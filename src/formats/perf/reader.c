@@ -125,7 +125,7 @@ static void take_task_record(struct reader *reader, const uint8_t *record)
         return;
     task_record_apply(&task, reader->machine);
     if (reader->sched)
-        sched_reader_take_task(reader->sched, &task, record);
+        sched_reader_take_task(reader->sched, &task);
     give_carried_names(reader);
 }
 

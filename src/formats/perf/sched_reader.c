@@ -277,8 +277,11 @@ static void add_task_event(struct sched_reader *reader, const struct task_record
 }
 
 /* A task's own events begin at its exec and end at its exit, and the kernel tells of no switch at either. */
-static void follow_task(struct sched_reader *reader, const struct task_record *task, struct record_sender sender)
+static void follow_task(struct sched_reader *reader, const struct task_record *task)
 {
+    struct record_sender sender = task->change == TASK_FORK
+                                      ? (struct record_sender){task->parent_pid, task->parent_tid, task->cpu}
+                                      : (struct record_sender){task->pid, task->tid, task->cpu};
     if (sender.cpu >= MOST_CPUS)
         return;
     bool is_running = sender.cpu < reader->running.count && reader->running.items[sender.cpu] == sender.tid;
@@ -292,12 +295,12 @@ static void follow_task(struct sched_reader *reader, const struct task_record *t
         add_switch(reader, task->time_ns, sender, task->tid, THREAD_DEAD, 0);
 }
 
-void sched_reader_take_task(struct sched_reader *reader, const struct task_record *task, const uint8_t *record)
+void sched_reader_take_task(struct sched_reader *reader, const struct task_record *task)
 {
     if (task->change == TASK_MAP || task->change == TASK_MAP_KERNEL)
         return;
     if (task->time_ns && reader->uses_switch_records && task->time_ns >= reader->facts->start_ns) {
-        follow_task(reader, task, record_sender(perf_event_of(&reader->file->events, record), record));
+        follow_task(reader, task);
     } else if (task->change == TASK_RENAME && !reader->has_started) {
         struct listed_thread thread = {task->pid, task->tid, ""};
         g_strlcpy(thread.name, task->name, sizeof thread.name);

@@ -16,7 +16,7 @@ struct sched_reader *sched_reader_open(struct perf_file *file, struct sample_rea
 bool sched_reader_take(struct sched_reader *reader, const uint8_t *record);
 
 /* Once the machine has replayed it. */
-void sched_reader_take_task(struct sched_reader *reader, const struct task_record *task, const uint8_t *record);
+void sched_reader_take_task(struct sched_reader *reader, const struct task_record *task);
 
 /* Frees it; accepts NULL. `lost` is the file's whole count. */
 void sched_reader_finish(struct sched_reader *reader, uint64_t lost);

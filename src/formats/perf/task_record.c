@@ -47,7 +47,7 @@ enum task_record_status task_record_decode(const struct perf_event *event, const
                                            struct task_record *task)
 {
     struct cursor body = record_body(record);
-    *task = (struct task_record){.time_ns = record_time(event, record)};
+    *task = (struct task_record){.time_ns = record_time(event, record), .cpu = record_sender(event, record).cpu};
     bool is_relevant = true;
     switch (record_type(record)) {
     case PERF_RECORD_MMAP:
@@ -130,7 +130,7 @@ void task_record_encode(const struct task_record *task, uint64_t sample_type, by
         buffer_put_u32(out, (uint32_t)task->parent_tid);
         buffer_put_u64(out, task->time_ns);
     }
-    record_put_trailer(out, sample_type, task->pid, task->tid, task->time_ns);
+    record_put_trailer(out, sample_type, task->pid, task->tid, task->time_ns, task->cpu);
     record_end(out, start);
 }
 

@@ -25,6 +25,7 @@ struct task_record {
     const char *name;
     struct file_mapping mapping;
     uint32_t device_major, device_minor;
+    uint32_t cpu;
 };
 
 enum task_record_status {
