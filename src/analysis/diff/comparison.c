@@ -117,7 +117,7 @@ static void keep_settings(struct gatherer *gatherer, const struct run *run)
     bool is_exact = false;
     VEC_EACH(event, &run->profile.events) {
         is_exact |= event->is_exact;
-        if (event->cost.samples || event->is_exact)
+        if (gather_takes_event(gatherer, event))
             g_string_append_printf(events, "%s%s", events->len ? ", " : "", event->name);
     }
     g_autofree char *rate = facts->frequency ? g_strdup_printf("%" G_GUINT64_FORMAT " Hz", facts->frequency) : NULL;
@@ -162,12 +162,24 @@ static void keep_notes(struct comparison *comparison, const struct run *run, con
         add_note(comparison->notes, label, finding);
 }
 
+static uint32_t thread_name_of(struct comparison *comparison, const char *command)
+{
+    enum {
+        LONGEST_NAME = 15
+    };
+    g_autofree char *program = command ? g_strndup(command, strcspn(command, " ")) : NULL;
+    g_autofree char *base = program ? g_path_get_basename(program) : NULL;
+    g_autofree char *name = g_strndup(base, LONGEST_NAME);
+    return string_pool_id(&comparison->names, name);
+}
+
 void comparison_add(struct comparison *comparison, enum side side, struct run *run, const char *label)
 {
     struct side_runs *own = &comparison->sides[side];
     if (!own->runs.count) {
         own->label = string_pool_intern(&comparison->names, label);
         own->command = string_pool_intern(&comparison->names, run->facts.command);
+        own->program = thread_name_of(comparison, run->facts.command);
     }
     vec_push(&own->runs, (struct figures){.repeats = run->counters.repeats, .exit_status = run->facts.exit_status});
     g_autoptr(report_document) scratch = document_new();

@@ -104,6 +104,7 @@ struct path_cost {
 struct side_runs {
     VEC(struct figures) runs;
     const char *label, *command;
+    uint32_t program; /* the name that its threads start with, which a renamed binary changes */
     struct code_list lines, instructions;
     struct id_map builds; /* by module; the id of its build id's text */
 };
@@ -189,6 +190,7 @@ void gather_value(struct gatherer *gatherer, uint32_t measure, const char *name,
 void gather_total(struct gatherer *gatherer, struct measure measure, struct reading reading, double value);
 uint32_t gather_function_name(struct gatherer *gatherer, uint32_t function);
 
+bool gather_takes_event(const struct gatherer *gatherer, const struct profile_event *event);
 void gather_profile(struct gatherer *gatherer);
 void gather_code(struct gatherer *gatherer, struct measure measure, struct reading reading); /* of the view's event */
 void gather_shape(struct gatherer *gatherer);                                                /* likewise */

@@ -7,7 +7,7 @@
 #include <math.h>
 
 static const double TIME_SLICE_NS = 4 * NS_PER_MS;
-static const double MEMORY_STEP = 256 << 10; /* the kernel sums resident pages in batches */
+static const double MEMORY_STEP = 128 << 10; /* the kernel sums resident pages in batches */
 
 static const struct summary_metric {
     const char *id;

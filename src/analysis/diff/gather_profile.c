@@ -3,6 +3,8 @@
 #include "analysis/diff/comparison.h"
 #include "analysis/diff/names.h"
 
+#include <linux/perf_event.h>
+
 uint32_t gather_function_name(struct gatherer *gatherer, uint32_t function)
 {
     if (!gatherer->name_of_function[function]) {
@@ -235,10 +237,30 @@ static void gather_accesses(struct gatherer *gatherer)
                      (struct reading){.grain = 300 / timed}, (double)totals.latency / timed);
 }
 
+/* A schedule says more than the numbers of the tracepoints that it is made from. */
+bool gather_takes_event(const struct gatherer *gatherer, const struct profile_event *event)
+{
+    const struct sample_filter *filter = gatherer->comparison->options->filter;
+    return filter->events ? filter_takes_event(filter, event->name)
+                          : !gatherer->view.run->schedule || event->perf_type != PERF_TYPE_TRACEPOINT;
+}
+
+/* As view_main_event(), among those that are taken. */
+static uint32_t main_event_of(const struct gatherer *gatherer)
+{
+    const struct profile *profile = gatherer->view.profile;
+    uint32_t usual = view_main_event(&gatherer->view);
+    for (uint32_t i = 0; i < profile->events.count; i++)
+        if (gather_takes_event(gatherer, &profile->events.items[(usual + i) % profile->events.count]))
+            return (usual + i) % profile->events.count;
+    return NO_ID;
+}
+
 void gather_profile(struct gatherer *gatherer)
 {
     struct view *view = &gatherer->view;
-    if (!run_has_profile(view->run))
+    uint32_t main_event = main_event_of(gatherer);
+    if (main_event == NO_ID)
         return;
     named_stacks_build(&view->stacks, view->profile);
     g_autofree uint32_t *names = gatherer->name_of_function = g_new0(uint32_t, view->profile->functions.count);
@@ -246,9 +268,8 @@ void gather_profile(struct gatherer *gatherer)
     if (run_has_accesses(view->run))
         gather_accesses(gatherer);
     /* The main one comes last, because naming its instructions adds functions. */
-    uint32_t main_event = view_main_event(view);
     for (uint32_t event = 0; event < view->profile->events.count; event++)
-        if (event != main_event)
+        if (event != main_event && gather_takes_event(gatherer, &view->profile->events.items[event]))
             gather_event(gatherer, event, false);
     gather_event(gatherer, main_event, true);
 }

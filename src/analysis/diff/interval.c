@@ -5,7 +5,7 @@
 #include <math.h>
 
 /* The bar for a cost whose share has passed the full test. The unit test holds the resulting error rate. */
-static const double CONFIRMING_ALPHA = 0.15;
+static const double CONFIRMING_ALPHA = 0.06;
 
 struct summary {
     double mean;
@@ -170,13 +170,14 @@ struct estimate estimate_change(const struct evidence *evidence, double alpha)
                                                                          : from_assumption(evidence, groups, alpha);
 }
 
-/* Relative to their sizes. */
+/* Twice as far, relative to their sizes. */
 static bool moved_further_than_rest(const struct estimate *part, const struct estimate *share)
 {
     double rests[SIDE_COUNT];
     EACH_SIDE(side)
         rests[side] = share->typical[side] > 0 ? part->typical[side] * (1 / share->typical[side] - 1) : 0;
-    return fabs(estimated_change(part)) * rests[BEFORE] > fabs(rests[AFTER] - rests[BEFORE]) * part->typical[BEFORE];
+    return fabs(estimated_change(part)) * rests[BEFORE] >
+           2 * fabs(rests[AFTER] - rests[BEFORE]) * part->typical[BEFORE];
 }
 
 struct part_estimate estimate_part(const struct evidence *part, const double *const wholes[SIDE_COUNT], double alpha)

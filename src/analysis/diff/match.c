@@ -161,6 +161,9 @@ static uint32_t row_of_entry(struct matcher *matcher, enum side side, const stru
     uint32_t name = entry->is_nameless ? comparable_address(matcher, entry, modules) : entry->name;
     if (name == NO_ID)
         return NO_ID;
+    if (measure->subject == SUBJECT_THREAD && name == comparison->sides[side].program &&
+        comparison->sides[AFTER].program != NO_ID)
+        name = comparison->sides[AFTER].program;
     uint32_t id =
         id_map_intern(&matcher->row_ids, id_pair(name, modules[AFTER]), entry->measure, comparison->rows.count);
     return id < comparison->rows.count

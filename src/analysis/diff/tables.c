@@ -181,21 +181,25 @@ static int compare_listed(const void *left, const void *right)
 static bool is_worth_reading(const struct diff_options *options, const struct row *row)
 {
     const struct measure *measure = row->measure;
+    const struct estimate *cost = &row->cost;
     double share = row->has_share ? MAX(row->share.typical[BEFORE], row->share.typical[AFTER]) : 1;
+    double size = MAX(fabs(cost->typical[BEFORE]), fabs(cost->typical[AFTER]));
     if (row->gate || row_is_main_total(row))
         return true;
     if (share < options->report->least_share)
         return false;
-    if (options->report->length == REPORT_FULL || options->report->top || row_is_changed(row))
+    if (options->report->length == REPORT_FULL || options->report->top)
         return true;
     if (measure->subject == SUBJECT_METRIC && measure->sense == MORE_IS_NEITHER)
-        return direction_name(row) && fabs(estimated_change(&row->cost)) >= BRIEF_LEAST_SHARE;
-    if (measure->subject == SUBJECT_TOTAL)
-        return measure->is_of_profile || measure->is_level;
-    if (measure->steadiness == EXACT && row->verdict == CHANGE_SAME && measure->subject != SUBJECT_METRIC)
-        return false;
+        return direction_name(row) && fabs(estimated_change(cost)) >= BRIEF_LEAST_SHARE;
     bool is_beside = !measure->is_main && !measure->is_level && measure->subject < SUBJECT_LINE;
-    return !is_beside && share >= BRIEF_LEAST_SHARE;
+    if (is_beside)
+        return row_is_changed(row) && share * fabs(estimated_change(cost)) / size >= BRIEF_LEAST_SHARE * row->has_share;
+    if (row_is_changed(row) || measure->subject == SUBJECT_METRIC)
+        return true;
+    /* An interval that is much wider than the cost says nothing. */
+    return cost->low < cost->high && cost->high - cost->low < 2 * size && share >= BRIEF_LEAST_SHARE &&
+           measure->subject != SUBJECT_TOTAL;
 }
 
 static size_t row_limit(const struct report_options *report, const struct measure *measure)
@@ -253,7 +257,8 @@ static void add_path_row(struct comparison *comparison, struct table *table, uin
                          const double *inclusive)
 {
     const struct measure *measure = &comparison->measures.items[comparison->path_measure];
-    struct row named = {measure, .name = string_pool_text(&comparison->names, comparison->paths.nodes.items[node].label)};
+    struct row named = {measure,
+                        .name = string_pool_text(&comparison->names, comparison->paths.nodes.items[node].label)};
     table_add_row(table, text_value(measure->event), INTEGER_VALUE(depth), amount(measure->unit, inclusive[BEFORE]),
                   amount(measure->unit, inclusive[AFTER]), amount(measure->unit, path_self(comparison, node, BEFORE)),
                   amount(measure->unit, path_self(comparison, node, AFTER)), text_value(row_name(comparison, &named)),
