@@ -63,24 +63,29 @@ static void add_count(struct unit *unit, const char *name, double count, double 
     *event = (struct unit_event){name, event->count + count, event->seconds + seconds, event->times + 1};
 }
 
-static unit_list gather_units(struct metrics *metrics, const struct data_table *table)
+static void name_series(struct metrics *metrics, struct bandwidth *bandwidth)
+{
+    const struct counters *counters = metrics->counters;
+    bandwidth->names = g_new0(const char *, counters->series.count);
+    bandwidth->pmus = g_new0(const char *, counters->series.count);
+    for (size_t i = 0; i < counters->series.count; i++) {
+        g_autofree char *pmu = g_strdup(metrics->series[i].pmu);
+        g_autofree char *name = uncore_event_name(&bandwidth->rules, &pmu, metrics->series[i].term);
+        bandwidth->names[i] = string_pool_intern(&metrics->names, name);
+        bandwidth->pmus[i] = string_pool_intern(&metrics->names, pmu);
+    }
+}
+
+static unit_list gather_units(struct metrics *metrics, const struct bandwidth *bandwidth)
 {
     const struct counters *counters = metrics->counters;
     g_autofree double *seconds = seconds_by_pass(metrics);
-    g_autofree const char **names = g_new0(const char *, counters->series.count);
-    g_autofree const char **pmus = g_new0(const char *, counters->series.count);
-    for (size_t i = 0; i < counters->series.count; i++) {
-        g_autofree char *pmu = g_strdup(metrics->series[i].pmu);
-        g_autofree char *name = uncore_event_name(table, &pmu, metrics->series[i].term);
-        names[i] = string_pool_intern(&metrics->names, name);
-        pmus[i] = string_pool_intern(&metrics->names, pmu);
-    }
     unit_list units = {0};
     struct id_map ids = {0};
     VEC_EACH(counter, &counters->totals) {
         const struct counter_series *series = &counters->series.items[counter->series];
-        const char *pmu = pmus[counter->series];
-        if (!names[counter->series] || counter->state != COUNT_MEASURED)
+        const char *pmu = bandwidth->pmus[counter->series];
+        if (!bandwidth->names[counter->series] || counter->state != COUNT_MEASURED)
             continue;
         uint32_t id = id_map_intern(&ids, (uintptr_t)pmu, counter->scope_id, units.count);
         if (id >= units.count)
@@ -89,7 +94,7 @@ static unit_list gather_units(struct metrics *metrics, const struct data_table *
         double own_seconds = die_in_name(metrics, pmu) && counter->missed < 1
                                  ? counter->running_ns / (1 - counter->missed) / (double)NS_PER_SECOND
                                  : 0;
-        add_count(&units.items[id], names[counter->series], in_counts(counter->value, series->unit),
+        add_count(&units.items[id], bandwidth->names[counter->series], in_counts(counter->value, series->unit),
                   seconds[series->pass] > 0 ? seconds[series->pass] : own_seconds);
     }
     id_map_clear(&ids);
@@ -190,13 +195,34 @@ static uncore_rows tabulate(struct metrics *metrics, unit_list *units, const str
 
 void bandwidth_measure(struct metrics *metrics, struct bandwidth *bandwidth)
 {
-    struct data_table table = {0};
-    data_table_add_file(&table, "uncore");
-    unit_list units = gather_units(metrics, &table);
-    bandwidth->memory = tabulate(metrics, &units, &table, "memory");
-    bandwidth->cache = tabulate(metrics, &units, &table, "cache");
+    data_table_add_file(&bandwidth->rules, "uncore");
+    name_series(metrics, bandwidth);
+    unit_list units = gather_units(metrics, bandwidth);
+    bandwidth->memory = tabulate(metrics, &units, &bandwidth->rules, "memory");
+    bandwidth->cache = tabulate(metrics, &units, &bandwidth->rules, "cache");
     vec_clear(&units);
-    data_table_clear(&table);
+}
+
+void bandwidth_rates_of(const struct bandwidth *bandwidth, struct metrics *metrics, const double *values,
+                        double seconds, double rates[2])
+{
+    unit_list units = {0};
+    struct id_map ids = {0};
+    for (size_t i = 0; i < metrics->counters->series.count; i++) {
+        if (!bandwidth->names[i] || isnan(values[i]))
+            continue;
+        uint32_t id = id_map_intern(&ids, (uintptr_t)bandwidth->pmus[i], 0, units.count);
+        if (id >= units.count)
+            vec_push(&units, (struct unit){bandwidth->pmus[i], .scope = SCOPE_COMMAND});
+        add_count(&units.items[id], bandwidth->names[i], in_counts(values[i], metrics->counters->series.items[i].unit),
+                  seconds);
+    }
+    uncore_rows rows = tabulate(metrics, &units, &bandwidth->rules, "memory");
+    for (size_t i = 0; i < 2; i++)
+        rates[i] = rows.count ? rows.items->rates[i] : NAN;
+    vec_clear(&rows);
+    vec_clear(&units);
+    id_map_clear(&ids);
 }
 
 double uncore_hit_rate(const struct uncore_row *row)
@@ -227,4 +253,7 @@ void bandwidth_clear(struct bandwidth *bandwidth)
 {
     vec_clear(&bandwidth->memory);
     vec_clear(&bandwidth->cache);
+    data_table_clear(&bandwidth->rules);
+    g_free(bandwidth->names);
+    g_free(bandwidth->pmus);
 }

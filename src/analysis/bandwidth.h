@@ -16,9 +16,16 @@ typedef VEC(struct uncore_row) uncore_rows;
 /* Each is empty, or starts with the total, and has each die before its units. */
 struct bandwidth {
     uncore_rows memory, cache;
+    struct data_table rules;
+    const char **names, **pmus; /* by series; a name is NULL unless it is an uncore event's */
 };
 
 void bandwidth_measure(struct metrics *metrics, struct bandwidth *bandwidth);
+
+/* The machine's bytes read and written each second, or NaN, in a stretch that has `values`, by series. */
+void bandwidth_rates_of(const struct bandwidth *bandwidth, struct metrics *metrics, const double *values,
+                        double seconds, double rates[2]);
+
 void bandwidth_describe(const struct bandwidth *bandwidth, GString *line);
 void bandwidth_clear(struct bandwidth *bandwidth);
 double uncore_hit_rate(const struct uncore_row *row);

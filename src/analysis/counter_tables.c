@@ -100,7 +100,7 @@ static void add_metric_row(struct view *view, struct table *table, const struct 
     bool names_domain = metrics->domains.count > 1 && result.uses_hardware;
     table_add_row(
         table, text_value(metric->id), text_value(metric->title),
-        is_text(view) ? text_value(shown) : REAL_VALUE(result.value), text_value(verdicts[verdict]),
+        is_text(view) ? text_value(shown) : metric_value(metric->kind, result.value), text_value(verdicts[verdict]),
         text_value(has_limits ? limits_text(view->document, metric, &limits) : NULL),
         running_share(view, result.missed),
         text_value(names_domain ? document_text(view->document, "%s", metrics->domains.items[domain]) : NULL));

@@ -19,6 +19,12 @@ bool run_has_only_counters(const struct run *run)
     return run_has_counters(run) && !run_has_profile(run) && !run->duration_ns;
 }
 
+struct value metric_value(const char *kind, double value)
+{
+    bool is_share = strcmp(kind, "ratio") != 0 && strcmp(kind, "rate") != 0;
+    return isnan(value) ? NULL_VALUE : (struct value){is_share ? VALUE_SHARE : VALUE_REAL, .real = value};
+}
+
 struct short_text metric_text(const char *kind, double value)
 {
     struct short_text out;

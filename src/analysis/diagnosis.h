@@ -30,6 +30,7 @@ bool run_has_only_counters(const struct run *run);
 void diagnosis_examine(struct view *view);
 void diagnosis_free(struct diagnosis *diagnosis); /* accepts NULL */
 
+struct value metric_value(const char *kind, double value);     /* a share or a real; null for NaN */
 struct short_text metric_text(const char *kind, double value); /* "1.73", "0.005%", "12,000" */
 struct value series_value(const struct counter_series *series, double value);
 struct short_text series_text(const struct counter_series *series, double value);

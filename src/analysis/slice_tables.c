@@ -98,9 +98,7 @@ static void slicer_set(struct slicer *slicer, uint32_t series, double value)
 
 static struct value metric_cell(struct slicer *slicer, const struct model_metric *metric)
 {
-    double value = metrics_evaluate(slicer->metrics, metric, 0, slicer->values).value;
-    bool is_share = strcmp(metric->kind, "ratio") != 0 && strcmp(metric->kind, "rate") != 0;
-    return isnan(value) ? NULL_VALUE : (struct value){is_share ? VALUE_SHARE : VALUE_REAL, .real = value};
+    return metric_value(metric->kind, metrics_evaluate(slicer->metrics, metric, 0, slicer->values).value);
 }
 
 static void add_text_row(struct slicer *slicer, struct value label)
@@ -134,6 +132,17 @@ static void add_long_rows(struct slicer *slicer, const struct value *labels, siz
     }
 }
 
+static void add_bandwidth_rows(struct slicer *slicer, const struct value *times, double wall_ns)
+{
+    static const char *const ids[] = {"memory_read_gb_per_s", "memory_write_gb_per_s"};
+    double rates[2];
+    bandwidth_rates_of(&slicer->view->diagnosis->bandwidth, slicer->metrics, slicer->values, wall_ns / 1e9, rates);
+    for (size_t i = 0; i < 2; i++)
+        if (!isnan(rates[i]))
+            table_add_row(slicer->table, times[0], times[1], NULL_VALUE, text_value(ids[i]),
+                          REAL_VALUE(rates[i] / 1e9));
+}
+
 /* Adds the slice that has been set, which lasted `wall_ns`, or as long as its pass if that is NaN. */
 static void slicer_add(struct slicer *slicer, const struct value *labels, size_t label_count, double wall_ns)
 {
@@ -145,12 +154,15 @@ static void slicer_add(struct slicer *slicer, const struct value *labels, size_t
             slicer->values[wall] = isnan(wall_ns) ? slicer->metrics->totals[wall] : wall_ns;
     }
     size_t top = slicer->view->top;
-    if (top && table_row_count(table) >= top)
+    if (top && table_row_count(table) >= top) {
         table->omitted_rows++;
-    else if (slicer->is_text)
+    } else if (slicer->is_text) {
         add_text_row(slicer, labels[label_count - 1]);
-    else
+    } else {
         add_long_rows(slicer, labels, label_count);
+        if (!isnan(wall_ns) && slicer->view->diagnosis->bandwidth.memory.count)
+            add_bandwidth_rows(slicer, labels, wall_ns);
+    }
     VEC_EACH(series, &slicer->filled) {
         uint32_t wall = slicer->wall_series[all[*series].pass];
         slicer->values[*series] = slicer->values[wall == NO_ID ? *series : wall] = NAN;

@@ -3,18 +3,6 @@
 #include "cli/input.h"
 #include "cli/page_output.h"
 
-static bool take_source_map(void *field, const char *text, GError **error)
-{
-    append_word(field, text);
-    return strchr(text, '=') || fail_as(error, ERROR_USAGE, "give the old folder and the new, as in /build/src=src");
-}
-
-static bool take_source_root(void *field, const char *text, GError **error)
-{
-    append_word(field, text);
-    return g_file_test(text, G_FILE_TEST_IS_DIR) || fail_as(error, ERROR_USAGE, "%s is not a folder", text);
-}
-
 static bool take_syntax(void *field, const char *text, GError **error)
 {
     static const char *const names[] = {"att", "intel", NULL};
@@ -27,10 +15,8 @@ static const struct option_spec annotate_options[] = {
     {"symbol", 's', "NAME", take_text, FIELD(subject), "the function; the same as giving FUNCTION"},
     {"function", 0, "NAME", take_text, FIELD(subject), NULL},
     {"full", 0, NULL, take_flag, FIELD(is_whole), "show all of a long function, not only its hot parts"},
-    {"source-root", 'I', "DIR", take_source_root, FIELD(search.roots), "look for sources under DIR (also --prefix)"},
     {"prefix", 0, "DIR", take_source_root, FIELD(search.roots), NULL},
-    {"include", 0, "DIR", take_source_root, FIELD(search.roots), NULL},
-    {"source-map", 0, "FROM=TO", take_source_map, FIELD(search.maps), "sources built in folder FROM are in TO now"},
+    {"include", 'I', "DIR", take_source_root, FIELD(search.roots), NULL},
     {"prefix-strip", 0, "N", .take = take_nothing},
     {"source", .take = take_nothing},
     {"print-line", 'l', .take = take_nothing},
@@ -59,7 +45,7 @@ static bool split_operands(char **operands, struct input_settings *input, const 
     return input_choose_files(input, operands, error);
 }
 
-static void run_annotate(struct annotate_options *options, int argc, char **argv, GError **error)
+int cmd_annotate(int argc, char **argv, GError **error)
 {
     static const struct usage usage = {
         "hotlens annotate [OPTION...] [FILE...] [FUNCTION or SOURCE]",
@@ -68,19 +54,15 @@ static void run_annotate(struct annotate_options *options, int argc, char **argv
     g_auto(input_settings) input = {0};
     g_auto(presentation_settings) presentation = {0};
     struct report_options *report = &presentation.report;
-    const struct option_group groups[] = {{annotate_options, options},
-                                          {syntax_options, &report->syntax},
-                                          {format_options, &presentation.format},
-                                          {page_options, &presentation},
-                                          {row_options, report},
-                                          {exact_listing_options, report},
-                                          {input_options, &input},
-                                          {0}};
+    struct annotate_options *options = &presentation.code;
+    const struct option_group groups[] = {
+        {annotate_options, options},     {syntax_options, &report->syntax}, {format_options, &presentation.format},
+        {page_options, &presentation},   {source_options, options},         {row_options, report},
+        {exact_listing_options, report}, {input_options, &input},           {0}};
     char **operands = options_parse(&usage, groups, argc, argv, error);
     if (!operands || !annotate_check_tables(report->tables, error) ||
         !split_operands(operands, &input, &options->subject, error))
-        return;
-    options->hides_source = presentation.hides_source;
+        return 0;
     options->is_whole |= presentation.format == FORMAT_HTML;
     report->length =
         format_is_brief(presentation.format) || presentation.format == FORMAT_HTML ? REPORT_BRIEF : REPORT_FULL;
@@ -99,13 +81,5 @@ static void run_annotate(struct annotate_options *options, int argc, char **argv
     if (document && report_deliver(document, NULL, &presentation, input.output, stdout, error) &&
         (presentation.format != FORMAT_TEXT || !output_is_standard(input.output)))
         input_warn_of_damage(run);
-}
-
-int cmd_annotate(int argc, char **argv, GError **error)
-{
-    struct annotate_options options = {0};
-    run_annotate(&options, argc, argv, error);
-    g_strfreev(options.search.maps);
-    g_strfreev(options.search.roots);
     return 0;
 }

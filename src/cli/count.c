@@ -130,6 +130,7 @@ int cmd_count(int argc, char **argv, GError **error)
     const struct option_group groups[] = {{count_specs, &options},
                                           {format_options, &presentation.format},
                                           {page_options, &presentation},
+                                          {source_options, &presentation.code},
                                           {table_options, &presentation.report},
                                           {0}};
     char **command = options_parse(&usage, groups, argc, argv, error);

@@ -1,9 +1,10 @@
+#include "analysis/page/paths.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/diff_files.h"
 #include "cli/diff_run.h"
-#include "cli/presentation.h"
+#include "cli/page_output.h"
 #include "render/value.h"
 
 #include <unistd.h>
@@ -140,6 +141,8 @@ static bool settle(struct diff_settings *settings, struct presentation *presenta
     if (settings->is_folded) {
         g_clear_pointer(&report->tables, g_strfreev);
         append_word(&report->tables, DIFF_PATHS_TABLE);
+    } else if (presentation->format == FORMAT_HTML && !report->tables) {
+        append_word(&report->tables, "all");
     }
     VEC_EACH(gate, &settings->options.gates)
         if (!gate->name)
@@ -176,6 +179,33 @@ static void print_folded(const struct table *paths, FILE *out)
     vec_clear(&ends);
 }
 
+/* The call paths go into the page as a drawing, which has a limit to its size, and not as a table; but --top
+ * leaves only a part of the tree. */
+static bool deliver_page(struct document *document, const struct presentation *presentation, const char *path,
+                         GError **error)
+{
+    g_auto(visual_page) page = page_of_report(document);
+    for (unsigned i = document->tables->len; !presentation->report.top && i-- > 0;) {
+        if (strcmp(((struct table *)document->tables->pdata[i])->id, DIFF_PATHS_TABLE) == 0) {
+            paths_draw(page.drawings, document->tables->pdata[i]);
+            g_ptr_array_remove_index(document->tables, i);
+        }
+    }
+    return page_deliver(&page, presentation, path, stdout, error);
+}
+
+static bool deliver(struct document *document, const struct diff_settings *settings,
+                    const struct presentation *presentation, const char *path, GError **error)
+{
+    if (!settings->is_folded)
+        return presentation->format == FORMAT_HTML ? deliver_page(document, presentation, path, error)
+                                                   : report_deliver(document, NULL, presentation, path, stdout, error);
+    FILE *out = output_open(path, error);
+    if (out)
+        print_folded(document->tables->pdata[0], out);
+    return out && output_close(out, path, error);
+}
+
 int cmd_diff(int argc, char **argv, GError **error)
 {
     static const struct usage usage = {
@@ -191,6 +221,7 @@ int cmd_diff(int argc, char **argv, GError **error)
     const struct option_group groups[] = {{diff_specs, &settings},
                                           {report_specs, &presentation.report},
                                           {format_options, &presentation.format},
+                                          {page_options, &presentation},
                                           {row_options, &presentation.report},
                                           {input_options, &input},
                                           {0}};
@@ -209,19 +240,14 @@ int cmd_diff(int argc, char **argv, GError **error)
     if (!has_runs || !comparison_judge(comparison, &outcome, error))
         return 0;
     g_autoptr(report_document) document = comparison_document(comparison);
-    FILE *out = output_open(input.output, error);
-    if (!out)
+    if (!deliver(document, &settings, &presentation, input.output, error))
         return 0;
-    if (settings.is_folded)
-        print_folded(document->tables->pdata[0], out);
-    else
-        present(document, presentation.format, out);
+    bool is_out_of_sight = !output_is_standard(input.output) || presentation.format == FORMAT_HTML;
     /* These forms have no place for findings, and a log should say why a gate failed. */
-    if (settings.is_folded || presentation.format == FORMAT_CSV || (outcome.crosses_gate && out != stdout)) {
+    if (settings.is_folded || presentation.format == FORMAT_CSV || (outcome.crosses_gate && is_out_of_sight)) {
         g_ptr_array_set_size(document->tables, 0);
         document->headlines.count = 0;
         present(document, FORMAT_TEXT, stderr);
     }
-    output_close(out, input.output, error);
     return outcome.crosses_gate ? EXIT_ABOVE_LIMIT : 0;
 }

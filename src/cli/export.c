@@ -1,20 +1,32 @@
+#include "analysis/page/page.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "formats/folded/writer.h"
+#include "render/render.h"
 
-static const char *const format_names[] = {"folded", NULL};
+enum target {
+    TARGET_FOLDED,
+    TARGET_SVG,
+    NO_TARGET,
+};
+
+static const char *const format_names[] = {"folded", "svg", NULL};
 
 static bool take_target(void *field, const char *text, GError **error)
 {
-    unsigned format;
-    *(bool *)field = true;
-    return parse_choice(text, format_names, &format, error);
+    return parse_choice(text, format_names, field, error);
 }
 
 static const struct option_spec export_options[] = {
-    {"to", 0, "FORMAT", take_target, 0, "folded: a line for each stack, for flame graph tools"},
+    {"to", 0, "FORMAT", take_target, 0, "folded: a line for each stack, for flame graph tools; svg: a flame graph"},
     {0},
 };
+
+static void write_svg(struct run *run, uint32_t event, FILE *out)
+{
+    g_autoptr(report_document) drawings = page_draw_flame(run, event);
+    render_flame_svg(drawings, run->facts.command ? run->facts.command : run->facts.file, out);
+}
 
 int cmd_export(int argc, char **argv, GError **error)
 {
@@ -22,15 +34,17 @@ int cmd_export(int argc, char **argv, GError **error)
         "hotlens export [FILE...] --to FORMAT [OPTION...]",
         .description = "Converts the samples of the first event that has any, or of the one chosen with -e."};
     g_auto(input_settings) input = {.keeps_threads_apart = true};
-    bool has_target = false;
-    const struct option_group groups[] = {{export_options, &has_target}, {input_options, &input}, {0}};
+    enum target target = NO_TARGET;
+    const struct option_group groups[] = {{export_options, &target}, {input_options, &input}, {0}};
     char **operands = options_parse(&usage, groups, argc, argv, error);
     if (!operands || !input_choose_files(&input, operands, error))
         return 0;
-    if (!has_target)
-        return fail_as(error, ERROR_USAGE, "say what to convert to: --to folded");
+    if (target == NO_TARGET)
+        return fail_as(error, ERROR_USAGE, "say what to convert to: --to folded or --to svg");
 
     g_autoptr(recorded_run) run = input_read(&input, error);
+    if (run && target == TARGET_SVG && !run->profile.costs.count)
+        return fail(error, "there are no samples to draw");
     FILE *out = run ? output_open(input.output, error) : NULL;
     if (!out)
         return 0;
@@ -38,7 +52,10 @@ int cmd_export(int argc, char **argv, GError **error)
     uint32_t event = 0;
     while (event < profile->events.count && !profile->events.items[event].cost.samples)
         event++;
-    folded_write(profile, event, out);
+    if (target == TARGET_SVG)
+        write_svg(run, event, out);
+    else
+        folded_write(profile, event, out);
     output_close(out, input.output, error);
     if (event < profile->events.count && profile->events.items[event].is_exact && profile->arcs.list.count)
         fputs("hotlens: the stacks are an estimate from call arcs; each function's own cost is exact\n", stderr);

@@ -43,9 +43,13 @@ int cmd_mem(int argc, char **argv, GError **error)
     g_auto(recording_settings) settings = {.plan = {.samples_memory = true, .call_graph = CALL_GRAPH_NONE}};
     g_auto(presentation_settings) presentation = {.report.is_about_memory = true};
     struct mem_settings mem = {0};
-    const struct option_group groups[] = {
-        {mem_options, &mem},           {recording_options, &settings},        {format_options, &presentation.format},
-        {page_options, &presentation}, {table_options, &presentation.report}, {0}};
+    const struct option_group groups[] = {{mem_options, &mem},
+                                          {recording_options, &settings},
+                                          {format_options, &presentation.format},
+                                          {page_options, &presentation},
+                                          {source_options, &presentation.code},
+                                          {table_options, &presentation.report},
+                                          {0}};
     char **command = options_parse(&usage, groups, argc, argv, error);
     if (!command || !choose_events(&settings.plan, &mem, error) || !recording_settle(&settings, command, error) ||
         !presentation_settle(&presentation, REPORT_SCREEN, error))

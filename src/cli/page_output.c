@@ -17,7 +17,27 @@ static bool take_open(void *field, G_GNUC_UNUSED const char *text, G_GNUC_UNUSED
 
 const struct option_spec page_options[] = {
     {"open", 0, NULL, take_open, 0, "write the HTML report, by default to " DEFAULT_PAGE ", and show it in a browser"},
-    {"no-source", 0, NULL, take_flag, offsetof(struct presentation, hides_source), "leave source text out"},
+    {"no-source", 0, NULL, take_flag, offsetof(struct presentation, code.hides_source), "leave source text out"},
+    {0},
+};
+
+static bool take_source_map(void *field, const char *text, GError **error)
+{
+    append_word(field, text);
+    return strchr(text, '=') || fail_as(error, ERROR_USAGE, "give the old folder and the new, as in /build/src=src");
+}
+
+bool take_source_root(void *field, const char *text, GError **error)
+{
+    append_word(field, text);
+    return g_file_test(text, G_FILE_TEST_IS_DIR) || fail_as(error, ERROR_USAGE, "%s is not a folder", text);
+}
+
+const struct option_spec source_options[] = {
+    {"source-root", 0, "DIR", take_source_root, offsetof(struct annotate_options, search.roots),
+     "look for sources under DIR"},
+    {"source-map", 0, "FROM=TO", take_source_map, offsetof(struct annotate_options, search.maps),
+     "sources built in folder FROM are in TO now"},
     {0},
 };
 
@@ -75,7 +95,7 @@ bool report_deliver(const struct document *document, struct run *run, const stru
     if (presentation->format == FORMAT_HTML) {
         g_auto(visual_page) page = page_of_report(document);
         if (run)
-            page_draw_run(&page, run, &presentation->report, presentation->hides_source);
+            page_draw_run(&page, run, &presentation->report, &presentation->code);
         return page_deliver(&page, presentation, path, stream, error);
     }
     FILE *out = path ? output_open(path, error) : stream;

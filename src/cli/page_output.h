@@ -6,7 +6,9 @@
 
 #define DEFAULT_PAGE "hotlens.html"
 
-extern const struct option_spec page_options[]; /* for a struct presentation */
+extern const struct option_spec page_options[];   /* for a struct presentation */
+extern const struct option_spec source_options[]; /* for a struct annotate_options */
+option_taker take_source_root;
 
 /* Call it before anything is read into the run: the page draws more than reports keep. */
 void page_prepare_run(const struct presentation *presentation, struct run *run);

@@ -181,13 +181,15 @@ void presentation_clear(struct presentation *presentation)
     g_strfreev(presentation->report.source_roots);
     g_strfreev(presentation->report.tables);
     g_free(presentation->report.thresholds);
+    g_strfreev(presentation->code.search.maps);
+    g_strfreev(presentation->code.search.roots);
 }
 
 bool presentation_settle(struct presentation *presentation, enum report_length text_length, GError **error)
 {
     struct report_options *report = &presentation->report;
     report->length = format_is_brief(presentation->format) ? text_length : REPORT_FULL;
-    report->annotates_sources &= !presentation->hides_source;
+    report->annotates_sources &= !presentation->code.hides_source;
     if (presentation->format == FORMAT_HTML && !report->top)
         report->top = PAGE_ROWS;
     /* A misspelt key should not wait for the end of a run, whose events can only be Callgrind's. */

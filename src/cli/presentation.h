@@ -1,7 +1,7 @@
 /* What the commands that print a document share: its format and the choice of tables. */
 #pragma once
 
-#include "analysis/report.h"
+#include "analysis/annotate.h"
 #include "cli/options.h"
 
 enum format {
@@ -21,8 +21,8 @@ static inline bool format_is_brief(enum format format)
 struct presentation {
     enum format format;
     struct report_options report;
+    struct annotate_options code; /* for listings of source and instructions */
     bool opens_page;
-    bool hides_source;
 };
 
 extern const struct option_spec format_options[];    /* for an enum format */

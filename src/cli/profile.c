@@ -11,9 +11,13 @@ int cmd_profile(int argc, char **argv, GError **error)
         true};
     g_auto(recording_settings) settings = {0};
     g_auto(presentation_settings) presentation = {0};
-    const struct option_group groups[] = {
-        {recording_options, &settings},        {format_options, &presentation.format},    {page_options, &presentation},
-        {table_options, &presentation.report}, {diagnosis_options, &presentation.report}, {0}};
+    const struct option_group groups[] = {{recording_options, &settings},
+                                          {format_options, &presentation.format},
+                                          {page_options, &presentation},
+                                          {source_options, &presentation.code},
+                                          {table_options, &presentation.report},
+                                          {diagnosis_options, &presentation.report},
+                                          {0}};
     char **command = options_parse(&usage, groups, argc, argv, error);
     if (!command || !recording_settle(&settings, command, error) ||
         !presentation_settle(&presentation, REPORT_SCREEN, error))

@@ -13,6 +13,7 @@ int cmd_report(int argc, char **argv, GError **error)
     g_auto(presentation_settings) presentation = {0};
     const struct option_group groups[] = {{format_options, &presentation.format},
                                           {page_options, &presentation},
+                                          {source_options, &presentation.code},
                                           {table_options, &presentation.report},
                                           {graph_options, &presentation.report},
                                           {exact_options, &presentation.report},
@@ -32,6 +33,7 @@ int cmd_report(int argc, char **argv, GError **error)
     input.read.drops_addresses = !is_page && !report_needs_addresses(&presentation.report);
     presentation.report.is_filtered = filter_narrows_run(&input.read.filter);
     g_autoptr(recorded_run) run = input_read(&input, error);
+    presentation.code.search.symfs = input.read.search.symfs;
     presentation.report.cpu_model = input.cpu_model;
     g_autoptr(report_document) document = run ? report_build(run, &presentation.report, error) : NULL;
     if (document && report_deliver(document, run, &presentation, input.output, stdout, error) &&

@@ -188,3 +188,9 @@ static inline const struct value *table_row(const struct table *table, size_t ro
 {
     return table->cells.items + row * table->column_count;
 }
+
+/* The table must have that column. */
+static inline struct value table_cell(const struct table *table, size_t row, const char *id)
+{
+    return table_row(table, row)[table_column_position(table, id)];
+}

@@ -14,14 +14,10 @@ enum {
 static const double NARROW_PERCENT = 1.5; /* too little for a label */
 
 static const char style[] =
-    "text{font:12px Inter,system-ui,sans-serif;fill:#15181d}#title{font-size:15px;font-weight:600}"
+    "text{font:12px "
+    "Inter,system-ui,sans-serif;font-variant-ligatures:none;fill:#15181d}#title{font-size:15px;font-weight:600}"
     "#about{fill:#616a77}#search{fill:#1f5fc4;cursor:pointer}#frames svg{cursor:pointer}"
     "#frames rect{stroke:#fff;stroke-width:.5}.narrow text{display:none}.dim>*{opacity:.3}";
-
-static struct value cell(const struct table *table, size_t row, const char *id)
-{
-    return table_row(table, row)[table_column_position(table, id)];
-}
 
 static char *escaped(const char *text)
 {
@@ -78,18 +74,18 @@ static void put_frame(const struct frame_box *box, FILE *out)
 
 static void put_heading(const struct table *trees, const char *title, size_t height, FILE *out)
 {
-    struct value least = cell(trees, 0, "merged_below");
+    struct value least = table_cell(trees, 0, "merged_below");
     g_autofree char *cut_title = text_cut_end(title, 100);
     g_autofree char *safe_title = escaped(cut_title);
-    g_autofree char *event = escaped(cell(trees, 0, "event").text);
+    g_autofree char *event = escaped(table_cell(trees, 0, "event").text);
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%zu\">\n<style>%s</style>\n"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n<text id=\"title\" x=\"1%%\" y=\"22\">%s</text>\n"
             "<text id=\"search\" x=\"99%%\" y=\"22\" text-anchor=\"end\">Search</text>\n"
             "<text id=\"about\" x=\"1%%\" y=\"40\">%s: %s.%s",
-            height, style, safe_title, event, value_readable(cell(trees, 0, "total")).text,
-            cell(trees, 0, "estimate").flag ? " The stacks are an estimate from call arcs." : "");
+            height, style, safe_title, event, value_readable(table_cell(trees, 0, "total")).text,
+            table_cell(trees, 0, "estimate").flag ? " The stacks are an estimate from call arcs." : "");
     if (least.kind != VALUE_NULL)
         fprintf(out, " Paths that cost under %s are merged into their callers.", value_readable(least).text);
     fputs("</text>\n", out);
@@ -102,20 +98,20 @@ void render_flame_svg(const struct document *drawings, const char *title, FILE *
     const struct table *nodes = drawings->tables->pdata[2];
     size_t levels = 0;
     for (size_t row = 0; row < table_row_count(nodes); row++)
-        levels = MAX(levels, cell(nodes, row, "depth").number + 1);
+        levels = MAX(levels, table_cell(nodes, row, "depth").number + 1);
     size_t bottom = HEADER_HEIGHT + levels * ROW_HEIGHT;
     put_heading(trees, title, bottom + ROW_HEIGHT + MARGIN, out);
 
     fputs("<svg id=\"frames\" x=\"1%\" width=\"98%\">\n", out);
-    struct value total = cell(trees, 0, "total");
+    struct value total = table_cell(trees, 0, "total");
     put_frame(&(struct frame_box){"all", NULL, total, 0, total.number, bottom}, out);
     g_autofree uint64_t *offsets = g_new0(uint64_t, levels + 1); /* of the next frame at each depth */
     for (size_t row = 0; row < table_row_count(nodes); row++) {
-        size_t depth = cell(nodes, row, "depth").number;
-        size_t name = cell(nodes, row, "name").number;
-        struct value cost = cell(nodes, row, "inclusive");
-        put_frame(&(struct frame_box){cell(names, name, "function").text, cell(names, name, "layer").text, cost,
-                                      offsets[depth], total.number, bottom - (depth + 1) * ROW_HEIGHT},
+        size_t depth = table_cell(nodes, row, "depth").number;
+        size_t name = table_cell(nodes, row, "name").number;
+        struct value cost = table_cell(nodes, row, "inclusive");
+        put_frame(&(struct frame_box){table_cell(names, name, "function").text, table_cell(names, name, "layer").text,
+                                      cost, offsets[depth], total.number, bottom - (depth + 1) * ROW_HEIGHT},
                   out);
         offsets[depth + 1] = offsets[depth];
         offsets[depth] += cost.number;

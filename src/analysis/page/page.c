@@ -1,7 +1,6 @@
 #include "analysis/page/page.h"
 
 #include "analysis/access_totals.h"
-#include "analysis/annotate.h"
 #include "analysis/code_tables.h"
 #include "analysis/page/latencies.h"
 #include "analysis/page/neighbours.h"
@@ -26,7 +25,7 @@ static size_t rows_in(const struct document *document)
 }
 
 /* Listings are for reading, so they take text's choice of columns. This adds to the profile's functions. */
-static void annotate_hottest(struct page *page, struct view *view, bool hides_source)
+static void annotate_hottest(struct page *page, struct view *view, const struct annotate_options *code)
 {
     const struct report_options *given = view->options;
     struct report_options options = {.length = REPORT_BRIEF, .syntax = given->syntax, .hides_inclusive = true};
@@ -40,8 +39,9 @@ static void annotate_hottest(struct page *page, struct view *view, bool hides_so
 
     size_t rows = 0;
     VEC_EACH(row, &hottest) {
-        struct annotate_options how = {
-            .search.roots = given->source_roots, .is_whole = rows < WHOLE_LISTING_ROWS, .hides_source = hides_source};
+        struct annotate_options how = *code;
+        how.search.roots = how.search.roots ? how.search.roots : given->source_roots;
+        how.is_whole = rows < WHOLE_LISTING_ROWS;
         struct document *annotation = annotate_function(view, row->id, &how);
         if (annotation) {
             rows += rows_in(annotation);
@@ -52,7 +52,8 @@ static void annotate_hottest(struct page *page, struct view *view, bool hides_so
     view->options = given;
 }
 
-static void draw_profile(struct page *page, struct run *run, const struct report_options *options, bool hides_source)
+static void draw_profile(struct page *page, struct run *run, const struct report_options *options,
+                         const struct annotate_options *code)
 {
     struct view view = {.document = page->drawings, .run = run, .profile = &run->profile, .options = options};
     named_stacks_build(&view.stacks, view.profile);
@@ -70,14 +71,15 @@ static void draw_profile(struct page *page, struct run *run, const struct report
             neighbours_add_event(&view, neighbours, event_count);
     }
     if (event_count)
-        annotate_hottest(page, &view, hides_source);
+        annotate_hottest(page, &view, code);
     view_clear(&view);
 }
 
-void page_draw_run(struct page *page, struct run *run, const struct report_options *options, bool hides_source)
+void page_draw_run(struct page *page, struct run *run, const struct report_options *options,
+                   const struct annotate_options *code)
 {
     if (run->profile.costs.count)
-        draw_profile(page, run, options, hides_source);
+        draw_profile(page, run, options, code);
     if (run_has_accesses(run))
         latencies_draw(page->drawings, run);
 }

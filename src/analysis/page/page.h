@@ -1,11 +1,12 @@
 /* Gathers what the visual report draws beyond a report's own tables. */
 #pragma once
 
-#include "analysis/report.h"
+#include "analysis/annotate.h"
 #include "model/page.h"
 
 /* Call it once the report is built. The run must outlive the page. */
-void page_draw_run(struct page *page, struct run *run, const struct report_options *options, bool hides_source);
+void page_draw_run(struct page *page, struct run *run, const struct report_options *options,
+                   const struct annotate_options *code);
 
 /* Whether any listing of the page has text from a source file. */
 bool page_has_source(const struct page *page);

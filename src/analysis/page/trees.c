@@ -12,9 +12,9 @@ enum {
     FEW_STACKS = 5000, /* which are inverted whole before the budget applies */
 };
 
-static const struct column name_columns[] = {
+const struct column tree_name_columns[] = {
     {.id = "function"}, {.id = "module"}, {.id = "inlined"}, {.id = "layer"}, {0}};
-static const struct column tree_columns[] = {
+const struct column tree_list_columns[] = {
     {.id = "event"},   {.id = "thread"}, {.id = "inverted"}, {.id = "estimate"},     {.id = "total"},
     {.id = "samples"}, {.id = "first"},  {.id = "count"},    {.id = "merged_below"}, {0}};
 static const struct column node_columns[] = {{.id = "depth"}, {.id = "name"},    {.id = "inclusive"},
@@ -22,7 +22,7 @@ static const struct column node_columns[] = {{.id = "depth"}, {.id = "name"},   
 
 struct tree_tables tree_tables_begin(struct view *view)
 {
-    struct table *names = document_add_table(view->document, "names", NULL, name_columns);
+    struct table *names = document_add_table(view->document, "names", NULL, tree_name_columns);
     for (uint32_t id = 0; id < view->profile->functions.count; id++) {
         const struct function *function = &view->profile->functions.items[id];
         const char *layer =
@@ -30,7 +30,7 @@ struct tree_tables tree_tables_begin(struct view *view)
         table_add_row(names, view_function(view, id), view_module_of(view, id), FLAG_VALUE(function->is_inlined),
                       text_value(layer));
     }
-    return (struct tree_tables){view, document_add_table(view->document, "trees", NULL, tree_columns),
+    return (struct tree_tables){view, document_add_table(view->document, "trees", NULL, tree_list_columns),
                                 document_add_table(view->document, "nodes", NULL, node_columns)};
 }
 

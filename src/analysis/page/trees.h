@@ -9,6 +9,8 @@ struct tree_tables {
     struct table *trees, *nodes;
 };
 
+extern const struct column tree_name_columns[], tree_list_columns[]; /* of `names` and `trees` */
+
 /* Adds the tables `names`, `trees` and `nodes` to the view's document. */
 struct tree_tables tree_tables_begin(struct view *view);
 

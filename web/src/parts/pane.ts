@@ -71,6 +71,7 @@ export class Pane {
     this.canvas.style.cssText = `width:${this.width}px;height:${this.height}px`;
     this.context.scale(devicePixelRatio, devicePixelRatio);
     this.context.font = FONT;
+    this.context.textRendering = "optimizeSpeed"; // No ligatures: 0x1 is no product.
     this.context.textBaseline = "middle";
     this.context.imageSmoothingEnabled = false;
     if (this.width) this.paint();

@@ -15,6 +15,8 @@ export interface ExtraColumn {
 
 export interface TableOptions {
   title?: string;
+  /** Under which its order and filter are remembered, if not its id. */
+  key?: string;
   /** Without them, the table offers its groups, such as events, to choose from. */
   rows?: readonly Row[];
   /** By default those that have a heading. */
@@ -60,7 +62,6 @@ const MARKS: Readonly<Record<string, string>> = {
   healthy: "✓",
   warning: "▲",
   severe: "●",
-  info: "i",
   better: "▼",
   worse: "▲",
   same: "=",
@@ -68,7 +69,7 @@ const MARKS: Readonly<Record<string, string>> = {
 };
 
 export function badge(verdict: string): Child {
-  return verdict in MARKS ? h("span", `badge ${verdict}`, `${MARKS[verdict]} ${verdict}`) : verdict;
+  return h("span", `badge ${verdict}`, verdict === "info" ? "note" : `${MARKS[verdict] ?? ""} ${verdict}`);
 }
 
 function cellContent(row: Row, column: Column, isIndented: boolean): Child {
@@ -111,7 +112,7 @@ class TableView {
   }
 
   key(setting: string): string {
-    return `${this.table.id}.${setting}`;
+    return `${this.options.key ?? this.table.id}.${setting}`;
   }
 
   change(setting: string, value: string): void {

@@ -20,10 +20,11 @@ export class Tree {
     readonly about: Row,
     private readonly nodes: Table,
     private readonly names: Table,
+    widthColumn = "inclusive",
   ) {
     this.count = about.number("count") + 1;
     this.depth = this.columnWithRoot("depth", -1).map((depth) => depth + 1);
-    this.inclusive = this.columnWithRoot("inclusive", about.number("total"));
+    this.inclusive = this.columnWithRoot(widthColumn, about.number("total"));
     this.nameIds = this.columnWithRoot("name", -1);
     this.parent = new Int32Array(this.count).fill(-1);
     this.end = new Int32Array(this.count).fill(this.count);
@@ -124,7 +125,22 @@ export function chosenEvent(page: Page, events: readonly string[]): string {
   return recallChoice("event", events, main?.text("event"));
 }
 
-export function chooseTree(page: Page): { tree: Tree; tools: Child; notes: Child } {
+export function mergedNote(tree: Tree): Child {
+  const least = tree.about.number("merged_below");
+  const share = Number((100 * tree.share(least)).toPrecision(1));
+  return (
+    least > 0 &&
+    note(`Paths that cost under ${tree.cost(least)} (${share}%) are merged into the frame above. The tables are exact.`)
+  );
+}
+
+export interface TreeChoice {
+  tree: Tree;
+  tools: Child;
+  notes: Child;
+}
+
+export function chooseTree(page: Page): TreeChoice {
   const all = page.drawings.rows("trees");
   const events = distinct(all, "event");
   const event = chosenEvent(page, events);
@@ -137,7 +153,6 @@ export function chooseTree(page: Page): { tree: Tree; tools: Child; notes: Child
   });
   const change = (key: string, value: string) => go({ [key]: value, zoom: undefined });
   const tree = new Tree(about, page.drawings.table("nodes") as Table, page.drawings.table("names") as Table);
-  const least = about.number("merged_below");
   return {
     tree,
     tools: [
@@ -149,11 +164,7 @@ export function chooseTree(page: Page): { tree: Tree; tools: Child; notes: Child
     notes: [
       about.value("estimate") === true &&
         note("These stacks are an estimate from call arcs. Each function's own cost is exact."),
-      least > 0 &&
-        note(
-          `Paths that cost under ${tree.cost(least)} (${Number((100 * tree.share(least)).toPrecision(1))}%) `,
-          "are merged into the frame above. The tables are exact.",
-        ),
+      mergedNote(tree),
     ],
   };
 }

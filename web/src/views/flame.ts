@@ -4,7 +4,7 @@ import { button, type Child, type Fact, factList, fill, h, searchBox, toolbar } 
 import { percent } from "../format";
 import { legend } from "../parts/charts";
 import { FlameGraph } from "../parts/flame_graph";
-import { chooseTree, functionLinks, type Tree } from "../parts/tree";
+import { chooseTree, functionLinks, type Tree, type TreeChoice } from "../parts/tree";
 import { go, recall, remember } from "../state";
 import type { View } from "./view";
 
@@ -56,9 +56,7 @@ function byLayer(tree: Tree): Colouring {
   };
 }
 
-export function drawFlame(page: Page, colouringOf: (tree: Tree) => Colouring): Child {
-  const { tree, tools, notes } = chooseTree(page);
-  const { colour, key, facts } = colouringOf(tree);
+export function drawFlame(page: Page, { tree, tools, notes }: TreeChoice, { colour, key, facts }: Colouring): Child {
   const details = h("div", { className: "details", role: "status" });
   const title = (node: number) => h("strong", { title: tree.name(node) }, tree.name(node));
   const graph = new FlameGraph(tree, {
@@ -82,6 +80,9 @@ export function drawFlame(page: Page, colouringOf: (tree: Tree) => Colouring): C
 export const flame: View = {
   id: "flame",
   title: "Flame graph",
-  hasData: (page) => page.drawings.table("nodes") && !page.drawings.table("nodes")?.column("before"),
-  draw: (page) => drawFlame(page, byLayer),
+  hasData: (page) => page.drawings.table("nodes")?.column("inclusive"),
+  draw: (page) => {
+    const choice = chooseTree(page);
+    return drawFlame(page, choice, byLayer(choice.tree));
+  },
 };

@@ -1,5 +1,6 @@
 import { callTree } from "./call_tree";
 import { code } from "./code";
+import { changes, diffFlame } from "./comparison";
 import { counters } from "./counters";
 import { flame } from "./flame";
 import { functions } from "./functions";
@@ -12,6 +13,8 @@ import type { View } from "./view";
 
 /** Those that follow the overview, in the order of their tabs. */
 export const views: readonly View[] = [
+  changes,
+  diffFlame,
   flame,
   callTree,
   functions,

@@ -4,9 +4,11 @@ import { shortName } from "../format";
 import { findingList } from "../parts/findings";
 import { inlinedMark, tableCard } from "../parts/table";
 import { chosenEvent } from "../parts/tree";
+import { changeCard } from "./comparison";
 import { bandwidthOverTime, healthCheck, topDown } from "./counters";
 import { functions } from "./functions";
 import { views } from "./index";
+import { schedulingPlace } from "./scheduling";
 import { tableView } from "./tables";
 import type { View } from "./view";
 
@@ -17,12 +19,19 @@ const EVIDENCE: readonly (readonly [RegExp, string])[] = [
   [/^huge_pages$/, "memory/memory_pages"],
   [/blocking$|^numa_|^compute_bound$|^partial_latency$|^spe_/, "memory/memory_levels"],
   [/^unpredictable_branch$/, "tables/branches memory/memory_branches"],
+  [/^stuck_on_little_cores$/, "scheduling/thread_cpus"],
+  [/^run_queue_delay$/, "scheduling/wakeup_latency scheduling/thread_states"],
+  [/^interrupt_storm$/, "scheduling/cpu_irq"],
+  [/^frequency_cap$/, "scheduling/cpu_frequency"],
   [/^cut_stacks$/, "tables/stack_ends"],
   [/^unnamed_frames$|^binary_changed$/, "tables/modules"],
   [/^hot_function$|^call_cycles$/, "functions/functions"],
   [/_bound$|^bad_speculation$|^wrong_core$/, "counters/topdown"],
   [/^not_counted$|^unknown_cpu$/, "counters/counters"],
-  [/sample|^throttled$|_file$|^unfinished|^no_counts$|^rate_limited$|_time$|_unseen$/, "overview/run"],
+  [
+    /sample|^throttled$|_file$|^unfinished|^no_counts$|^rate_limited$|_time$|_unseen$|^lost_|^not_recorded$/,
+    "overview/run",
+  ],
 ];
 
 /** A finding that names a function leads to its code, and one that fits no rule to the view that the files are for. */
@@ -37,7 +46,10 @@ function evidenceLink(page: Page, finding: Finding): Child {
   const places = EVIDENCE.find(([pattern]) => pattern.test(finding.id))?.[1] ?? "counters/metrics";
   for (const [view, id] of places.split(" ").map((place) => place.split("/")))
     if (id === "run" || page.report.table(id))
-      return link("Evidence", view === "tables" ? tableView(id) : { view, at: id, function: undefined });
+      return link(
+        "Evidence",
+        view === "tables" ? tableView(id) : { view, at: id, function: undefined, ...schedulingPlace(id) },
+      );
   const main = views.find((view) => view.hasData(page));
   return main && link("Evidence", { view: main.id });
 }
@@ -71,17 +83,23 @@ function gist(page: Page, id: string, view: string, columns?: readonly string[])
   const all = page.report.rows(id);
   const rows = all[0]?.has("event") ? where(all, "event", chosenEvent(page, distinct(all, "event"))) : all;
   const tools = link("More", view === "tables" ? tableView(id) : { view });
-  return tableCard(page.report.table(id), { rows: rows.slice(0, 10), columns, tools });
+  return tableCard(page.report.table(id), { rows: rows.slice(0, 12), columns, tools });
 }
 
 function draw(page: Page): Child {
   const { findings } = page.report;
   const list = findingList(findings, (finding) => evidenceLink(page, finding));
   const cards = [
+    wide(changeCard(page, "total", where(page.report.rows("changes"), "kind", "total"), 8)),
+    wide(changeCard(page, "function", where(page.report.rows("changes"), "kind", "function").slice(0, 8), 8)),
     healthCheck(page),
     topDown(page),
     bandwidthOverTime(page),
     hottestFunctions(page),
+    page.report.table("longest_runs") && [
+      gist(page, "cpus", "scheduling", ["cpu", "class", "usage", "busy_ns", "switches"]),
+      gist(page, "threads", "scheduling", ["usage", "run_ns", "switches", "tid", "thread"]),
+    ],
     gist(page, "modules", "tables", ["self_share", "inclusive_share", "module", "layer"]),
     gist(page, "memory_levels", "memory"),
     gist(page, "regions", "sunway", ["region", "time_ns", "imbalance", "ipc", "gflops", "peak_share"]),

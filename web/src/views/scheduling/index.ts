@@ -1,7 +1,7 @@
 import type { Page } from "../../data";
 import { type Child, link, sheet, toolbar, wide } from "../../dom";
 import { tableCard } from "../../parts/table";
-import { recall } from "../../state";
+import { type Changes, recall } from "../../state";
 import type { View } from "../view";
 import { classCards } from "./classes";
 import { cpuCards } from "./cpus";
@@ -23,6 +23,12 @@ const PARTS = [
   { id: "classes", title: "Big and little cores", draw: classCards },
   { id: "threads", title: "Threads", draw: (page: Page) => [threadSearch(page), threadCards(page)] },
 ];
+
+/** Where in this view a table is, if it is here. */
+export function schedulingPlace(table: string): Changes {
+  if (table.startsWith("cpu_")) return { part: "cpus", pies: table };
+  return { part: table === "thread_cpus" ? "classes" : /^(thread|wakeup)_/.test(table) ? "threads" : undefined };
+}
 
 function draw(page: Page): Child {
   const parts = hasSwitches(page) ? PARTS : PARTS.slice(0, 1);
