@@ -52,11 +52,12 @@ include(cmake/page.cmake)
 hotlens_part(capture formats)
 hotlens_part(count capture Zydis)
 include(cmake/count.cmake)
+include(cmake/zones.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)
   add_executable(hotlens ${cli_sources})
-  target_link_libraries(hotlens count capture analysis render)
+  target_link_libraries(hotlens count trace capture analysis render)
   install(TARGETS hotlens)
 endif()
 

@@ -54,7 +54,7 @@ lint:
 
 bench: all
 	$(call need,bench)
-	peers=$$(scripts/get-peers perf samply valgrind) && PATH="$$peers:$$PATH" $(PYTHON) -B -m bench $(ONLY)
+	peers=$$(scripts/get-peers perf samply valgrind tracy) && PATH="$$peers:$$PATH" $(PYTHON) -B -m bench $(ONLY)
 
 install: all
 	cmake --install build --prefix "$(PREFIX)"

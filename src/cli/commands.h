@@ -12,6 +12,7 @@ int cmd_count(int argc, char **argv, GError **error);
 int cmd_control(int argc, char **argv, GError **error);
 int cmd_mem(int argc, char **argv, GError **error);
 int cmd_sched(int argc, char **argv, GError **error);
+int cmd_trace(int argc, char **argv, GError **error);
 int cmd_stat(int argc, char **argv, GError **error);
 int cmd_events(int argc, char **argv, GError **error);
 int cmd_report(int argc, char **argv, GError **error);

@@ -25,6 +25,7 @@ static const struct command {
     {"control", "steer a running count", cmd_control, false},
     {"mem", "run a command and say where its loads and stores wait, with SPE, PEBS or IBS", cmd_mem, true},
     {"sched", "record who ran where, at what frequency, and who waited for whom", cmd_sched, true},
+    {"trace", "run a command and time the zones that it and its libraries mark", cmd_trace, true},
     {"stat", "count events, and judge a program's health from them", cmd_stat, true},
     {"report", "show the tables and findings of recordings, ours or perf's", cmd_report, false},
     {"annotate", "show a function's source lines and instructions, with their shares", cmd_annotate, false},

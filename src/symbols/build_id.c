@@ -3,7 +3,8 @@
 #include "base/cursor.h"
 
 #include <elf.h>
-#include <glib.h>
+#include <stdio.h>
+#include <sys/param.h>
 
 struct build_id build_id_from(const void *bytes, size_t size)
 {
@@ -21,7 +22,7 @@ struct build_id_text build_id_text(const struct build_id *id)
 {
     struct build_id_text text = {0};
     for (size_t i = 0; i < id->size; i++)
-        g_snprintf(text.hex + 2 * i, 3, "%02x", id->bytes[i]);
+        snprintf(text.hex + 2 * i, 3, "%02x", id->bytes[i]);
     return text;
 }
 

@@ -1,0 +1,108 @@
+#include "trace/trace.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/presentation.h"
+#include "cli/recording.h"
+#include "trace/collector.h"
+#include "trace/launch.h"
+
+#include <signal.h>
+
+enum {
+    MAX_LAST_MB = 1 << 20
+};
+
+struct trace_options {
+    struct trace_plan plan;
+    struct recording_settings recording;
+    bool is_instrumented;
+};
+
+static bool take_megabytes(void *field, const char *text, GError **error)
+{
+    return g_ascii_string_to_unsigned(text, 10, 1, MAX_LAST_MB, field, NULL) ||
+           fail_as(error, ERROR_USAGE, "'%s' is not a number of megabytes from 1 to %d", text, MAX_LAST_MB);
+}
+
+#define FIELD(name) offsetof(struct trace_options, name)
+
+static const struct option_spec trace_specs[] = {
+    {"output", 'o', "PATH", take_text, FIELD(recording.plan.output),
+     "trace to PATH, not " DEFAULT_FILE "; a folder with --sample or --sched"},
+    {"sample", 0, NULL, take_flag, FIELD(plan.samples), "sample too, to show what ran inside each zone"},
+    {"sched", 0, NULL, take_flag, FIELD(plan.schedules), "record switches too, to show how long each zone waited"},
+    {"freq", 'F', "HZ", take_count, FIELD(recording.plan.frequency), "samples a second (999); implies --sample"},
+    {"instrumented", 0, NULL, take_flag, FIELD(is_instrumented),
+     "time code built with -finstrument-functions; not needed if CMD itself is"},
+    {"last", 0, "MB", take_megabytes, FIELD(plan.last_mb), "a flight recorder: keep only the last MB megabytes"},
+    {"buffer", 0, "MB", take_megabytes, FIELD(plan.buffer_mb), "the most memory for events not yet written (256)"},
+    {"duration", 0, "TIME", take_duration, FIELD(recording.plan.duration_ns),
+     "stop after TIME, such as 30s, and end the command"},
+    {"quiet", 'q', NULL, take_flag, FIELD(recording.is_quiet), "print no report"},
+    {0},
+};
+
+static void trace_options_clear(struct trace_options *options)
+{
+    trace_plan_clear(&options->plan);
+    recording_settings_clear(&options->recording);
+}
+
+typedef struct trace_options trace_options;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(trace_options, trace_options_clear)
+
+static bool preload(struct trace_plan *plan, const char *library, GError **error)
+{
+    g_autofree char *path = trace_runtime_path(library, error);
+    if (path)
+        append_word(&plan->preloads, path);
+    return path != NULL;
+}
+
+static bool settle(struct trace_options *options, char **command, GError **error)
+{
+    struct trace_plan *plan = &options->plan;
+    if (!*command)
+        return fail_as(error, ERROR_USAGE, "give a command after --");
+    if (plan->buffer_mb > MAX_BUFFER_MB)
+        return fail_as(error, ERROR_USAGE, "--buffer takes at most %d megabytes", MAX_BUFFER_MB);
+    plan->samples |= options->recording.plan.frequency != 0;
+    if (!(plan->samples ? recording_settle(&options->recording, command, error)
+                        : target_settle(&options->recording.plan, command, error)))
+        return false;
+    plan->record = options->recording.plan;
+    if (options->is_instrumented || program_imports(*command, "__cyg_profile_func_enter"))
+        return preload(plan, "libhotlens-functions.so", error);
+    return true;
+}
+
+static void print_report(const char *path, const struct presentation *presentation, GError **error)
+{
+    struct input_settings input = {.paths = (char *[]){(char *)path, NULL}};
+    g_autoptr(recorded_run) run = input_read(&input, error);
+    if (run)
+        present_after_command(run, presentation, error);
+}
+
+int cmd_trace(int argc, char **argv, GError **error)
+{
+    static const struct usage usage = {"hotlens trace [OPTION...] -- CMD [ARG...]",
+                                       "Runs CMD, collects the zones that it and its children record with hotlens.h, "
+                                       "and prints the report on stderr.\n"
+                                       "The exit status is CMD's.",
+                                       true};
+    g_auto(trace_options) options = {0};
+    g_auto(presentation_settings) presentation = {0};
+    const struct option_group groups[] = {
+        {trace_specs, &options}, {format_options, &presentation.format}, {table_options, &presentation.report}, {0}};
+    char **command = options_parse(&usage, groups, argc, argv, error);
+    if (!command || !settle(&options, command, error) || !presentation_settle(&presentation, REPORT_SCREEN, error))
+        return 0;
+
+    struct record_outcome outcome;
+    trace_run(&options.plan, &outcome, error);
+    signal(SIGPIPE, SIG_IGN); /* the command's status matters more than a report that nobody reads */
+    if (outcome.has_file && !options.recording.is_quiet)
+        print_report(options.plan.record.output, &presentation, *error ? NULL : error);
+    return *error ? 0 : recording_exit(&outcome);
+}

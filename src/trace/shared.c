@@ -1,0 +1,52 @@
+#include "trace/shared.h"
+
+#include <fcntl.h>
+#include <hotlens.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+_Static_assert(sizeof(struct chunk) == CHUNK_BYTES && HL_ROOM_MASK_ == CHUNK_BYTES - CHUNK_HEADER_BYTES &&
+                   (int)HL_TIME_SHIFT_ == WORD_CODE_BITS && (int)HL_BEGIN_ == WORD_BEGIN && (int)HL_END_ == WORD_END,
+               "the inline functions of hotlens.h write this layout");
+
+struct trace_memory *trace_memory_map(int fd, uint32_t chunk_count, size_t private_bytes)
+{
+    size_t size = trace_memory_size(chunk_count);
+    size_t total = private_bytes + size + CHUNK_BYTES;
+    uint8_t *room = mmap(NULL, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED)
+        return NULL;
+    uint8_t *start = room + -(uintptr_t)room % CHUNK_BYTES;
+    uint8_t *shared = start + private_bytes;
+    if (mprotect(start, private_bytes, PROT_READ | PROT_WRITE) != 0 ||
+        madvise(start, private_bytes, MADV_WIPEONFORK) != 0 ||
+        mmap(shared, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, 0) == MAP_FAILED) {
+        munmap(room, total);
+        return NULL;
+    }
+    if (start > room)
+        munmap(room, (size_t)(start - room));
+    munmap(shared + size, (size_t)(room + total - shared) - size);
+    madvise(shared, size, MADV_DONTDUMP);
+    return (struct trace_memory *)shared;
+}
+
+uint64_t own_pid_namespace(void)
+{
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : 0;
+}
+
+bool read_task_name(const char *path, char name[TASK_NAME_BYTES])
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    ssize_t size = read(fd, name, TASK_NAME_BYTES);
+    close(fd);
+    if (size > 0)
+        memset(name + size - 1, 0, TASK_NAME_BYTES - (size_t)size + 1); /* from the newline on */
+    return size > 0;
+}
