@@ -61,7 +61,7 @@ static bool add_preloads(char ***environment, const struct trace_plan *plan, GEr
     return true;
 }
 
-struct child *launch_prepare(const struct trace_plan *plan, int memory_fd, GError **error)
+struct child *prepare_traced_child(const struct trace_plan *plan, int memory_fd, GError **error)
 {
     /* The child's copy has the same number as ours, so one address serves for both. */
     struct stat status;

@@ -217,7 +217,7 @@ static bool run_session(struct session *session, GError **error)
     if (!(session->collector = collector_new(plan->buffer_mb ? (uint32_t)plan->buffer_mb : DEFAULT_BUFFER_MB)))
         return fail_errno(error, "cannot make the memory that zones are recorded in");
     signal(SIGXFSZ, on_size_limit);
-    if (!(session->child = launch_prepare(plan, collector_fd(session->collector), error)))
+    if (!(session->child = prepare_traced_child(plan, collector_fd(session->collector), error)))
         return false;
     signal(SIGXFSZ, SIG_IGN);
 
