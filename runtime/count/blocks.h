@@ -31,7 +31,7 @@ struct block {
     uint8_t counted_before; /* the instruction before which its counter goes up, or COUNTED_AT_END */
     uint8_t is_retired : 1;
     uint8_t is_checked : 1; /* it compares the program's code with what was translated each time it runs */
-    uint8_t is_stale : 1;   /* and found a difference */
+    uint8_t is_stale : 1; /* and found a difference, or is in a restartable sequence, which may end with its mapping */
 };
 
 static inline struct block *block_with_id(uint32_t id)

@@ -4,12 +4,16 @@
 #include "journal.h"
 #include "monitor.h"
 #include "routines.h"
+#include "signal_actions.h"
 #include "signals.h"
 
 #include <linux/sched.h>
 
 struct clone_request {
-    uint64_t flags, stack, parent_tid, child_tid, tls;
+    uint64_t flags, stack, tls;
+    long number;
+    uint64_t arguments[5];
+    struct clone_args *extended; /* our copy of clone3()'s, or NULL */
 };
 
 /* What a child of fork() needs of the shared memory, which its parent goes on changing. */
@@ -18,6 +22,40 @@ struct inheritance {
     struct thread_state state;
     char frames[];
 };
+
+/* The kernel checks the rest. */
+static long read_request(struct clone_request *request, void *scratch, long number, const uint64_t arguments[6])
+{
+    if (number == SYS_clone) {
+        *request = (struct clone_request){(uint32_t)arguments[0], arguments[1], arguments[4], .number = number};
+        memcpy(request->arguments, arguments, sizeof request->arguments);
+    } else if (number == SYS_clone3) {
+        struct clone_args *copy = scratch;
+        if (arguments[1] < CLONE_ARGS_SIZE_VER0 || arguments[1] > PAGE_BYTES)
+            return arguments[1] > PAGE_BYTES ? -E2BIG : -EINVAL;
+        if (!guest_read(copy, arguments[0], arguments[1]))
+            return -EFAULT;
+        if (!copy->stack != !copy->stack_size)
+            return -EINVAL;
+        *request = (struct clone_request){copy->flags, copy->stack + copy->stack_size, copy->tls,
+                                          number,      {(uint64_t)copy, arguments[1]}, copy};
+    } else {
+        uint64_t flags = SIGCHLD | (number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0);
+        *request = (struct clone_request){flags, .number = SYS_clone, .arguments = {flags}};
+    }
+    return 0;
+}
+
+/* With a `top` of 0, the child goes on on this stack. */
+static void set_host_stack(struct clone_request *request, uint64_t top)
+{
+    if (!request->extended) {
+        request->arguments[1] = top;
+        return;
+    }
+    request->extended->stack_size = top ? PAGE_BYTES : 0;
+    request->extended->stack = top - request->extended->stack_size;
+}
 
 static void report_end(struct thread *thread)
 {
@@ -33,6 +71,8 @@ static void report_end(struct thread *thread)
 void clone_child_main(struct thread *thread)
 {
     thread_attach(thread);
+    if (thread->starts_without_handlers)
+        signal_actions_start(thread->group);
     signals_set_mask(thread->first_mask);
     enter_guest((struct registers *)thread->state->stack - 1);
 }
@@ -40,6 +80,7 @@ void clone_child_main(struct thread *thread)
 static void inherit_from(struct thread *child, const struct thread *parent, const struct clone_request *request)
 {
     child->state->fs_base = request->flags & CLONE_SETTLS ? request->tls : parent->state->fs_base;
+    child->starts_without_handlers = request->flags & CLONE_CLEAR_SIGHAND;
     child->is_freed_by_parent = request->flags & CLONE_VFORK;
     if (request->flags & CLONE_SIGHAND) {
         child->group = parent->group;
@@ -51,7 +92,7 @@ static void inherit_from(struct thread *child, const struct thread *parent, cons
         child->guest_altstack = parent->guest_altstack;
 }
 
-static long start_thread(struct thread *parent, const struct registers *registers, const struct clone_request *request,
+static long start_thread(struct thread *parent, const struct registers *registers, struct clone_request *request,
                          uint64_t next_address, uint64_t guest_mask)
 {
     lock();
@@ -69,8 +110,8 @@ static long start_thread(struct thread *parent, const struct registers *register
     if (request->stack)
         first->general[RSP] = request->stack;
 
-    long result = clone_on_stack(request->flags, (void *)ALIGN_DOWN((uint64_t)first, 16), request->parent_tid,
-                                 request->child_tid, request->tls, child);
+    set_host_stack(request, ALIGN_DOWN((uint64_t)first, 16));
+    long result = clone_on_stack(request->number, request->arguments, child);
     if (is_error(result) || request->flags & CLONE_VFORK) {
         report_end(child);
         PUBLISH(child->is_in_use, false);
@@ -95,7 +136,7 @@ static void become_own_process(struct thread *thread, const struct inheritance *
     call_stack_reopen(thread);
 }
 
-static long start_process(struct thread *thread, struct registers *registers, const struct clone_request *request)
+static long start_process(struct thread *thread, struct registers *registers, struct clone_request *request)
 {
     if (request->flags & CLONE_FILES)
         refuse("a child that shares its parent's files but not its memory cannot be counted");
@@ -107,9 +148,14 @@ static long start_process(struct thread *thread, struct registers *registers, co
     memcpy(&inheritance->state, thread->state, thread_state_bytes());
     memcpy(inheritance->frames, (const void *)totals->bottom, frames_size);
 
-    long result = SYS(clone, request->flags, 0, request->parent_tid, request->child_tid, request->tls);
+    set_host_stack(request, 0);
+    const uint64_t *arguments = request->arguments;
+    long result =
+        SYS_WITH_SIX(request->number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], 0);
     if (result == 0) {
         become_own_process(thread, inheritance, frames_size);
+        if (request->flags & CLONE_CLEAR_SIGHAND)
+            signal_actions_start(thread->group);
         if (request->stack)
             registers->general[RSP] = request->stack;
         if (request->flags & CLONE_SETTLS)
@@ -123,14 +169,15 @@ static long start_process(struct thread *thread, struct registers *registers, co
 long clone_syscall(struct thread *thread, struct registers *registers, long number, const uint64_t arguments[6],
                    uint64_t next_address)
 {
-    struct clone_request request = {.flags = SIGCHLD | (number == SYS_vfork ? CLONE_VM | CLONE_VFORK : 0)};
-    if (number == SYS_clone)
-        request = (struct clone_request){arguments[0], arguments[1], arguments[2], arguments[3], arguments[4]};
+    struct clone_request request;
+    long result = read_request(&request, thread->scratch, number, arguments);
+    if (result < 0)
+        return result;
     uint64_t guest_mask;
     if (!signals_block(thread, &guest_mask))
         return SYSCALL_NOT_STARTED;
-    long result = request.flags & CLONE_VM ? start_thread(thread, registers, &request, next_address, guest_mask)
-                                           : start_process(thread, registers, &request);
+    result = request.flags & CLONE_VM ? start_thread(thread, registers, &request, next_address, guest_mask)
+                                      : start_process(thread, registers, &request);
     signals_set_mask(guest_mask);
     return result;
 }

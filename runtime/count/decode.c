@@ -253,6 +253,8 @@ void decode_instruction(struct instruction *out, const uint8_t *bytes, size_t si
     }
     if (out->is_rip_relative)
         out->target = address + decoded.length + decoded.raw.disp.value;
+    if (decoded.mnemonic == ZYDIS_MNEMONIC_LEA || decoded.mnemonic == ZYDIS_MNEMONIC_MOV)
+        out->constant = decoded.mnemonic == ZYDIS_MNEMONIC_LEA ? out->target : decoded.raw.imm[0].value.u;
     out->kind = classify(&decoded, out);
     out->objection = objection_to(&decoded);
     if (out->has_32_bit_addresses && (out->is_rip_relative || out->kind == INSTRUCTION_REPEAT))

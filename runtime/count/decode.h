@@ -50,7 +50,8 @@ struct access {
 struct instruction {
     const uint8_t *bytes;
     uint64_t address;
-    uint64_t target; /* of a direct branch or a RIP-relative operand; the bytes that `ret` pops besides */
+    uint64_t target;   /* of a direct branch or a RIP-relative operand; the bytes that `ret` pops besides */
+    uint64_t constant; /* that a `lea` or `mov` loads or stores, or 0 */
     enum instruction_kind kind;
     uint8_t length;
     uint8_t condition; /* of a branch or a repeat; the opcode's last two bits for INSTRUCTION_RCX_BRANCH */

@@ -48,12 +48,24 @@ static void absorb_stub(struct draft *draft, struct instruction *call)
     draft->stub_instructions = skipped ? 2 : 1;
 }
 
+/* Whether the next instruction is in a restartable sequence. */
+static bool meets_sequence(struct draft *draft)
+{
+    const struct sequence *sequence = sequence_from(draft->address + draft->size);
+    if (!sequence || sequence->start > draft->address + draft->size)
+        return false;
+    if (!draft->count)
+        draft->sequence = *sequence;
+    return true;
+}
+
 void draft_read(struct draft *draft, uint64_t address)
 {
     const struct region *region = region_of_code(address);
     draft->address = draft->readable_end = address;
     draft->size = draft->count = draft->stub_instructions = 0;
     draft->instructions[0].kind = INSTRUCTION_CUT_SHORT;
+    draft->sequence = (struct sequence){0};
     if (!region)
         return;
     draft->object = region->object;
@@ -63,16 +75,20 @@ void draft_read(struct draft *draft, uint64_t address)
 
     while (draft->count < MAX_BLOCK_INSTRUCTIONS && address + draft->size < region->end &&
            draft->size + MAX_INSTRUCTION_BYTES <= MAX_BLOCK_BYTES) {
+        if (meets_sequence(draft) && draft->count)
+            return;
         struct instruction *instruction = &draft->instructions[draft->count];
         decode_instruction(instruction, draft->bytes + draft->size, available - draft->size, address + draft->size,
                            draft->is_checked || launch.settings.simulates_caches);
         if (instruction->kind >= (draft->count ? INSTRUCTION_REPEAT : INSTRUCTION_CUT_SHORT))
             return;
+        sequences_consider(instruction->constant, instruction->address);
         draft->count++;
         draft->size += instruction->length;
         if (instruction->kind == INSTRUCTION_CALL && draft->count + 2 <= MAX_BLOCK_INSTRUCTIONS)
             absorb_stub(draft, instruction);
-        if (instruction->kind != INSTRUCTION_PLAIN || (draft->is_checked && may_write_code(instruction)))
+        if (instruction->kind != INSTRUCTION_PLAIN || draft->sequence.end ||
+            (draft->is_checked && may_write_code(instruction)))
             return;
     }
 }

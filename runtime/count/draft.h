@@ -1,8 +1,8 @@
 /* A block that has been decoded but not yet translated. */
 #pragma once
 
-#include "blocks.h"
 #include "decode.h"
+#include "rseq.h"
 
 struct draft {
     uint64_t address;
@@ -13,6 +13,7 @@ struct draft {
     uint8_t bytes[MAX_BLOCK_BYTES]; /* a copy, since another thread may be rewriting the code */
     struct instruction instructions[MAX_BLOCK_INSTRUCTIONS];
     uint64_t readable_end;
+    struct sequence sequence;   /* the restartable one that holds its only instruction, or zero */
     unsigned stub_instructions; /* of a PLT stub that the last instruction, a call, has absorbed */
 };
 

@@ -85,24 +85,15 @@ static unsigned choose_counting_point(const struct draft *draft)
     return 0;
 }
 
-static void emit_copy(const struct instruction *instruction)
+static void emit_relocated(const struct instruction *instruction)
 {
     struct code *code = &block_code;
-    if (!instruction->is_rip_relative) {
-        emit_bytes(code, instruction->bytes, instruction->length);
-        return;
-    }
-    unsigned spare = instruction->spare_register;
-    if (spare != NO_REGISTER) {
-        emit_store(code, STATE(spill), spare);
-        emit_constant(code, spare, instruction->target);
-    }
     unsigned modrm = instruction->bytes[instruction->modrm_offset];
     unsigned rest = instruction->modrm_offset + 1 + sizeof(int32_t);
     uint64_t end = (uint64_t)code->next + instruction->length;
     emit_bytes(code, instruction->bytes, instruction->modrm_offset);
-    if (spare != NO_REGISTER) {
-        EMIT(code, 0x80 | (modrm & 0x38) | spare % 8, 0, 0, 0, 0); /* [spare + 0] */
+    if (instruction->spare_register != NO_REGISTER) {
+        EMIT(code, 0x80 | (modrm & 0x38) | instruction->spare_register % 8, 0, 0, 0, 0); /* [spare + 0] */
     } else if (instruction->target - end + 0x80000000 <= UINT32_MAX) {
         EMIT(code, modrm);
         emit_u32(code, (uint32_t)(instruction->target - end));
@@ -111,6 +102,23 @@ static void emit_copy(const struct instruction *instruction)
         emit_u32(code, (uint32_t)instruction->target);
     }
     emit_bytes(code, instruction->bytes + rest, instruction->length - rest);
+}
+
+static void emit_copy(const struct draft *draft, const struct block *block, const struct instruction *instruction)
+{
+    struct code *code = &block_code;
+    unsigned spare = instruction->spare_register;
+    if (spare != NO_REGISTER) {
+        emit_store(code, STATE(spill), spare);
+        emit_constant(code, spare, instruction->target);
+    }
+    struct rseq_cs *guard = draft->sequence.end ? rseq_begin_guard(&draft->sequence, block, spare) : NULL;
+    if (instruction->is_rip_relative)
+        emit_relocated(instruction);
+    else
+        emit_bytes(code, instruction->bytes, instruction->length);
+    if (guard)
+        rseq_end_guard(guard);
     if (spare != NO_REGISTER)
         emit_load(code, spare, STATE(spill));
 }
@@ -209,7 +217,9 @@ static void emit_last(struct block *block, const struct draft *draft, const stru
 {
     const struct instruction *last = draft_last(draft);
     if (last->kind <= INSTRUCTION_TRAP || last->kind == INSTRUCTION_REPEAT)
-        emit_copy(last);
+        emit_copy(draft, block, last);
+    else if (draft->sequence.end)
+        rseq_end_guard(rseq_begin_guard(&draft->sequence, block, NO_REGISTER));
     if (settings_simulate(&launch.settings) && last->kind != INSTRUCTION_REPEAT) {
         probes_emit_simulation(&probes, draft, block_record_of(block));
         block->simulated_by = cache_offset(block_code.next) - block->code;
@@ -285,6 +295,7 @@ struct block *emit_block(const struct draft *draft, const struct place *place)
         block->points[draft->count + i].code_offset = UINT16_MAX;
     block->counted_before = choose_counting_point(draft);
     block->is_checked = draft->is_checked;
+    block->is_stale = draft->sequence.end != 0;
     block->simulated_by = UINT16_MAX;
     if (draft->is_checked)
         emit_check(draft, block);
@@ -297,12 +308,12 @@ struct block *emit_block(const struct draft *draft, const struct place *place)
             emit_count(block_record_of(block), instruction->sets_all_flags);
         if (probes.count)
             probes_emit_addresses(&probes, draft, i);
-        if (block_code.next == start && !can_be_head(instruction))
+        if (block_code.next == start && (draft->sequence.end || !can_be_head(instruction)))
             emit_nops(&block_code, JUMP_BYTES);
         block->points[i] =
             (struct point){block_code.next - start, borrows_rcx(instruction) ? RCX : instruction->spare_register};
         if (i + 1 < draft->count)
-            emit_copy(instruction);
+            emit_copy(draft, block, instruction);
     }
     emit_last(block, draft, place);
     PUBLISH(block->code_size, block_code.next - start);

@@ -4,6 +4,8 @@
 #include "client_request.h"
 #include "cpu_level.h"
 #include "routines.h"
+#include "rseq.h"
+#include "signals.h"
 #include "syscalls.h"
 #include "tally.h"
 #include "translate.h"
@@ -159,6 +161,7 @@ static void take_exit(struct thread *thread, struct link *link)
     lock();
     if (link->kind == LINK_STALE) {
         block_with_id(link->block)->is_stale = true;
+        sequences_forget(link->target, link->target + 1);
         if (block_find(link->target) == block_with_id(link->block))
             block_retire(block_with_id(link->block));
         unlock();
@@ -167,6 +170,18 @@ static void take_exit(struct thread *thread, struct link *link)
     }
     go_to_code(thread, translate_link(thread, link), link->target);
     unlock();
+}
+
+static void take_abort(struct thread *thread, const struct link *link, const struct registers *registers)
+{
+    const struct block *block = block_with_id(link->block);
+    tally_cut_short(thread, block, (struct stop){.rcx = registers->general[RCX], .flags = registers->flags});
+    if (rseq_abort(thread, link->signature)) {
+        go_to(thread, link->target);
+        return;
+    }
+    signals_raise_fault(thread, SIGSEGV, SI_KERNEL, 0);
+    go_to_code(thread, NULL, block->address);
 }
 
 void gate_handle(struct registers *registers)
@@ -185,6 +200,9 @@ void gate_handle(struct registers *registers)
     case LINK_BRANCH:
         take_exit(thread, link);
         break;
+    case LINK_ABORT:
+        take_abort(thread, link, registers);
+        break;
     case LINK_TAIL_CALL:
         call_stack_leave_for(thread, registers->general[RSP]);
         call_stack_tail_call(thread, link);
@@ -199,4 +217,6 @@ void gate_handle(struct registers *registers)
     default:
         take_counted_link(thread, link, registers);
     }
+    if (thread->state->has_entered_kernel)
+        rseq_leave_gate(thread);
 }

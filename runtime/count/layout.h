@@ -22,6 +22,7 @@
 #define STATE_EXIT_LINK 208
 #define STATE_HAS_SIGNAL 216
 #define STATE_IS_IN_GATE 217
+#define STATE_HAS_ENTERED_KERNEL 218
 
 /* struct call_frame, without simulation */
 #define FRAME_SP 0

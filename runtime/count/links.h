@@ -9,6 +9,7 @@ enum link_kind {
     LINK_RESUME,   /* to the thread's `target` */
     LINK_DISPATCH, /* to the link's */
     LINK_STALE,    /* the block's code has changed */
+    LINK_ABORT,    /* of a restartable sequence, before the block's instruction */
     LINK_ONWARD,   /* a jump in the cache that is yet to be patched */
     LINK_BRANCH,   /* the same, and it may turn out to be one of the next two */
     LINK_TAIL_CALL,
@@ -33,8 +34,9 @@ struct link {
     uint32_t callee;
     uint32_t counter; /* of the block */
     union {
-        uint32_t key;    /* of an edge */
-        uint32_t record; /* of the block, in any other link */
+        uint32_t key;       /* of an edge */
+        uint32_t signature; /* of LINK_ABORT */
+        uint32_t record;    /* of the block, in any other link */
     };
     uint32_t next;  /* in its bucket */
     uint32_t code;  /* offset in the cache: an edge's destination, or the displacement to patch */

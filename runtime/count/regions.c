@@ -4,6 +4,7 @@
 #include "journal.h"
 #include "links.h"
 #include "monitor.h"
+#include "rseq.h"
 
 #include <sys/mman.h>
 
@@ -128,6 +129,7 @@ void regions_unmap(uint64_t start, uint64_t end)
         forget_code(&regions[i]);
         had_object |= regions[i].object;
     }
+    sequences_forget(start, end);
     if (had_object)
         edges_forget(start, end);
     if (last > first)
@@ -182,9 +184,13 @@ void regions_move(uint64_t from, uint64_t old_size, uint64_t to, uint64_t new_si
 
 void regions_discard(uint64_t start, uint64_t end)
 {
-    for (size_t i = first_ending_after(start); i < region_count && regions[i].start < end; i++)
-        if (!region_may_change(&regions[i]))
-            blocks_retire(MAX(start, regions[i].start), MIN(end, regions[i].end));
+    for (size_t i = first_ending_after(start); i < region_count && regions[i].start < end; i++) {
+        struct region part = regions[i];
+        part.start = MAX(start, part.start);
+        part.end = MIN(end, part.end);
+        if (!region_may_change(&part))
+            forget_code(&part);
+    }
 }
 
 void regions_detach(uint64_t start)

@@ -1,6 +1,7 @@
 /* What translated code shares, and what C cannot say. routines.h describes each label. */
 #include "layout.h"
 
+#include <asm/prctl.h>
 #include <sys/syscall.h>
 
     .intel_syntax noprefix
@@ -340,6 +341,10 @@ LABEL enter_guest
     jmp rax
 
 LABEL runtime_entry
+    mov eax, SYS_arch_prctl
+    mov edi, ARCH_SET_GS
+    lea rsi, [rip + first_state]
+    syscall
     mov rdi, rsp
     lea rsp, [rip + first_stack_top]
     call runtime_main
@@ -353,6 +358,7 @@ LABEL raw_syscall
     mov r8, r9
     mov r9, [rsp + 8]
     syscall
+    mov byte ptr gs:[STATE_HAS_ENTERED_KERNEL], 1
     ret
 
 LABEL guest_syscall
@@ -382,8 +388,13 @@ LABEL guest_copy_end
     ret
 
 LABEL clone_on_stack
-    mov r10, rcx
-    mov eax, SYS_clone
+    mov rax, rdi
+    mov r9, rdx
+    mov rdi, [rsi]
+    mov rdx, [rsi + 16]
+    mov r10, [rsi + 24]
+    mov r8, [rsi + 32]
+    mov rsi, [rsi + 8]
     syscall
     test rax, rax
     jz 1f
@@ -405,6 +416,7 @@ LABEL signal_restorer
 
     .bss
     .p2align 4
+first_state: /* until there is a thread */
     .skip 65536
 first_stack_top:
 

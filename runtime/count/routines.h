@@ -31,9 +31,8 @@ _Noreturn void enter_guest(struct registers *registers);
 /* Makes a system call for the program, or returns SYSCALL_NOT_STARTED if a signal must be handled first. */
 long guest_syscall(long number, const uint64_t arguments[6]);
 
-/* clone() whose child calls clone_child_main() on `stack`. */
-long clone_on_stack(uint64_t flags, void *stack, uint64_t parent_tid, uint64_t child_tid, uint64_t tls,
-                    struct thread *child);
+/* clone() or clone3(), whose child calls clone_child_main() on the stack that the arguments give it. */
+long clone_on_stack(long number, const uint64_t arguments[5], struct thread *child);
 _Noreturn void clone_child_main(struct thread *thread);
 
 /* Clears `*is_in_use` once the stack is no longer needed. */

@@ -32,7 +32,9 @@ void signal_action_set(struct task_group *group, int number, struct signal_actio
 void signal_actions_start(struct task_group *group)
 {
     for (int number = 1; number <= SIGNAL_COUNT; number++) {
-        SYS(rt_sigaction, number, NULL, &group->actions[number], sizeof(uint64_t));
+        bool stays_ignored = SIGNAL_BIT(number) & ALWAYS_CAUGHT && group->actions[number].handler == (uint64_t)SIG_IGN;
+        if (!stays_ignored)
+            SYS(rt_sigaction, number, NULL, &group->actions[number], sizeof(uint64_t));
         if (SIGNAL_BIT(number) & ALWAYS_CAUGHT)
             signal_action_set(group, number, group->actions[number]);
     }

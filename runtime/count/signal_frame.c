@@ -4,10 +4,10 @@
 #include "call_stack.h"
 #include "monitor.h"
 #include "routines.h"
+#include "rseq.h"
 #include "signal_actions.h"
 
 #define CONTEXT_BYTES (offsetof(ucontext_t, uc_sigmask) + sizeof(uint64_t))
-#define COPY_FAULTS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS))
 
 enum {
     RED_ZONE_BYTES = 128,
@@ -120,6 +120,7 @@ void signal_frame_deliver(struct thread *thread, ucontext_t *context, uint64_t a
     }
     lock();
     struct signal_action action = thread->group->actions[info->si_signo];
+    address = rseq_interrupted_address(thread, address);
     unlock();
     bool is_refused = action.handler == (uint64_t)SIG_IGN || thread->held.handler_mask & SIGNAL_BIT(info->si_signo);
     uint64_t frame;

@@ -127,7 +127,7 @@ static void catch_fault(struct thread *thread, siginfo_t *info, ucontext_t *cont
         return;
     }
     uint64_t address = undo_fault(thread, info, registers);
-    if (info->si_addr == (void *)registers[REG_RIP])
+    if (info->si_addr == (void *)registers[REG_RIP] || block_around_code((uint64_t)info->si_addr))
         info->si_addr = (void *)address;
     uint64_t guest_mask = *context_mask(context);
     if (thread->state->has_signal) {

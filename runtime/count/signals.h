@@ -8,6 +8,7 @@
 
 #define ALL_SIGNALS UINT64_MAX
 #define SIGNAL_BIT(number) (UINT64_C(1) << ((number)-1))
+#define COPY_FAULTS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS))
 
 void signals_catch(int number, siginfo_t *info, void *context);
 

@@ -4,8 +4,10 @@
 #include "exec.h"
 #include "mappings.h"
 #include "monitor.h"
+#include "own_memory.h"
 #include "own_path.h"
 #include "routines.h"
+#include "rseq.h"
 #include "signal_actions.h"
 #include "signal_frame.h"
 
@@ -114,6 +116,7 @@ static long run(struct thread *thread, struct registers *registers, long number,
     case SYS_fork:
     case SYS_vfork:
     case SYS_clone:
+    case SYS_clone3:
         return clone_syscall(thread, registers, number, arguments, next_address);
     case SYS_exit:
         return exit_syscall(thread, (long)arguments[0]);
@@ -140,10 +143,14 @@ static long run(struct thread *thread, struct registers *registers, long number,
     case SYS_ioctl:
     case SYS_fstat:
         return run_on_descriptor(thread, number, arguments);
-    /* The kernel would act on addresses in the cache. As on an older one, programs do without. */
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwrite64:
+    case SYS_pwritev:
+    case SYS_pwritev2:
+        return own_memory_write_syscall(number, arguments);
     case SYS_rseq:
-    case SYS_clone3:
-        return -ENOSYS;
+        return rseq_syscall(thread, arguments);
     case SYS_prctl:
         return arguments[0] == PR_SET_SYSCALL_USER_DISPATCH ? -EINVAL : guest_syscall(number, arguments);
     case SYS_newfstatat:
@@ -152,6 +159,7 @@ static long run(struct thread *thread, struct registers *registers, long number,
             return -EBADF;
         __attribute__((fallthrough));
     default:
+        own_memory_note_open(number, arguments);
         return own_path_syscall(number, arguments);
     }
 }

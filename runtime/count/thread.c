@@ -81,6 +81,8 @@ struct thread *thread_new(void)
     state->is_in_gate = true;
     state->simulator = (struct simulator *)memory->simulator;
     state->thread = thread;
+    state->rseq_cs = &thread->idle_rseq_cs;
+    thread->idle_rseq_cs = 1;
     call_stack_start(thread, (struct call_frame *)(slot_address(thread->slot) + SLOT_FRAMES_OFFSET));
     return thread;
 }

@@ -55,11 +55,14 @@ struct thread_state {
     uint64_t exit_link;
     volatile bool has_signal; /* one is held for the next point at which the program's state is whole */
     volatile bool is_in_gate;
-    bool is_taken; /* of the conditional branch being simulated */
+    volatile bool has_entered_kernel; /* since it last left the gate */
+    bool is_taken;                    /* of the conditional branch being simulated */
     struct thread *thread;
     uint64_t second_spill;
     uint64_t repeat_start; /* RCX before a `rep` instruction */
     uint64_t fs_base;
+    volatile uint64_t *rseq_cs; /* that field of the registered `struct rseq` */
+    uint64_t guard_spills[2];
     struct simulator *simulator;
     uint64_t addresses[MAX_PROBES]; /* of the current block's probes */
     /* By their last bits: lines that are in I1 and D1. The time here is newer than that in the cache itself. */
@@ -101,13 +104,17 @@ struct thread {
     unsigned slot;
     int is_in_use;
     bool is_freed_by_parent;
+    bool starts_without_handlers;
     struct task_group *group;
     struct task_group own_group;
     struct held_signal held;
     uint64_t first_mask; /* that it starts with */
     stack_t guest_altstack;
     stack_t host_altstack;
-    void *scratch; /* THREAD_SCRATCH_BYTES */
+    bool has_rseq;
+    uint32_t rseq_signature;
+    uint64_t idle_rseq_cs; /* stands in without a registration, and is never 0 */
+    void *scratch;         /* THREAD_SCRATCH_BYTES */
 };
 
 #define THREAD_SCRATCH_BYTES (UINT64_C(8) << 20)
@@ -147,7 +154,8 @@ _Static_assert(offsetof(struct thread_state, totals.stripes) == STATE_STRIPES &&
                    offsetof(struct thread_state, next) == STATE_NEXT &&
                    offsetof(struct thread_state, exit_link) == STATE_EXIT_LINK &&
                    offsetof(struct thread_state, has_signal) == STATE_HAS_SIGNAL &&
-                   offsetof(struct thread_state, is_in_gate) == STATE_IS_IN_GATE,
+                   offsetof(struct thread_state, is_in_gate) == STATE_IS_IN_GATE &&
+                   offsetof(struct thread_state, has_entered_kernel) == STATE_HAS_ENTERED_KERNEL,
                "layout.h");
 _Static_assert(offsetof(struct call_frame, stack_pointer) == FRAME_SP &&
                    offsetof(struct call_frame, return_address) == FRAME_RETURN &&

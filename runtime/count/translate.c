@@ -69,12 +69,15 @@ static bool can_revive(const struct block *block)
 {
     const struct block_record *record = block_record_of(block);
     const struct region *region = region_of_code(block->address);
+    const struct sequence *sequence = sequence_from(block->address);
+    uint64_t end = block_instruction_address(block, record->instruction_count);
     return block->is_checked && !block->is_stale && region && region->object == record->head.object &&
-           region_of_code(block_instruction_address(block, record->instruction_count) - 1);
+           region_of_code(end - 1) && (!sequence || sequence->start >= end);
 }
 
 struct block *translate(struct thread *thread, uint64_t address)
 {
+    sequences_notice_current(thread, address);
     struct block *block = block_find(address);
     if (block && block->is_retired && can_revive(block))
         block_revive(block);
