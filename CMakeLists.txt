@@ -68,6 +68,7 @@ target_compile_options(word_count PRIVATE -ffile-prefix-map=${PROJECT_BINARY_DIR
 install(FILES include/hotlens_sunway.h TYPE INCLUDE)
 install(FILES LICENSE DESTINATION share/doc/hotlens RENAME copyright)
 install(DIRECTORY docs/ DESTINATION share/doc/hotlens)
+include(cmake/manual.cmake)
 include(cmake/package.cmake)
 
 if(HOTLENS_TESTS)

@@ -3,8 +3,9 @@ set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "hotlens maintainers")
 set(CPACK_PACKAGE_VENDOR hotlens)
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "profiler that says why a Linux program is slow")
-set(CPACK_PACKAGE_DESCRIPTION "Samples a program with complete call stacks, without frame pointers or
-privileges, and reports where its time went. Reads and writes perf.data.")
+set(CPACK_PACKAGE_DESCRIPTION "Samples programs with complete call stacks, judges hardware counters, counts
+instructions exactly, analyses scheduling, traces zones and graphics calls, and
+compares runs. Reads and writes the files of perf and Callgrind.")
 set(CPACK_PACKAGE_FILE_NAME hotlens-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

@@ -3,9 +3,22 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 #define DEFAULT_FILE "hotlens.data"
 
+struct command {
+    const char *name;
+    const char *summary;
+    int (*run)(int argc, char **argv, GError **error);
+    bool runs_program;
+};
+
+extern const struct command commands[]; /* ends with one that has no name */
+
+const struct command *command_named(const char *name); /* NULL if there is none */
+
+int cmd_help(int argc, char **argv, GError **error);
 int cmd_profile(int argc, char **argv, GError **error);
 int cmd_record(int argc, char **argv, GError **error);
 int cmd_count(int argc, char **argv, GError **error);

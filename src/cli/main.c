@@ -1,6 +1,6 @@
 #include "base/error.h"
 #include "base/text.h"
-#include "cli/commands.h"
+#include "cli/help.h"
 
 #include <stdio.h>
 
@@ -13,12 +13,7 @@ enum exit_status {
     EXIT_NOT_FOUND = 127,
 };
 
-static const struct command {
-    const char *name;
-    const char *summary;
-    int (*run)(int argc, char **argv, GError **error);
-    bool runs_program;
-} commands[] = {
+const struct command commands[] = {
     {"profile", "run a command and say where its time goes; the same as hotlens -- CMD", cmd_profile, true},
     {"record", "sample a command, running processes or the machine into a file", cmd_record, true},
     {"count", "count a command's instructions and calls exactly, as Callgrind does", cmd_count, true},
@@ -34,24 +29,15 @@ static const struct command {
     {"export", "convert a recording for other tools", cmd_export, false},
     {"events", "list and search what can be counted, here or on another CPU", cmd_events, false},
     {"doctor", "list what this machine allows, and the cure for what it does not", cmd_doctor, false},
+    {"help", "list a command's options; print manual pages and shell completion", cmd_help, false},
+    {0},
 };
 
-static void print_overview(FILE *out)
+const struct command *command_named(const char *name)
 {
-    fputs("hotlens tells why a program is slow.\n\n"
-          "Usage: hotlens [OPTION...] -- CMD [ARG...]\n"
-          "       hotlens COMMAND [OPTION...]\n\nCommands:\n",
-          out);
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(out, "  %-9s%s\n", commands[i].name, commands[i].summary);
-    fputs("\nhotlens COMMAND --help lists a command's options.\n", out);
-}
-
-static const struct command *find_command(const char *name)
-{
-    for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        if (strcmp(commands[i].name, name) == 0)
-            return &commands[i];
+    for (const struct command *command = commands; command->name; command++)
+        if (strcmp(command->name, name) == 0)
+            return command;
     return NULL;
 }
 
@@ -84,7 +70,7 @@ static int run_command(const struct command *command, int argc, char **argv)
 int main(int argc, char **argv)
 {
     if (argc < 2) {
-        print_overview(stderr);
+        help_print_overview(stderr);
         return EXIT_USAGE;
     }
     const char *word = argv[1];
@@ -92,16 +78,11 @@ int main(int argc, char **argv)
         puts("hotlens " HOTLENS_VERSION);
         return 0;
     }
-    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
-        const struct command *command = argc > 2 ? find_command(argv[2]) : NULL;
-        if (command)
-            return run_command(command, 2, (char *[]){argv[2], "--help", NULL});
-        print_overview(stdout);
-        return 0;
-    }
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0)
+        word = "help";
     if (word[0] == '-')
-        return run_command(find_command("profile"), argc, argv);
-    const struct command *command = find_command(word);
+        return run_command(command_named("profile"), argc, argv);
+    const struct command *command = command_named(word);
     if (command)
         return run_command(command, argc - 1, argv + 1);
     g_autofree char *message = g_strdup_printf(

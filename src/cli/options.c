@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/parse.h"
+#include "cli/help.h"
 #include "pmu/event_list.h"
 
 #include <getopt.h>
@@ -46,6 +47,26 @@ static void print_help(const struct usage *usage, const struct parser *parser)
     }
 }
 
+static struct command_help *described;
+
+void options_describe_into(struct command_help *help)
+{
+    described = help;
+}
+
+static void describe(const struct usage *usage, const struct parser *parser)
+{
+    described->usage = *usage;
+    VEC_EACH(option, &parser->options) {
+        if (!option->spec->help)
+            continue;
+        vec_push(&described->options, (struct option_help){.spec = *option->spec});
+        /* A value that is wrong makes parse_choice() note the right ones. */
+        if (option->spec->value)
+            option->spec->take(option->field, "?", NULL);
+    }
+}
+
 static const struct bound_option *option_with_code(const struct parser *parser, int code)
 {
     VEC_EACH(option, &parser->options)
@@ -60,7 +81,7 @@ static bool take_options(const struct usage *usage, const struct parser *parser,
     for (int code; (code = getopt_long(argc, argv, parser->letters->str, parser->long_options.items, NULL)) != -1;) {
         const struct bound_option *option = option_with_code(parser, code);
         if (code == 'h') {
-            print_help(usage, parser);
+            (described ? describe : print_help)(usage, parser);
             return false;
         }
         if (code == ':')
@@ -177,6 +198,8 @@ bool parse_choice(const char *text, const char *const *names, unsigned *choice, 
     for (*choice = 0; names[*choice]; ++*choice)
         if (g_ascii_strcasecmp(text, names[*choice]) == 0)
             return true;
+    if (described && described->options.count && !described->options.items[described->options.count - 1].choices)
+        described->options.items[described->options.count - 1].choices = g_strdupv((char **)names);
     g_autofree char *known = g_strjoinv(", ", (char **)names);
     return fail_as(error, ERROR_USAGE, "'%s' is not one of %s", text, known);
 }
