@@ -144,7 +144,7 @@ def test_counters_with_their_repeats_and_metrics():
     assert claims(document, "total") == {"cycles": "better", "branch-misses": "better"}
     assert rows(document, "total")["instructions"]["verdict"] == "same" and document["meta"]["runs_before"] == 10
     metrics = rows(document, "metric")
-    assert (metrics["ipc"]["before"], metrics["ipc"]["after"]) == (1.5, 1.875)
+    assert [metrics["ipc"][key] for key in ("before", "after", "verdict")] == [1.5, 1.875, "better"]
     assert [metrics["branch_miss_rate"][key] for key in ("before", "after", "verdict")] == [0.1, 0.02, "better"]
 
 

@@ -121,12 +121,15 @@ static void keep_settings(struct gatherer *gatherer, const struct run *run)
             g_string_append_printf(events, "%s%s", events->len ? ", " : "", event->name);
     }
     g_autofree char *rate = facts->frequency ? g_strdup_printf("%" G_GUINT64_FORMAT " Hz", facts->frequency) : NULL;
-    g_autofree char *caches = g_strjoin("; ", facts->caches[0], facts->caches[1], facts->caches[2], NULL);
+    g_autoptr(GString) caches = g_string_new(NULL);
+    for (size_t level = 0; level < G_N_ELEMENTS(facts->caches); level++)
+        if (facts->caches[level] && *facts->caches[level])
+            g_string_append_printf(caches, "%s%s", caches->len ? "; " : "", facts->caches[level]);
     const char *settings[SETTING_COUNT] = {
         [SETTING_CPU] = facts->cpu_model ? facts->cpu_model : run->counters.cpu_id,
         [SETTING_ARCHITECTURE] = facts->architecture,
         [SETTING_CPU_LEVEL] = facts->cpu_level || !is_exact ? facts->cpu_level : "native",
-        [SETTING_CACHES] = caches[strspn(caches, "; ")] ? caches : NULL,
+        [SETTING_CACHES] = caches->len ? caches->str : NULL,
         [SETTING_EVENTS] = events->len ? events->str : NULL,
         [SETTING_RATE] = rate,
         [SETTING_SAMPLER] = facts->sampler,

@@ -14,8 +14,8 @@ static const struct summary_metric {
     enum value_kind unit;
     enum sense sense;
 } summary_metrics[] = {
+    {"branch_miss_rate", VALUE_SHARE, MORE_IS_WORSE}, /* first: exact counts have it too */
     {"ipc", VALUE_REAL, MORE_IS_BETTER},
-    {"branch_miss_rate", VALUE_SHARE, MORE_IS_WORSE},
     {"frontend_bound", VALUE_SHARE, MORE_IS_WORSE},
     {"frontend_stall_cycles", VALUE_SHARE, MORE_IS_WORSE},
     /* These rise when anything else is cured. */
@@ -58,21 +58,50 @@ static double grain_of(const struct counter_series *series, enum value_kind unit
     return strcmp(series->event, COUNTER_PEAK_MEMORY) == 0 ? MEMORY_STEP : unit == VALUE_REAL ? 0 : 1;
 }
 
-static void gather_metric(struct gatherer *gatherer, const struct summary_metric *metric, enum steadiness steadiness,
-                          double value)
+/* The standard error of a mean of repeats, as a share of it. Files round it to a hundredth of a percent. */
+static double spread_of(const struct metrics *metrics, const struct counter_series *series)
 {
-    if (isfinite(value))
-        gather_total(
-            gatherer,
-            (struct measure){SUBJECT_METRIC, metric->id, metric->unit, metric->sense, steadiness, .is_level = true},
-            (struct reading){0}, value);
+    double spread = metrics->series[series - metrics->counters->series.items].spread;
+    return metrics->counters->repeats > 1 ? MAX(spread, 0.00005) : 0;
+}
+
+struct spread_sum {
+    const struct metrics *metrics;
+    double sum;
+};
+
+static void add_spread(const struct counter_series *series, G_GNUC_UNUSED double value, void *context)
+{
+    struct spread_sum *spreads = context;
+    spreads->sum += spread_of(spreads->metrics, series);
+}
+
+static struct measure metric_measure(const struct summary_metric *metric, enum steadiness steadiness)
+{
+    return (struct measure){SUBJECT_METRIC, metric->id, metric->unit, metric->sense, steadiness, .is_level = true};
+}
+
+/* A ratio's relative error is at most the sum of its inputs'. */
+static void gather_metric(struct gatherer *gatherer, struct metrics *metrics, const struct summary_metric *metric)
+{
+    double value = metrics_value(metrics, metric->id);
+    if (!isfinite(value))
+        return;
+    const struct model_metric *formula = cpu_model_metric(metrics->model, metric->id);
+    struct spread_sum spreads = {metrics, 0};
+    if (formula && metric->sense != MORE_IS_NEITHER)
+        metrics_each_input(metrics, formula, add_spread, &spreads);
+    gather_total(gatherer, metric_measure(metric, STEADY), (struct reading){.standard_error = spreads.sum * value},
+                 value);
 }
 
 void gather_counters(struct gatherer *gatherer)
 {
     const struct diff_options *options = gatherer->comparison->options;
     const struct run *run = gatherer->view.run;
-    gather_metric(gatherer, &summary_metrics[1], EXACT, exact_branch_miss_rate(&run->profile));
+    double simulated = exact_branch_miss_rate(&run->profile);
+    if (!isnan(simulated))
+        gather_total(gatherer, metric_measure(&summary_metrics[0], EXACT), (struct reading){0}, simulated);
     /* Counters cover the whole run, whatever part of the samples was chosen. */
     if (!run_has_counters(run) || filter_narrows_run(options->filter))
         return;
@@ -83,10 +112,10 @@ void gather_counters(struct gatherer *gatherer)
             continue;
         struct measure measure = measure_of(gatherer, series);
         struct reading reading = {.grain = grain_of(series, measure.unit),
-                                  .standard_error = metrics->series[i].spread * metrics->totals[i]};
+                                  .standard_error = spread_of(metrics, series) * metrics->totals[i]};
         gather_total(gatherer, measure, reading, metrics->totals[i]);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(summary_metrics); i++)
-        gather_metric(gatherer, &summary_metrics[i], STEADY, metrics_value(metrics, summary_metrics[i].id));
+        gather_metric(gatherer, metrics, &summary_metrics[i]);
     metrics_free(metrics);
 }

@@ -247,6 +247,7 @@ static void take_heading(struct reader *reader, char *title)
     start_pass(reader);
     title[strlen(title) - g_str_has_suffix(g_strchomp(title), ":")] = '\0';
     char *runs = g_str_has_suffix(title, " runs)") ? strrchr(title, '(') : NULL;
+    reader->counters->repeats = runs ? (unsigned)g_ascii_strtoull(runs + 1, NULL, 10) : reader->counters->repeats;
     char *close = runs ? runs - 2 : title + strlen(title) - 1;
     if (*title == '\'' && close > title && *close == '\'') {
         memmove(close, close + 1, strlen(close));
