@@ -170,6 +170,11 @@ bool syscall_run(struct thread *thread, struct registers *registers, uint64_t ne
     uint64_t arguments[6] = {general[RDI], general[RSI], general[RDX], general[R10], general[R8], general[R9]};
     if (thread->state->has_signal)
         return false;
+    if (thread->has_rseq && *thread->state->rseq_cs) {
+        lock();
+        sequences_notice_current(thread, next_address);
+        unlock();
+    }
     general[RCX] = next_address;
     general[R11] = registers->flags;
     long result = run(thread, registers, (int)general[RAX], arguments, next_address);

@@ -106,6 +106,7 @@ static void dump(struct count_session *session, struct counted_process *process,
     const GPtrArray *files = session->output.files;
     guint before = files->len;
     g_autofree char *trigger = g_strconcat("Dump", *reason ? ": " : "", reason, NULL);
+    session->interim.is_only_a_mark = true;
     process_dump(session, process, trigger);
     for (guint i = before; i < files->len; i++) {
         g_string_append(out, "  wrote ");

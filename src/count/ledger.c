@@ -40,6 +40,26 @@ counter_list ledger_take(struct ledger *ledger, const struct shared_memory *memo
     return counts;
 }
 
+static counter_list copy_of(const counter_list *list)
+{
+    counter_list copy = {0};
+    VEC_EACH(count, list)
+        vec_push(&copy, *count);
+    return copy;
+}
+
+counter_list ledger_peek(const struct ledger *ledger, const struct shared_memory *memory, unsigned account)
+{
+    struct ledger copy = {0};
+    vec_extend_to(&copy.accounts, account + 1);
+    if (account < ledger->accounts.count)
+        copy.accounts.items[account] = (struct account){copy_of(&ledger->accounts.items[account].last_read),
+                                                        copy_of(&ledger->accounts.items[account].counts)};
+    counter_list counts = ledger_take(&copy, memory, account);
+    ledger_clear(&copy);
+    return counts;
+}
+
 void ledger_zero(struct ledger *ledger, const struct shared_memory *memory)
 {
     for (unsigned account = 0; account < ledger_account_count(memory); account++)

@@ -21,6 +21,9 @@ unsigned ledger_account_count(const struct shared_memory *memory);
 const counter_list *ledger_update(struct ledger *ledger, const struct shared_memory *memory, unsigned index);
 counter_list ledger_take(struct ledger *ledger, const struct shared_memory *memory, unsigned account);
 
+/* Gives the counts and changes nothing, so that a reading of a running thread cannot blur the final ones. */
+counter_list ledger_peek(const struct ledger *ledger, const struct shared_memory *memory, unsigned account);
+
 void ledger_zero(struct ledger *ledger, const struct shared_memory *memory);
 void ledger_set_instrumenting(struct ledger *ledger, struct shared_memory *memory, bool is_on);
 void ledger_clear(struct ledger *ledger);

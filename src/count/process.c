@@ -29,6 +29,7 @@ char *process_command(const struct counted_process *process)
 
 static bool write_file(struct count_session *session, const struct part *part, GError **error)
 {
+    interim_drop_counts(session);
     const char *path = count_output_add(&session->output, part->pid, part->number, part->thread, error);
     if (!path)
         return false;
@@ -37,32 +38,60 @@ static bool write_file(struct count_session *session, const struct part *part, G
         return fail_errno(error, "cannot create %s", path);
     part_write(part, &session->binaries, out);
     bool has_failed = ferror(out);
-    return (fclose(out) == 0 && !has_failed) || fail_errno(error, "cannot write %s", path);
+    off_t size = ftello(out);
+    bool is_written = (fclose(out) == 0 && !has_failed) || fail_errno(error, "cannot write %s", path);
+    interim_note_file(session, size);
+    return is_written;
+}
+
+static struct part part_of(const struct count_session *session, const struct counted_process *process, unsigned account)
+{
+    struct thread_snapshot thread = shared_memory_thread(&process->memory, account);
+    g_free(thread.frames);
+    return (struct part){.settings = &session->plan->settings,
+                         .pid = process->pid,
+                         .started_real_ns = process->started_real_ns,
+                         .number = MAX(process->part, 1),
+                         .thread = session->plan->settings.separates_threads ? thread.totals.number : 0};
+}
+
+bool process_write_so_far(struct count_session *session, const struct counted_process *process, FILE *out)
+{
+    bool has_written = false;
+    g_autofree char *command = process_command(process);
+    for (unsigned account = 0; process->memory.journal && account < ledger_account_count(&process->memory); account++) {
+        counter_list counts = ledger_peek(&process->ledger, &process->memory, account);
+        struct costs costs = costs_gather(&process->memory, &session->binaries, &counts);
+        struct part part = part_of(session, process, account);
+        part.costs = &costs;
+        part.command = command;
+        part.trigger = "So far";
+        if (!costs.is_damaged && costs.self.count) {
+            part_write(&part, &session->binaries, out);
+            has_written = true;
+        }
+        costs_clear(&costs);
+        vec_clear(&counts);
+    }
+    return has_written;
 }
 
 static void dump_account(struct count_session *session, struct counted_process *process, unsigned account,
                          const char *trigger)
 {
-    const struct count_settings *settings = &session->plan->settings;
     counter_list counts = ledger_take(&process->ledger, &process->memory, account);
     struct costs costs = costs_gather(&process->memory, &session->binaries, &counts);
     GError *error = NULL;
     if (costs.is_damaged) {
         fail(&error, "process %d has overwritten the memory that holds its counts", process->pid);
     } else if (costs.self.count) {
-        struct thread_snapshot thread = shared_memory_thread(&process->memory, account);
-        g_free(thread.frames);
         if (!process->part)
             process->part = count_output_next_part(&session->output, process->pid);
         g_autofree char *command = process_command(process);
-        struct part part = {.settings = settings,
-                            .costs = &costs,
-                            .pid = process->pid,
-                            .started_real_ns = process->started_real_ns,
-                            .number = process->part,
-                            .thread = settings->separates_threads ? thread.totals.number : 0,
-                            .command = command,
-                            .trigger = trigger};
+        struct part part = part_of(session, process, account);
+        part.costs = &costs;
+        part.command = command;
+        part.trigger = trigger;
         write_file(session, &part, &error);
     }
     session_fail(session, error);

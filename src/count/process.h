@@ -2,8 +2,11 @@
 #pragma once
 
 #include "count/count.h"
+#include "count/interim.h"
 #include "count/ledger.h"
 #include "count/output.h"
+
+#include <stdio.h>
 
 struct counted_process {
     pid_t pid;
@@ -18,6 +21,7 @@ struct count_session {
     const struct count_plan *plan;
     struct counted_binaries binaries;
     struct count_output output;
+    struct interim interim;
     VEC(struct counted_process *) processes;
     GPtrArray *notes;
     GError *error; /* the first */
@@ -31,5 +35,8 @@ char *process_command(const struct counted_process *process);
 /* Writes the counts since the last dump, if there are any. */
 void process_dump(struct count_session *session, struct counted_process *process, const char *trigger);
 void process_dump_thread(struct count_session *session, struct counted_process *process, unsigned slot);
+
+/* Writes them without taking them. False if there are none. */
+bool process_write_so_far(struct count_session *session, const struct counted_process *process, FILE *out);
 
 void process_free(struct counted_process *process);

@@ -42,6 +42,7 @@ static uint64_t serve_request(struct count_session *session, struct counted_proc
                                                          session->binaries.all.items[index]);
     }
     case MESSAGE_DUMP:
+        session->interim.is_only_a_mark = true;
         process_dump(session, process, message->text);
         break;
     case MESSAGE_ZERO:
@@ -187,13 +188,15 @@ static void watch_command(struct count_session *session, struct child *child)
     raise_own_limits();
     AUTO_FD int control_fd = control_listen();
     struct run_watch *watch = run_watch_new(child, 0);
+    interim_start(session);
     if (child_start(child, &session->error)) {
         while (!run_watch_is_over(watch))
-            serve_all(session, watch, control_fd, -1);
+            serve_all(session, watch, control_fd, interim_refresh(session));
         for (unsigned round = 0; round < MAX_LAST_ROUNDS && serve_all(session, watch, -1, 0); round++)
             continue;
     }
     finish_survivors(session);
+    interim_end(session);
     run_watch_free(watch);
 }
 

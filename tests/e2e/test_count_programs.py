@@ -74,6 +74,12 @@ def test_children_are_followed_and_no_cost_is_in_two_files(tasks):
     assert forked.inclusive("main") == forked.total
 
 
+def test_clone3(tasks):
+    if run(tasks, "clones", status=None).returncode:
+        pytest.skip("clone3 is denied here")
+    assert count(tasks, "clones").own["spin"] == spun(50)
+
+
 def test_exec_need_not_be_followed(tasks):
     assert count(tasks, "children", options=["--trace-children=no"]).own["spin"] == spun(1000, 50)
 
@@ -119,7 +125,7 @@ def test_rewritten_code_runs_as_it_now_is(code, options):
 
 
 @both_ways
-@pytest.mark.parametrize("scene", ["rewrites_itself", "patches_own_text", "far_operands"])
+@pytest.mark.parametrize("scene", ["rewrites_itself", "patches_own_text", "patches_through_proc", "far_operands"])
 def test_code_scenes(code, scene, options):
     run(code, scene)
     count(code, scene, options=options)

@@ -1,15 +1,17 @@
 """Choosing what `hotlens count` collects: by function, by client request, and with `hotlens control`."""
 
 import contextlib
+import json
 import os
 import signal
 import socket
 import subprocess
+import time
 
 import pytest
 
 from counts import SIMULATE, Counts, callgrind, count, files_of, needs_engine, program_fixture, spun
-from harness import HOTLENS, hotlens
+from harness import HOTLENS, findings, hotlens, report
 
 pytestmark = needs_engine
 regions = program_fixture("regions.c")
@@ -119,6 +121,30 @@ def test_an_interrupted_count_leaves_its_file(tasks):
         server.process.send_signal(signal.SIGTERM)
         assert server.process.wait() == 128 + signal.SIGTERM
     assert Counts("hotlens.data").own["spin"] == spun(100)
+    assert "unfinished_count" not in findings(report())
+
+
+def test_killing_hotlens_leaves_the_program_running_and_its_counts_so_far(tasks):
+    def spun_so_far():
+        result = hotlens("report", "hotlens.data", "--format", "json", "--table", "functions", status=None)
+        rows = json.loads(result.stdout)["tables"].get("functions", []) if result.returncode == 0 else []
+        return sum(row["self"] for row in rows if row["function"] == "spin")
+
+    with subprocess.Popen([HOTLENS, "count", "-q", "--", "sh", "-c", f"{tasks} spins_7; {tasks} serves; {tasks} serves"],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        server = Server(process)
+        server.spin(100)
+        assert "unfinished_count" in findings(report())
+        deadline = time.monotonic() + 60
+        while spun_so_far() != spun(7, 100) and time.monotonic() < deadline:
+            time.sleep(0.1)
+        process.kill()
+        process.wait()
+        server.spin(1000)
+        process.stdin.close()
+        assert process.stdout.read() == "ready\n"
+    assert spun_so_far() == spun(7, 100)
+    assert "unfinished_count" in findings(report())
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can act as another user")

@@ -253,6 +253,13 @@ bool reader_take_header(struct callgrind_reader *reader, struct line line, GErro
         take_build_id(reader, key + strlen(BUILD_ID_COMMENT));
     else if (strcmp(key, "# callgrind format") == 0 && reader->producer == PRODUCER_CACHEGRIND)
         reader->producer = PRODUCER_OTHER;
+    else if (strcmp(key, CALLGRIND_UNFINISHED) == 0)
+        run_add_caveat(
+            reader->run,
+            (struct caveat){"unfinished_count", "The count had not ended",
+                            "hotlens is still running, or was killed; a process that had not ended is counted "
+                            "only up to some seconds earlier, or not at all",
+                            "wait for it, or count again; SIGINT and SIGTERM end a count without loss"});
     char *value = strchr(key, ':');
     if (key[0] == '#' || !value)
         return true;

@@ -8,6 +8,9 @@
 /* A description, followed by the reason, in a file whose calls have their numbers but no costs. */
 #define CALLGRIND_NO_INCLUSIVE "No inclusive costs: "
 
+/* A line in the first file of a count that has not ended. */
+#define CALLGRIND_UNFINISHED "# unfinished"
+
 struct callgrind_object {
     const char *path;
     struct build_id build_id;

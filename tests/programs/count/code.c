@@ -2,11 +2,13 @@
 #include "check.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/time.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -81,6 +83,16 @@ static void patches_own_text(void)
         write_constant_function((void *)patched, value + 1);
         CHECK(mprotect(page, 2 * PAGE, PROT_READ | PROT_EXEC) == 0);
     }
+}
+
+static void patches_through_proc(void)
+{
+    int fd = dup(open("/proc/self/mem", O_RDWR));
+    off_t constant = (off_t)(uintptr_t)patched + 1;
+    CHECK(patched() == 1);
+    CHECK(pwrite(fd, "\2", 1, constant) == 1 && patched() == 2);
+    CHECK(lseek(fd, constant, SEEK_SET) == constant && write(fd, "\3", 1) == 1 && patched() == 3);
+    CHECK(pwritev(fd, &(struct iovec){"\4", 1}, 1, constant) == 1 && patched() == 4);
 }
 
 /* RIP-relative operands, low in memory and far from everything, with registers that the engine might borrow. */
@@ -215,6 +227,7 @@ int main(int argc, char **argv)
     static const struct scene scenes[] = {{"rewritten", rewritten},
                                           {"rewrites_itself", rewrites_itself},
                                           {"patches_own_text", patches_own_text},
+                                          {"patches_through_proc", patches_through_proc},
                                           {"far_operands", far_operands},
                                           {"plugins", plugins},
                                           {"all_at_once", all_at_once},

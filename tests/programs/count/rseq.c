@@ -14,11 +14,10 @@
 
 enum {
     ROUNDS = 20000,
-    MAX_THREADS = 64
+    THREADS = 8
 };
 
-/* bump() adds 1 to this CPU's counter, slowly and without a lock. Each try runs the instructions at bump_try, and each
- * abort that at bump_abort. */
+/* bump() adds 1 to this CPU's counter, slowly and without a lock, and counts its aborts. */
 void bump(struct rseq *area, long (*counters)[8]);
 void wait_for_abort(struct rseq *area);
 void wait_with_wrong_signature(struct rseq *area);
@@ -96,10 +95,10 @@ static void *bump_and_wander(void *unused)
     return unused;
 }
 
-/* Prints the bumps and the aborts. */
+/* More threads than CPUs. Prints the bumps and the aborts. */
 static void storm(void)
 {
-    pthread_t threads[MAX_THREADS];
+    pthread_t threads[THREADS];
     cpu_set_t allowed;
     cpu_set_t two = {0};
     sched_getaffinity(0, sizeof allowed, &allowed);
@@ -107,19 +106,18 @@ static void storm(void)
         if (CPU_ISSET(cpu, &allowed))
             CPU_SET(cpu, &two);
     sched_setaffinity(0, sizeof two, &two);
-    int thread_count = getenv("THREADS") ? atoi(getenv("THREADS")) : 8;
-    start_ticks(bump_in_handler, getenv("TICK") ? atol(getenv("TICK")) : 300);
-    for (int i = 0; i < thread_count; i++)
+    start_ticks(bump_in_handler, 200);
+    for (int i = 0; i < THREADS; i++)
         CHECK(pthread_create(&threads[i], NULL, bump_and_wander, NULL) == 0);
     sigset_t all;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, NULL);
-    for (int i = 0; i < thread_count; i++)
+    for (int i = 0; i < THREADS; i++)
         pthread_join(threads[i], NULL);
     long sum = 0;
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
         sum += counters[cpu][0];
-    CHECK(sum == (long)thread_count * ROUNDS + bumps_in_handlers);
+    CHECK(sum == (long)THREADS * ROUNDS + bumps_in_handlers);
     printf("%ld %ld\n", sum, aborts);
 }
 

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -124,6 +126,30 @@ static void is_killed(void)
     raise(SIGKILL);
 }
 
+static void ignore_signal(int number)
+{
+    (void)number;
+}
+
+/* The child spins 50 rounds. */
+static void clones(void)
+{
+    int pid_fd = -1;
+    struct clone_args arguments = {
+        .flags = CLONE_PIDFD | CLONE_CLEAR_SIGHAND, .pidfd = (uintptr_t)&pid_fd, .exit_signal = SIGCHLD};
+    CHECK(syscall(SYS_clone3, &arguments, 8) == -1 && errno == EINVAL);
+    CHECK(syscall(SYS_clone3, NULL, sizeof arguments) == -1 && errno == EFAULT);
+    signal(SIGUSR1, ignore_signal);
+    signal(SIGFPE, SIG_IGN);
+    long child = syscall(SYS_clone3, &arguments, sizeof arguments);
+    if (!child) {
+        spin(50);
+        _exit(signal(SIGUSR1, SIG_DFL) == SIG_DFL && signal(SIGFPE, SIG_DFL) == SIG_IGN ? 7 : 1);
+    }
+    siginfo_t end;
+    CHECK(waitid(P_PIDFD, pid_fd, &end, WEXITED) == 0 && end.si_pid == child && end.si_status == 7);
+}
+
 /* Answers each line of input by spinning that many rounds. */
 static void serves(void)
 {
@@ -134,11 +160,17 @@ static void serves(void)
 
 int main(int argc, char **argv)
 {
-    static const struct scene scenes[] = {{"threads", threads},   {"spins_7", spins_7},
-                                          {"children", children}, {"fork_in_thread", fork_in_thread},
-                                          {"identity", identity}, {"closes_everything", closes_everything},
-                                          {"aborts", aborts},     {"is_killed", is_killed},
-                                          {"serves", serves},     {0}};
+    static const struct scene scenes[] = {{"threads", threads},
+                                          {"spins_7", spins_7},
+                                          {"children", children},
+                                          {"fork_in_thread", fork_in_thread},
+                                          {"identity", identity},
+                                          {"closes_everything", closes_everything},
+                                          {"aborts", aborts},
+                                          {"is_killed", is_killed},
+                                          {"serves", serves},
+                                          {"clones", clones},
+                                          {0}};
     program = argv[0];
     return play_scene(scenes, argv[argc - 1]);
 }

@@ -1,0 +1,81 @@
+#include "count/interim.h"
+
+#include "base/clock.h"
+#include "count/process.h"
+#include "formats/callgrind/writer.h"
+
+#include <unistd.h>
+
+#define FIRST_WAIT_NS UINT64_C(1000000000)
+#define LONGEST_WAIT_NS (10 * FIRST_WAIT_NS)
+
+enum {
+    WAIT_PER_WORK = 30 /* so that a large program, or many, spend little on it */
+};
+
+/* NULL for a pattern, whose files each stand alone. */
+static const char *first_path(const struct count_output *output)
+{
+    return output->pattern ? NULL : output->files->len ? output->files->pdata[0] : output->file.path;
+}
+
+/* A failure loses nothing that the end of the count does not write. */
+static void write_tail(struct count_session *session, bool has_counts)
+{
+    const char *path = first_path(&session->output);
+    off_t size = session->interim.settled_size;
+    FILE *out = path && truncate(path, size) == 0 ? fopen(path, "ae") : NULL;
+    if (!out)
+        return;
+    fputs(size ? CALLGRIND_UNFINISHED "\n" : "# callgrind format\n" CALLGRIND_UNFINISHED "\n", out);
+    fflush(out);
+    bool is_empty = !size;
+    for (size_t i = 0; has_counts && i < session->processes.count; i++)
+        is_empty &= !process_write_so_far(session, session->processes.items[i], out);
+    if (is_empty)
+        fputs("events: Ir\n", out);
+    fclose(out);
+    session->interim.has_counts = has_counts;
+}
+
+void interim_start(struct count_session *session)
+{
+    uint64_t now = clock_now_ns();
+    session->interim = (struct interim){.started_ns = now, .due_ns = now + FIRST_WAIT_NS};
+    write_tail(session, false);
+}
+
+int interim_refresh(struct count_session *session)
+{
+    struct interim *interim = &session->interim;
+    uint64_t before = clock_now_ns();
+    if (interim->is_only_a_mark)
+        return -1;
+    if (before < interim->due_ns)
+        return (int)((interim->due_ns - before) / 1000000 + 1);
+    write_tail(session, true);
+    uint64_t now = clock_now_ns();
+    interim->due_ns = now + MAX(MIN(now - interim->started_ns, LONGEST_WAIT_NS), WAIT_PER_WORK * (now - before));
+    return 0;
+}
+
+void interim_drop_counts(struct count_session *session)
+{
+    if (session->interim.has_counts)
+        write_tail(session, false);
+}
+
+void interim_note_file(struct count_session *session, off_t size)
+{
+    if (session->output.files->len != 1)
+        return;
+    session->interim.settled_size = size;
+    write_tail(session, false);
+}
+
+void interim_end(struct count_session *session)
+{
+    const char *path = first_path(&session->output);
+    if (path && truncate(path, session->interim.settled_size) != 0)
+        session_note(session, g_strdup_printf("%s still says that it is unfinished", path));
+}
