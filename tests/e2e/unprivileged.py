@@ -24,7 +24,7 @@ def programs_fixture(*names):
             Path(folder).chmod(0o755)
             shutil.copy(harness.HOTLENS, Path(folder) / "hotlens")
             for name in names:
-                harness.build(f"ptrace/{name}.c", output=Path(folder) / name)
+                harness.build(f"ptrace/{name}.c", output=Path(folder) / Path(name).name)
             yield Path(folder)
     return programs
 
