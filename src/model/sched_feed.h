@@ -19,6 +19,10 @@ enum sched_kind schedule_type_kind(const struct schedule *schedule, uint32_t typ
 /* An event that is a little earlier than the one before is taken to be at the same time. */
 void schedule_add(struct schedule *schedule, const struct sched_event *event);
 
+/* For a trace that has every switch: the CPU runs `tid` at the event that was just added, though no switch has said so.
+ * Without it, a thread that keeps a CPU throughout would have no time. */
+void schedule_see_running(struct schedule *schedule, uint32_t cpu, int32_t tid);
+
 /* Events of `cpu` are missing since its last one, so what was open there ends. `count` is 0 if it is not known. */
 void schedule_lose(struct schedule *schedule, uint32_t cpu, uint64_t count);
 

@@ -75,6 +75,17 @@ def test_losses_are_counted_and_not_stretched_over(programs):
     assert cpu["unknown_ns"] > int(output.split()[-1]) / 2
 
 
+@whole_machine
+def test_a_thread_that_ran_before_the_start_has_its_time(programs):
+    with subprocess.Popen([str(word) for word in (*ONE_CPU, programs / "switcher", 0, 60000)]) as busy:
+        try:
+            hotlens("sched", "-q", "--duration", "0.2s")
+        finally:
+            busy.kill()
+    cpu = next(row for row in table("cpus") if row["cpu"] == ONE_CPU[2])
+    assert cpu["busy_ns"] > 100e6 and table("threads", "--process", busy.pid)[0]["thread"] == "ping"
+
+
 def events_so_far():
     result = hotlens("report", "--format", "json", "--table", "events", status=None)
     return json.loads(result.stdout)["meta"]["trace_events"] if result.returncode == 0 else 0

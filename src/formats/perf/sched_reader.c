@@ -5,6 +5,11 @@
 
 #define TIMED_SAMPLE_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 
+enum {
+    RAW_FLAGS_AT = 2,
+    FLAGS_OF_INTERRUPTS = 0x18, /* hard and soft */
+};
+
 /* In a container, records number tasks as its processes do, but tracepoints as the host does. */
 enum numbering {
     NUMBERING_UNKNOWN,
@@ -25,6 +30,7 @@ struct sched_reader {
     struct ftrace_formats *formats;
     VEC(bool) is_fed; /* for each event of the file */
     bool has_started;
+    bool has_every_switch; /* from its start, as only our own captures are sure to */
     bool uses_switch_records, is_partial;
     enum numbering numbering;
     VEC(struct listed_thread) listed; /* until the numbering is known */
@@ -129,6 +135,7 @@ struct sched_reader *sched_reader_open(struct perf_file *file, struct sample_rea
         return NULL;
     }
     read_formats(reader);
+    reader->has_every_switch = has_switches && facts->cpus.count;
     reader->is_partial = !takes_whole_cpus;
     if (reader->is_partial)
         schedule_set_partial(reader->schedule);
@@ -193,7 +200,10 @@ static bool take_sample(struct sched_reader *reader, const struct perf_event *so
         event.current_pid = sample.pid;
     event.time_ns = sample.time_ns;
     event.cpu = sample.cpu;
+    event.in_interrupt = sample.raw[RAW_FLAGS_AT] & FLAGS_OF_INTERRUPTS;
     add(reader, &event);
+    if (reader->has_every_switch)
+        schedule_see_running(reader->schedule, event.cpu, event.current_tid);
     return source->is_scheduling;
 }
 

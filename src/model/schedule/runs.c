@@ -205,6 +205,21 @@ static void switch_in(struct schedule *schedule, uint32_t number, uint32_t threa
     runs_end_state(schedule, thread, THREAD_RUNNING);
 }
 
+static inline void begin_run(struct schedule *schedule, uint32_t number, uint32_t thread, bool is_counted)
+{
+    struct replay *replay = schedule->replay;
+    struct open_cpu *cpu = &replay->cpus.items[number];
+    schedule->cpus.items[number].has_switches = true;
+    cpu->thread = thread;
+    cpu->since_ns = cpu->confirmed_ns = replay->now_ns;
+    if (thread < IDLE_THREAD) {
+        switch_in(schedule, number, thread, is_counted);
+        runs_change_level(schedule, number, replay->now_ns);
+    }
+    if (cpu->is_awake != (thread < IDLE_THREAD))
+        power_update_awake(schedule, number, replay->now_ns);
+}
+
 void runs_switch(struct schedule *schedule, const struct sched_event *event)
 {
     struct replay *replay = schedule->replay;
@@ -218,16 +233,21 @@ void runs_switch(struct schedule *schedule, const struct sched_event *event)
     struct open_cpu *cpu = &replay->cpus.items[event->cpu];
     bool is_counted = cpu->is_taken && replay_is_in_window(replay);
     schedule->cpus.items[event->cpu].switches += is_counted;
-    schedule->cpus.items[event->cpu].has_switches = true;
-    cpu->thread = next;
-    cpu->since_ns = cpu->confirmed_ns = replay->now_ns;
     cpu->depth = 0;
-    if (next < IDLE_THREAD) {
-        switch_in(schedule, event->cpu, next, is_counted);
-        runs_change_level(schedule, event->cpu, replay->now_ns);
-    }
-    if (cpu->is_awake != (next < IDLE_THREAD))
-        power_update_awake(schedule, event->cpu, replay->now_ns);
+    begin_run(schedule, event->cpu, next, is_counted);
+}
+
+void schedule_see_running(struct schedule *schedule, uint32_t cpu, int32_t tid)
+{
+    struct replay *replay = schedule->replay;
+    if (tid < 0 || cpu >= replay->cpus.count || replay->cpus.items[cpu].thread != NO_ID)
+        return;
+    uint32_t thread = tid ? threads_find(schedule, tid, (struct text_span){0}) : IDLE_THREAD;
+    if (tid && replay->threads.items[thread].state == THREAD_RUNNING)
+        return;
+    if (tid)
+        replay->threads.items[thread].state = THREAD_UNKNOWN; /* its last wait has no end */
+    begin_run(schedule, cpu, thread, false);
 }
 
 /* NO_ID if the trace does not say who it was. */
