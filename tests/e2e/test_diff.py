@@ -79,6 +79,14 @@ def test_samples_match_across_moved_addresses_and_rates():
         "scan()": (400 * MS, 400 * MS, "unclear"), "parse": (100 * MS, 500 * MS, "worse")}
 
 
+def test_code_without_names_is_not_said_to_vanish():
+    counts("named", {"main": 10, "work": 90}, module="/bin/old")
+    counts("bare", {"0x0000000000001040": 10, "0x0000000000001200": 95}, module="/bin/new")
+    counts("rebuilt", {"0x0000000000001080": 10, "0x0000000000001240": 95}, module="/bin/new")
+    assert {name: row["change"] for name, row in rows(diff("named", "bare")).items()} == {"[unknown]": 5}
+    assert {name: row["change"] for name, row in rows(diff("bare", "rebuilt")).items()} == {"[unknown]": 0}
+
+
 def test_a_function_is_not_blamed_for_a_larger_share(library):
     document = diff(samples("a", library, {"scan": 900, "parse": 100}), samples("b", library, {"scan": 100, "parse": 100}))
     parse = rows(document)["parse"]

@@ -40,6 +40,13 @@ def test_lines_that_only_moved_are_no_change():
 
 
 @needs_engine
+def test_lines_keep_their_numbers_when_only_the_flags_change():
+    lines = rows(diff(counted("aa", "-O0"), counted("ab"), "--function", "work"), "line")
+    assert [(lines[f"edited.c:{line}"]["presence"], lines[f"edited.c:{line}"]["earlier_name"])
+            for line in (11, 12, 16)] == [(None, None)] * 3
+
+
+@needs_engine
 def test_counts_that_agree_need_no_more_runs():
     build("diff/stages.c")
     document = diff("--run", "./stages 100 100", "./stages 100 110", "--with", "count")

@@ -9,6 +9,7 @@ struct slot {
     uint32_t id;
     uint32_t partner; /* a slot of the other side, or NO_ID */
     double share;     /* of its side's cost */
+    const char *file; /* of a line, if the other side has that file too */
 };
 
 typedef VEC(struct slot) slots;
@@ -24,6 +25,7 @@ enum likeness {
 
 struct alignment {
     slots sides[SIDE_COUNT];
+    bool has_lines;
 };
 
 static int compare_slots(const void *left, const void *right)
@@ -33,30 +35,43 @@ static int compare_slots(const void *left, const void *right)
     return a->place != b->place ? strcmp(a->place, b->place) : COMPARE(a->position, b->position);
 }
 
-static slots slots_in_order(const struct code_list *list, bool *has_code)
+static bool has_code(const struct code_list *list)
 {
+    VEC_EACH(item, &list->items)
+        if (item->signature)
+            return true;
+    return false;
+}
+
+static slots slots_in_order(const struct code_list *list, const struct code_list *other, bool has_lines)
+{
+    g_autoptr(GHashTable) files = g_hash_table_new(NULL, NULL);
+    VEC_EACH(item, &other->items)
+        if (has_lines)
+            g_hash_table_add(files, (char *)item->place);
     double total = 0;
-    *has_code = false;
-    VEC_EACH(item, &list->items) {
+    VEC_EACH(item, &list->items)
         total += item->cost;
-        *has_code |= item->signature != 0;
-    }
     slots ordered = {0};
     VEC_EACH(item, &list->items)
-        vec_push(&ordered,
-                 (struct slot){item, (uint32_t)(item - list->items.items), NO_ID, item->cost / MAX(total, 1)});
+        vec_push(&ordered, (struct slot){item, (uint32_t)(item - list->items.items), NO_ID, item->cost / MAX(total, 1),
+                                         g_hash_table_lookup(files, item->place)});
     vec_sort(&ordered, compare_slots);
     return ordered;
 }
 
-/* 0 if they cannot be paired. Between equals, the nearer cost wins. */
-static float score(const struct slot *a, const struct slot *b, enum likeness likeness)
+/* 0 if they cannot be paired. Between equals, the nearer cost wins. A line's number counts for less than its code and
+ * cost together, so it decides only where the compiler made other code of the same source. */
+static float score(const struct alignment *alignment, const struct slot *a, const struct slot *b,
+                   enum likeness likeness)
 {
+    if (a->file != b->file || a->partner != NO_ID || b->partner != NO_ID)
+        return 0;
     bool is_alike =
         likeness == LIKE_CODE ? a->item->signature == b->item->signature : a->item->family == b->item->family;
-    if (!is_alike || a->partner != NO_ID || b->partner != NO_ID)
-        return 0;
-    return (float)(1 + (a->share == b->share ? 1 : MIN(a->share, b->share) / MAX(a->share, b->share)));
+    bool is_in_place = alignment->has_lines && likeness == LIKE_CODE && a->item->position == b->item->position;
+    double nearness = a->share == b->share ? 1 : MIN(a->share, b->share) / MAX(a->share, b->share);
+    return (float)((is_alike ? 1 + nearness : 0) + (is_in_place ? 1 : 0));
 }
 
 static void join(struct alignment *alignment, size_t before, size_t after)
@@ -84,7 +99,7 @@ static void pair_in_order(struct alignment *alignment, struct span before, struc
     for (size_t i = height; i-- > 0;) {
         float diagonal = 0;
         for (size_t j = width; j-- > 0;) {
-            float gain = score(&a[i], &b[j], likeness);
+            float gain = score(alignment, &a[i], &b[j], likeness);
             float skipped = MAX(best[j], best[j + 1]);
             bool joins = gain > 0 && diagonal + gain >= skipped;
             steps[i * width + j] = joins ? JOIN : best[j] >= best[j + 1] ? SKIP_BEFORE : SKIP_AFTER;
@@ -112,14 +127,16 @@ static void pair_moved(struct alignment *alignment)
     for (size_t i = before->count; i-- > 0;) {
         if (before->items[i].partner != NO_ID)
             continue;
-        uint32_t group = id_map_intern(&groups, before->items[i].item->signature, 0, firsts.count);
+        uint32_t group =
+            id_map_intern(&groups, (uintptr_t)before->items[i].file, before->items[i].item->signature, firsts.count);
         if (group >= firsts.count)
             vec_push(&firsts, NO_ID);
         next_alike[i] = firsts.items[group];
         firsts.items[group] = (uint32_t)i;
     }
     VEC_EACH(slot, &alignment->sides[AFTER]) {
-        uint32_t group = slot->partner == NO_ID ? id_map_get(&groups, slot->item->signature, 0) : NO_ID;
+        uint32_t group =
+            slot->partner == NO_ID ? id_map_get(&groups, (uintptr_t)slot->file, slot->item->signature) : NO_ID;
         if (group >= firsts.count || firsts.items[group] == NO_ID)
             continue;
         join(alignment, firsts.items[group], (size_t)(slot - alignment->sides[AFTER].items));
@@ -142,12 +159,12 @@ static void list_gap(const struct alignment *alignment, struct span before, stru
     }
 }
 
-code_pairs align_code(const struct code_list *before, const struct code_list *after)
+code_pairs align_code(const struct code_list *before, const struct code_list *after, bool has_lines)
 {
-    bool has_code[SIDE_COUNT];
-    struct alignment alignment = {{slots_in_order(before, &has_code[BEFORE]), slots_in_order(after, &has_code[AFTER])}};
+    struct alignment alignment = {{slots_in_order(before, after, has_lines), slots_in_order(after, before, has_lines)},
+                                  has_lines};
     size_t ends[] = {before->items.count, after->items.count};
-    bool knows_code = has_code[BEFORE] && has_code[AFTER];
+    bool knows_code = has_code(before) && has_code(after);
     if (knows_code)
         pair_in_order(&alignment, (struct span){0, ends[BEFORE]}, (struct span){0, ends[AFTER]}, LIKE_CODE);
     g_autofree uint32_t *anchors = g_new(uint32_t, ends[AFTER]);

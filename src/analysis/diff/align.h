@@ -11,4 +11,4 @@ struct code_pair {
 typedef VEC(struct code_pair) code_pairs;
 
 /* Every item once, in the order of the listing. */
-code_pairs align_code(const struct code_list *before, const struct code_list *after);
+code_pairs align_code(const struct code_list *before, const struct code_list *after, bool has_lines);

@@ -7,8 +7,10 @@
 struct matcher {
     struct comparison *comparison;
     size_t run_count;
-    bool *is_compared;     /* by measure */
-    struct id_map renames; /* a module before, to the one after */
+    bool *is_compared;      /* by measure */
+    struct id_map renames;  /* by module and side, the other side's */
+    struct id_map stripped; /* the modules that are compared only as a whole */
+    uint32_t unknown;       /* the name of what cannot be matched */
     struct id_map row_ids;
 };
 
@@ -74,12 +76,37 @@ struct module_vote {
     double weight;
 };
 
+typedef VEC(struct module_vote) vote_list;
+
 static int compare_votes(const void *left, const void *right)
 {
     return COMPARE(((const struct module_vote *)right)->weight, ((const struct module_vote *)left)->weight);
 }
 
-/* A module that only one side has is the other's under a new name if they have functions in common, or one build id. */
+/* Of the modules that only one side has, by the functions that they have in common. */
+static vote_list vote_on_renames(const struct comparison *comparison, const uint8_t *sides_with)
+{
+    struct id_map homes = {0};
+    EACH_ENTRY(entry, comparison, BEFORE)
+        if (entry->module != NO_ID && sides_with[entry->module] == 1 << BEFORE)
+            id_map_intern(&homes, entry->is_nameless ? NO_ID : entry->name, 0, entry->module);
+    vote_list votes = {0};
+    struct id_map vote_ids = {0};
+    EACH_ENTRY(entry, comparison, AFTER) {
+        bool is_alone = entry->module != NO_ID && sides_with[entry->module] == 1 << AFTER;
+        uint32_t home = is_alone ? id_map_get(&homes, entry->is_nameless ? NO_ID : entry->name, 0) : NO_ID;
+        if (home == NO_ID)
+            continue;
+        uint32_t id = id_map_intern(&vote_ids, home, entry->module, votes.count);
+        if (id >= votes.count)
+            vec_push(&votes, (struct module_vote){{home, entry->module}, 0});
+        votes.items[id].weight += entry->value;
+    }
+    id_map_clear(&vote_ids);
+    id_map_clear(&homes);
+    return votes;
+}
+
 static void find_renames(struct matcher *matcher)
 {
     struct comparison *comparison = matcher->comparison;
@@ -88,39 +115,62 @@ static void find_renames(struct matcher *matcher)
         EACH_ENTRY(entry, comparison, side)
             if (entry->module != NO_ID)
                 sides_with[entry->module] |= 1 << side;
-    struct id_map homes = {0};
-    EACH_ENTRY(entry, comparison, BEFORE) {
-        if (entry->module == NO_ID || sides_with[entry->module] != 1 << BEFORE)
-            continue;
-        uint32_t build = id_map_get(&comparison->sides[BEFORE].builds, entry->module, 0);
-        id_map_intern(&homes, entry->is_nameless ? build : entry->name, 0, entry->module);
-    }
-    VEC(struct module_vote) votes = {0};
-    struct id_map vote_ids = {0};
-    EACH_ENTRY(entry, comparison, AFTER) {
-        if (entry->module == NO_ID || sides_with[entry->module] != 1 << AFTER)
-            continue;
-        uint32_t build = id_map_get(&comparison->sides[AFTER].builds, entry->module, 0);
-        uint32_t home = entry->is_nameless ? id_map_get(&homes, build, 0) : NO_ID;
-        home = home != NO_ID ? home : id_map_get(&homes, entry->is_nameless ? NO_ID : entry->name, 0);
-        if (home == NO_ID)
-            continue;
-        uint32_t id = id_map_intern(&vote_ids, home, entry->module, votes.count);
-        if (id >= votes.count)
-            vec_push(&votes, (struct module_vote){{home, entry->module}, 0});
-        votes.items[id].weight += entry->value;
-    }
+    vote_list votes = vote_on_renames(comparison, sides_with);
+    uint32_t programs[] = {comparison->sides[BEFORE].program, comparison->sides[AFTER].program};
+    if (programs[BEFORE] != NO_ID && programs[AFTER] != NO_ID)
+        vec_push(&votes, (struct module_vote){{programs[BEFORE], programs[AFTER]}, INFINITY});
     vec_sort(&votes, compare_votes);
     VEC_EACH(vote, &votes) {
-        if (!sides_with[vote->modules[BEFORE]] || !sides_with[vote->modules[AFTER]])
+        if (sides_with[vote->modules[BEFORE]] != 1 << BEFORE || sides_with[vote->modules[AFTER]] != 1 << AFTER)
             continue;
-        id_map_intern(&matcher->renames, vote->modules[BEFORE], 0, vote->modules[AFTER]);
-        id_map_intern(&matcher->renames, vote->modules[AFTER], 1, vote->modules[BEFORE]);
-        sides_with[vote->modules[BEFORE]] = sides_with[vote->modules[AFTER]] = 0;
+        EACH_SIDE(side) {
+            id_map_intern(&matcher->renames, vote->modules[side], side, vote->modules[!side]);
+            sides_with[vote->modules[side]] = 0;
+        }
     }
     vec_clear(&votes);
-    id_map_clear(&vote_ids);
-    id_map_clear(&homes);
+}
+
+static uint32_t module_on(const struct matcher *matcher, enum side wanted, const struct entry *entry, enum side side)
+{
+    uint32_t renamed = side == wanted ? NO_ID : id_map_get(&matcher->renames, entry->module, side);
+    return renamed == NO_ID ? entry->module : renamed;
+}
+
+/* An address means the same on both sides only in one build. */
+static bool is_unmatchable(const struct matcher *matcher, const struct entry *entry, enum side side)
+{
+    if (!entry->is_nameless)
+        return entry->name == matcher->unknown;
+    uint32_t builds[SIDE_COUNT];
+    EACH_SIDE(own)
+        builds[own] = id_map_get(&matcher->comparison->sides[own].builds, module_on(matcher, own, entry, side), 0);
+    return builds[BEFORE] == NO_ID || builds[BEFORE] != builds[AFTER];
+}
+
+/* If only one side has a module's symbols, its functions have not vanished. */
+static void find_stripped_modules(struct matcher *matcher)
+{
+    const struct comparison *comparison = matcher->comparison;
+    size_t count = comparison->names.strings.count;
+    g_autofree struct module_cost {
+        double all[SIDE_COUNT], unmatchable[SIDE_COUNT];
+    } *costs = g_new0(struct module_cost, count);
+    EACH_SIDE(side) {
+        EACH_ENTRY(entry, comparison, side) {
+            const struct measure *measure = &comparison->measures.items[entry->measure];
+            if (measure->subject != SUBJECT_FUNCTION || !measure->is_main || entry->module == NO_ID)
+                continue;
+            struct module_cost *cost = &costs[module_on(matcher, AFTER, entry, side)];
+            cost->all[side] += entry->value;
+            cost->unmatchable[side] += is_unmatchable(matcher, entry, side) ? entry->value : 0;
+        }
+    }
+    for (size_t module = 0; module < count; module++)
+        EACH_SIDE(side)
+            if (costs[module].unmatchable[side] > 0.5 * costs[module].all[side] &&
+                costs[module].unmatchable[!side] < 0.05 * costs[module].all[!side])
+                id_map_intern(&matcher->stripped, module, 0, 0);
 }
 
 static uint32_t add_row(struct matcher *matcher, struct row row)
@@ -133,19 +183,24 @@ static uint32_t add_row(struct matcher *matcher, struct row row)
     return (uint32_t)comparison->rows.count - 1;
 }
 
-/* An address means the same on both sides only in one build. Elsewhere, a module's nameless code is one row. */
-static uint32_t comparable_address(struct matcher *matcher, const struct entry *entry, const uint32_t *modules)
+/* What cannot be matched is one row for its module; such costs with their calls do not add up, and are left out. */
+static uint32_t common_name(struct matcher *matcher, const struct entry *entry, enum side side)
 {
     struct comparison *comparison = matcher->comparison;
-    uint32_t build = id_map_get(&comparison->sides[BEFORE].builds, modules[BEFORE], 0);
-    if (build == NO_ID || build != id_map_get(&comparison->sides[AFTER].builds, modules[AFTER], 0))
-        return comparison->measures.items[entry->measure].subject == SUBJECT_INCLUSIVE
-                   ? NO_ID
-                   : string_pool_id(&comparison->names, UNKNOWN_FUNCTION_NAME);
-    const char *offset = g_strrstr(string_pool_text(&comparison->names, entry->name), "+0x");
-    if (modules[BEFORE] == modules[AFTER] || !offset)
+    const struct measure *measure = &comparison->measures.items[entry->measure];
+    uint32_t program = comparison->sides[AFTER].program;
+    if (measure->subject == SUBJECT_THREAD && entry->name == comparison->sides[side].program && program != NO_ID)
+        return program;
+    if (!measure_is_of_functions(measure))
         return entry->name;
-    g_autofree char *name = g_strconcat(string_pool_text(&comparison->names, modules[AFTER]), offset, NULL);
+    uint32_t module = module_on(matcher, AFTER, entry, side);
+    if (is_unmatchable(matcher, entry, side) || id_map_get(&matcher->stripped, module, 0) != NO_ID)
+        return measure->subject == SUBJECT_INCLUSIVE ? NO_ID : matcher->unknown;
+    const char *offset =
+        entry->is_nameless ? g_strrstr(string_pool_text(&comparison->names, entry->name), "+0x") : NULL;
+    if (module == entry->module || !offset)
+        return entry->name;
+    g_autofree char *name = g_strconcat(string_pool_text(&comparison->names, module), offset, NULL);
     return string_pool_id(&comparison->names, name);
 }
 
@@ -153,23 +208,17 @@ static uint32_t row_of_entry(struct matcher *matcher, enum side side, const stru
 {
     struct comparison *comparison = matcher->comparison;
     const struct measure *measure = &comparison->measures.items[entry->measure];
-    if (measure->subject == SUBJECT_LINE || measure->subject == SUBJECT_INSTRUCTION)
+    if (measure->subject >= SUBJECT_LINE)
         return id_map_get(&matcher->row_ids, id_pair(entry->name, side), entry->measure);
-    uint32_t modules[] = {entry->module, entry->module};
-    uint32_t renamed = id_map_get(&matcher->renames, entry->module, side);
-    modules[!side] = renamed == NO_ID ? entry->module : renamed;
-    uint32_t name = entry->is_nameless ? comparable_address(matcher, entry, modules) : entry->name;
+    uint32_t name = common_name(matcher, entry, side);
+    uint32_t module = module_on(matcher, AFTER, entry, side);
     if (name == NO_ID)
         return NO_ID;
-    if (measure->subject == SUBJECT_THREAD && name == comparison->sides[side].program &&
-        comparison->sides[AFTER].program != NO_ID)
-        name = comparison->sides[AFTER].program;
-    uint32_t id =
-        id_map_intern(&matcher->row_ids, id_pair(name, modules[AFTER]), entry->measure, comparison->rows.count);
-    return id < comparison->rows.count
-               ? id
-               : add_row(matcher, (struct row){measure, string_pool_text(&comparison->names, name),
-                                               .module = string_pool_text(&comparison->names, modules[AFTER])});
+    uint32_t id = id_map_intern(&matcher->row_ids, id_pair(name, module), entry->measure, comparison->rows.count);
+    if (id < comparison->rows.count)
+        return id;
+    return add_row(matcher, (struct row){measure, string_pool_text(&comparison->names, name),
+                                         .module = string_pool_text(&comparison->names, module)});
 }
 
 static void add_code_rows(struct matcher *matcher, uint32_t measure_id)
@@ -183,7 +232,7 @@ static void add_code_rows(struct matcher *matcher, uint32_t measure_id)
     /* If one side's binary is gone, the other's instructions would all seem new. */
     if (!lists[BEFORE]->items.count || !lists[AFTER]->items.count)
         return;
-    code_pairs pairs = align_code(lists[BEFORE], lists[AFTER]);
+    code_pairs pairs = align_code(lists[BEFORE], lists[AFTER], measure->subject == SUBJECT_LINE);
     VEC_EACH(pair, &pairs) {
         struct row row = {measure, .order = (size_t)(pair - pairs.items)};
         EACH_SIDE(side) {
@@ -236,7 +285,8 @@ bool match_rows(struct comparison *comparison, GError **error)
 {
     g_autofree bool *is_compared = g_new0(bool, comparison->measures.count);
     struct matcher matcher = {comparison, side_run_count(comparison, BEFORE) + side_run_count(comparison, AFTER),
-                              .is_compared = is_compared};
+                              .is_compared = is_compared,
+                              .unknown = string_pool_id(&comparison->names, UNKNOWN_FUNCTION_NAME)};
     comparison->rows.count = comparison->values.count = 0;
     if (!choose_measures(&matcher, error))
         return false;
@@ -245,6 +295,7 @@ bool match_rows(struct comparison *comparison, GError **error)
         VEC_EACH(figures, &comparison->sides[side].runs)
             comparison->is_per_frame &= figures->frames > 0;
     find_renames(&matcher);
+    find_stripped_modules(&matcher);
     for (uint32_t id = 0; id < comparison->measures.count; id++)
         if (is_compared[id] && comparison->measures.items[id].subject >= SUBJECT_LINE)
             add_code_rows(&matcher, id);
@@ -254,6 +305,7 @@ bool match_rows(struct comparison *comparison, GError **error)
             add_run(&matcher, side, figures, column++);
     drop_empty_rows(&matcher);
     id_map_clear(&matcher.renames);
+    id_map_clear(&matcher.stripped);
     id_map_clear(&matcher.row_ids);
     return true;
 }

@@ -29,7 +29,8 @@ struct short_text relative_text(double relative)
     double size = fabs(relative);
     if (!isfinite(relative))
         return (struct short_text){"new"};
-    if (size >= 9.995)
+    relative = relative > -1 ? MAX(relative, -0.999) : relative;
+    if (relative >= 9.995)
         g_snprintf(out.text, sizeof out.text, "%.*fx", size < 99 ? 1 : 0, 1 + relative);
     else if (size > 0 && size < 0.00005)
         g_snprintf(out.text, sizeof out.text, "%c<0.01%%", relative > 0 ? '+' : '-');
