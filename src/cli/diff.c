@@ -167,6 +167,7 @@ static void print_folded(const struct table *paths, FILE *out)
         const struct value *cells = table_row(paths, row);
         size_t depth = (size_t)cells[depth_column].integer;
         vec_extend_to(&ends, depth + 2);
+        g_assert(ends.items);
         g_string_append(g_string_truncate(stack, ends.items[depth]), depth ? ";" : "");
         size_t start = stack->len;
         text_append_printable(stack, cells[name_column].text);

@@ -28,6 +28,7 @@ struct session {
     char *scratch;
     uint64_t started_ns;
     size_t pairs;
+    size_t pairs_at_change; /* when a change was first seen; 0 for none */
 };
 
 static volatile sig_atomic_t stop_signal;
@@ -165,37 +166,41 @@ static bool run_pair(struct session *session, enum side first, bool may_warm_up,
     return is_good;
 }
 
-/* Each two pairs have both orders, so that going first favours neither. Once something has changed, the rest gets as
- * many runs again to show itself. */
+/* Once something has changed, the rest gets as many runs again to show itself. Before the first look, a name that is in
+ * no run yet may only be a rare function. */
+static bool look(struct session *session, bool *is_clear, GError **error)
+{
+    struct diff_outcome outcome;
+    bool is_early = session->pairs < FIRST_LOOK;
+    if (!comparison_judge(session->comparison, &outcome, is_early ? NULL : error))
+        return is_early;
+    if (is_early || !outcome.has_change)
+        session->pairs_at_change = 0;
+    else if (!session->pairs_at_change)
+        session->pairs_at_change = session->pairs;
+    *is_clear = is_early ? outcome.is_exact
+                         : outcome.is_clear || (outcome.has_change && session->pairs >= 2 * session->pairs_at_change);
+    return true;
+}
+
+/* Each two pairs have both orders, so that going first favours neither. */
 static bool run_pairs(struct session *session, GError **error)
 {
     const struct run_plan *plan = session->plan;
-    size_t pairs_at_change = 0;
     enum side first = BEFORE;
-    for (bool is_first = true; !stop_signal; is_first = false) {
+    for (bool is_first = true, is_done = false; !is_done && !stop_signal; is_first = false) {
         first = session->pairs % 2 ? !first : g_random_boolean();
         uint64_t pair_start_ns = elapsed_ns(session);
-        if (!run_pair(session, first, is_first, error))
+        bool is_clear = false;
+        if (!run_pair(session, first, is_first, error) ||
+            (session->pairs && session->pairs % 2 == 0 && !look(session, &is_clear, error)))
             return false;
         uint64_t now_ns = elapsed_ns(session);
+        bool has_time = now_ns + (now_ns - pair_start_ns) <= plan->budget_ns || !session->pairs;
+        is_done = plan->runs ? session->pairs >= plan->runs : is_clear || !has_time;
         if (isatty(STDERR_FILENO))
-            fprintf(stderr, "\r\033[KRunning both in turn… %zu times each, %s; Ctrl-C gives the answer so far",
+            fprintf(stderr, "\r\033[KRunning both in turn… %zu each, %s; Ctrl-C gives the answer so far",
                     session->pairs, text_duration(now_ns).text);
-        if (plan->runs ? session->pairs >= plan->runs : session->pairs && 2 * now_ns - pair_start_ns > plan->budget_ns)
-            break;
-        /* A name that is in no run yet may be a rare function, but not for long. */
-        struct diff_outcome outcome;
-        bool is_late = session->pairs >= FIRST_LOOK;
-        if (!session->pairs || session->pairs % 2 ||
-            !comparison_judge(session->comparison, &outcome, is_late ? error : NULL)) {
-            if (*error)
-                return false;
-            continue;
-        }
-        pairs_at_change = !outcome.has_change || !is_late ? 0 : pairs_at_change ? pairs_at_change : session->pairs;
-        if (!plan->runs && ((outcome.is_clear && (is_late || outcome.is_exact)) ||
-                            (pairs_at_change && session->pairs >= 2 * pairs_at_change)))
-            break;
     }
     return session->pairs || fail(error, "stopped before both commands had run");
 }

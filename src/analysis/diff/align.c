@@ -163,7 +163,8 @@ code_pairs align_code(const struct code_list *before, const struct code_list *af
 {
     struct alignment alignment = {{slots_in_order(before, after, has_lines), slots_in_order(after, before, has_lines)},
                                   has_lines};
-    size_t ends[] = {before->items.count, after->items.count};
+    size_t ends[] = {alignment.sides[BEFORE].count, alignment.sides[AFTER].count};
+    g_assert(alignment.sides[BEFORE].items && alignment.sides[AFTER].items);
     bool knows_code = has_code(before) && has_code(after);
     if (knows_code)
         pair_in_order(&alignment, (struct span){0, ends[BEFORE]}, (struct span){0, ends[AFTER]}, LIKE_CODE);

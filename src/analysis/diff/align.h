@@ -10,5 +10,5 @@ struct code_pair {
 
 typedef VEC(struct code_pair) code_pairs;
 
-/* Every item once, in the order of the listing. */
+/* Every item once, in the order of the listing. Neither list is empty. */
 code_pairs align_code(const struct code_list *before, const struct code_list *after, bool has_lines);

@@ -69,7 +69,7 @@ static void gather_self(struct gatherer *gatherer, uint32_t measure, uint32_t ev
 static uint32_t *first_copies(struct gatherer *gatherer)
 {
     size_t count = gatherer->view.profile->functions.count;
-    uint32_t *first = g_new(uint32_t, count);
+    uint32_t *first = g_new0(uint32_t, count);
     struct id_map ids = {0};
     for (uint32_t function = 0; function < count; function++)
         first[function] =

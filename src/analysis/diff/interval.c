@@ -56,7 +56,7 @@ static struct summary summarise(const struct observations *side)
 {
     if (side->count == 1 && side->repeats > 1)
         return (struct summary){side->values[0], side->standard_error * side->standard_error, side->repeats};
-    g_autofree struct ranked_run *runs = g_new(struct ranked_run, side->count);
+    g_autofree struct ranked_run *runs = g_new0(struct ranked_run, side->count);
     for (size_t run = 0; run < side->count; run++)
         runs[run] = (struct ranked_run){side->values[run], run};
     return trimmed_summary(runs, side->count);
@@ -96,7 +96,7 @@ static struct estimate from_pairs(const struct evidence *evidence, double alpha)
 {
     const struct observations *sides = evidence->sides;
     size_t count = sides[BEFORE].count;
-    g_autofree struct ranked_run *pairs = g_new(struct ranked_run, count);
+    g_autofree struct ranked_run *pairs = g_new0(struct ranked_run, count);
     for (size_t run = 0; run < count; run++)
         pairs[run] = (struct ranked_run){sides[AFTER].values[run] - sides[BEFORE].values[run], run};
     struct summary change = trimmed_summary(pairs, count);
@@ -161,6 +161,7 @@ static bool is_constant(const struct observations *side)
 struct estimate estimate_change(const struct evidence *evidence, double alpha)
 {
     const struct observations *sides = evidence->sides;
+    g_assert(sides[BEFORE].count && sides[AFTER].count);
     if (evidence->is_exact && is_constant(&sides[BEFORE]) && is_constant(&sides[AFTER]))
         return around(sides[BEFORE].values[0], sides[AFTER].values[0], 0);
     if (evidence->is_paired && sides[BEFORE].count >= ENOUGH_RUNS)
@@ -183,7 +184,7 @@ static bool moved_further_than_rest(const struct estimate *part, const struct es
 struct part_estimate estimate_part(const struct evidence *part, const double *const wholes[SIDE_COUNT], double alpha)
 {
     struct evidence shares = *part;
-    g_autofree double *values = g_new(double, part->sides[BEFORE].count + part->sides[AFTER].count);
+    g_autofree double *values = g_new0(double, part->sides[BEFORE].count + part->sides[AFTER].count);
     EACH_SIDE(side) {
         struct observations *own = &shares.sides[side];
         double *next = values + (side == AFTER ? part->sides[BEFORE].count : 0);

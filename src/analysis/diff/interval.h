@@ -10,7 +10,7 @@ enum side {
     SIDE_COUNT
 };
 
-#define EACH_SIDE(side) for (enum side side = BEFORE; (side) < SIDE_COUNT; (side)++)
+#define EACH_SIDE(name) for (enum side name = BEFORE; (name) < SIDE_COUNT; (name)++)
 
 enum {
     ENOUGH_RUNS = 5 /* a side, for the noise to be measured and not assumed */
