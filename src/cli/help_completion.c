@@ -121,9 +121,18 @@ void help_print_zsh(const command_helps *helps)
          "    shift words\n"
          "    ((CURRENT--))\n"
          "fi\n"
+         "local dashes=${words[(i)--]}\n"
          "case $command in");
     VEC_EACH(help, helps) {
-        printf("%s)\n    _arguments -S %s\\\n", help->command->name, help->usage.takes_command ? "-A '-*' " : "");
+        printf("%s)\n", help->command->name);
+        if (help->usage.takes_command)
+            puts("    if ((dashes < CURRENT)); then\n"
+                 "        shift $dashes words\n"
+                 "        ((CURRENT -= dashes))\n"
+                 "        _normal\n"
+                 "        return\n"
+                 "    fi");
+        printf("    _arguments -S %s\\\n", help->usage.takes_command ? "-A '-*' " : "");
         VEC_EACH(option, &help->options) {
             g_autofree char *name = option->spec.name ? g_strconcat("--", option->spec.name, NULL) : NULL;
             if (name)
