@@ -135,7 +135,7 @@ static void fill_events(struct view *view, struct table *table)
         bool is_sampled = false;
         VEC_EACH(event, &view->profile->events)
             is_sampled |= strcmp(event->name, type->name) == 0;
-        if (type->count && !is_sampled)
+        if (type->count && !is_sampled && !type->is_unlisted)
             table_add_row(table, text_value(type->name), COUNT_VALUE(type->count), COUNT_VALUE(type->count),
                           text_value("count"));
     }

@@ -16,6 +16,9 @@ struct schedule *schedule_begin(struct run *run, const struct sample_filter *fil
 uint32_t schedule_event_type(struct schedule *schedule, struct text_span name);
 enum sched_kind schedule_type_kind(const struct schedule *schedule, uint32_t type);
 
+/* After the last event: how the table of events spells a type. An empty name leaves it out. */
+void schedule_list_type_as(struct schedule *schedule, uint32_t type, struct text_span name);
+
 /* An event that is a little earlier than the one before is taken to be at the same time. */
 void schedule_add(struct schedule *schedule, const struct sched_event *event);
 

@@ -107,6 +107,7 @@ struct sched_type {
     const char *name;
     enum sched_kind kind;
     uint64_t count; /* in the window, on the chosen CPUs */
+    bool is_unlisted;
 };
 
 struct schedule {

@@ -59,7 +59,7 @@ def test_whole_machine(programs):
     assert any(row["total_ns"] for row in tables["cpu_irq"])
     assert os.getpid() in {row["pid"] for row in tables["process_threads"]}
     assert Path("hotlens.data").stat().st_mode & 0o777 == 0o600
-    switches = next(row["samples"] for row in tables["events"] if row["event"] == "sched_switch")
+    switches = next(row["samples"] for row in tables["events"] if row["event"] == "sched:sched_switch")
     assert hotlens("script", "hotlens.data").stdout.count("sched:sched_switch: prev_comm=") == switches
     for perf in filter(None, [shutil.which("perf"), PERF_NEW]):
         assert "pong[" in run(perf, "sched", "timehist", "-s", "-i", "hotlens.data").stdout

@@ -113,10 +113,11 @@ def test_every_source_gives_the_same_runs(source, seed):
 
 
 def two_runs(**options):
-    trace = Trace(clock=True, **options)
+    trace = Trace(**options)
     trace.name(10, 10, "app")
     trace.switch(0, 0, 0, 11)
-    trace.sample(2000, 0, 11)
+    if options.get("clock"):
+        trace.sample(2000, 0, 11)
     trace.switch(3000, 0, 11, 12)
     trace.switch(10000, 0, 12, 0)
     return trace
@@ -126,19 +127,21 @@ def profiled_events(*arguments):
     return {row["event"]: row["self"] for row in table("modules", *arguments)}
 
 
-def test_samples_stay_a_profile_and_switches_do_not():
+def test_switches_alone_make_no_profile():
     two_runs().save()
-    assert run_times() == {11: 3000, 12: 7000} and {row["process"] for row in table("threads")} == {"app"}
+    tables = report()["tables"]
+    assert "functions" not in tables and {row["process"] for row in tables["threads"]} == {"app"}
+    assert [(row["event"], row["samples"]) for row in tables["events"]] == [("sched:sched_switch", 3)]
     assert run_times("--time", "1us,4us") == {11: 2000, 12: 1000}
-    assert profiled_events() == {"cpu-clock": 1000}
     assert profiled_events("-e", "sched:sched_switch") == {"sched:sched_switch": 3}
     assert "sched:sched_switch: 11 to 12" in hotlens("script", "hotlens.data").stdout
 
 
-def test_switches_with_stacks_are_both():
-    two_runs(stacks=True).save()
-    assert profiled_events() == {"cpu-clock": 1000, "sched:sched_switch": 3}
-    assert report()["meta"]["trace_events"] == 3
+@pytest.mark.parametrize("options, event, cost", [({"stacks": True}, "sched:sched_switch", 3),
+                                                  ({"clock": True}, "cpu-clock", 1000)])
+def test_stacks_or_other_samples_make_a_profile_too(options, event, cost):
+    two_runs(**options).save()
+    assert profiled_events()[event] == cost and run_times() == {11: 3000, 12: 7000}
 
 
 @pytest.mark.parametrize("options", [{"thread": 11}, {"flags": ENABLE_ON_EXEC}])

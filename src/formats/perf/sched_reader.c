@@ -29,7 +29,7 @@ struct sched_reader {
     struct schedule *schedule;
     struct ftrace_formats *formats;
     VEC(bool) is_fed; /* for each event of the file */
-    bool has_started;
+    bool has_profile, has_started;
     bool has_every_switch; /* from its start, as only our own captures are sure to */
     bool uses_switch_records, is_partial;
     enum numbering numbering;
@@ -99,18 +99,20 @@ static void free_reader(struct sched_reader *reader)
     g_free(reader);
 }
 
-/* The addresses of tracepoints make a dull profile, unless they come with stacks or are asked for. Returns whether the
- * file has anything else to show. */
-static bool set_scheduling_events_apart(struct sched_reader *reader, bool has_switches)
+static bool is_bare_tracepoint(const struct sched_reader *reader, const struct perf_event *event)
 {
-    bool has_profile = false;
-    VEC_EACH(event, &reader->file->events.list) {
-        event->is_scheduling = has_switches && !reader->samples->options->filter.events &&
-                               reader->is_fed.items[perf_event_index(&reader->file->events, event)] &&
-                               !(event->attr.sample_type & STACK_SAMPLE_TYPES);
-        has_profile |= !event->is_scheduling && !attr_is_dummy(&event->attr);
-    }
-    return has_profile;
+    return reader->is_fed.items[perf_event_index(&reader->file->events, event)] &&
+           !(event->attr.sample_type & STACK_SAMPLE_TYPES);
+}
+
+/* The addresses of the scheduler's tracepoints alone make a dull profile, so there is none unless -e asks for it. */
+static void set_scheduling_events_apart(struct sched_reader *reader, bool has_switches)
+{
+    VEC_EACH(event, &reader->file->events.list)
+        reader->has_profile |= !attr_is_dummy(&event->attr) && (!has_switches || !is_bare_tracepoint(reader, event));
+    VEC_EACH(event, &reader->file->events.list)
+        event->is_scheduling =
+            !reader->has_profile && !reader->samples->options->filter.events && is_bare_tracepoint(reader, event);
 }
 
 struct sched_reader *sched_reader_open(struct perf_file *file, struct sample_reader *samples,
@@ -126,10 +128,10 @@ struct sched_reader *sched_reader_open(struct perf_file *file, struct sample_rea
     VEC_EACH(event, &file->events.list)
         reader->uses_switch_records |= !has_switches && event->attr.context_switch && event->attr.sample_id_all &&
                                        (event->attr.sample_type & TIMED_SAMPLE_TYPE) == TIMED_SAMPLE_TYPE;
+    set_scheduling_events_apart(reader, has_switches);
     /* Several profiles make one report, which then has the first one's schedule. */
-    bool has_profile = set_scheduling_events_apart(reader, has_switches);
     if (has_tracepoints || reader->uses_switch_records)
-        reader->schedule = schedule_begin(samples->run, &options->filter, has_profile ? NULL : error);
+        reader->schedule = schedule_begin(samples->run, &options->filter, reader->has_profile ? NULL : error);
     if (!reader->schedule) {
         free_reader(reader);
         return NULL;
@@ -204,6 +206,7 @@ static bool take_sample(struct sched_reader *reader, const struct perf_event *so
     add(reader, &event);
     if (reader->has_every_switch)
         schedule_see_running(reader->schedule, event.cpu, event.current_tid);
+    reader->samples->run->sample_records += source->is_scheduling;
     return source->is_scheduling;
 }
 
@@ -320,6 +323,23 @@ void sched_reader_take_task(struct sched_reader *reader, const struct task_recor
     }
 }
 
+/* Events are spelt as perf spells them. Beside a profile's, those that were made from records are not the file's. */
+static void spell_events(struct sched_reader *reader)
+{
+    static const char *const made[] = {"sched_switch", "sched_process_fork", "sched_process_exit", "task_rename"};
+    for (size_t i = 0; reader->has_profile && i < G_N_ELEMENTS(made); i++)
+        schedule_list_type_as(reader->schedule, type_named(reader, made[i]), (struct text_span){0});
+    for (size_t i = 0; i < reader->is_fed.count; i++) {
+        const struct perf_event *event = &reader->file->events.list.items[i];
+        struct tracepoints *tracepoints = reader->samples->tracepoints;
+        g_autofree char *own = reader->is_fed.items[i] ? tracepoints_name(tracepoints, event->attr.config) : NULL;
+        g_autofree char *name = own ? perf_event_name(reader->file, tracepoints, event) : NULL;
+        if (own)
+            schedule_list_type_as(reader->schedule, type_named(reader, strchr(own, ':') + 1),
+                                  span_of(reader->has_profile ? "" : name));
+    }
+}
+
 void sched_reader_finish(struct sched_reader *reader, uint64_t lost)
 {
     if (!reader)
@@ -328,6 +348,7 @@ void sched_reader_finish(struct sched_reader *reader, uint64_t lost)
         start(reader, 0);
     if (!reader->numbering)
         settle_numbering(reader, NUMBERING_SAME);
+    spell_events(reader);
     schedule_count_lost(reader->schedule, lost - MIN(lost, reader->lost_told));
     schedule_finish(reader->schedule, reader->facts->end_ns);
     free_reader(reader);

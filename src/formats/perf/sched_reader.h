@@ -7,7 +7,7 @@
 
 struct sched_reader;
 
-/* NULL if the file has nothing for a schedule, or on an error. Marks the events that make no profile as scheduling.
+/* NULL if the file has nothing for a schedule, or on an error. If it has nothing else, marks its events as scheduling.
  * `takes_whole_cpus` says that the tracepoints were not opened for chosen tasks alone. */
 struct sched_reader *sched_reader_open(struct perf_file *file, struct sample_reader *samples,
                                        const struct recording_facts *facts, bool takes_whole_cpus, GError **error);

@@ -45,6 +45,13 @@ enum sched_kind schedule_type_kind(const struct schedule *schedule, uint32_t typ
     return schedule->types.items[type].kind;
 }
 
+void schedule_list_type_as(struct schedule *schedule, uint32_t type, struct text_span name)
+{
+    schedule->types.items[type].is_unlisted = !name.length;
+    if (name.length)
+        schedule->types.items[type].name = string_pool_text(&schedule->names, replay_name_id(schedule, name));
+}
+
 void replay_list_cpu(struct schedule *schedule, uint32_t cpu)
 {
     struct replay *replay = schedule->replay;
