@@ -27,7 +27,7 @@ struct session {
     char **words[SIDE_COUNT];
     char *scratch;
     uint64_t started_ns;
-    size_t pairs;
+    size_t pairs, next_look;
     size_t pairs_at_change; /* when a change was first seen; 0 for none */
 };
 
@@ -172,6 +172,7 @@ static bool look(struct session *session, bool *is_clear, GError **error)
 {
     struct diff_outcome outcome;
     bool is_early = session->pairs < FIRST_LOOK;
+    session->next_look += 2 * (1 + session->pairs / 32); /* a look takes longer as the runs add up */
     if (!comparison_judge(session->comparison, &outcome, is_early ? NULL : error))
         return is_early;
     if (is_early || !outcome.has_change)
@@ -193,7 +194,7 @@ static bool run_pairs(struct session *session, GError **error)
         uint64_t pair_start_ns = elapsed_ns(session);
         bool is_clear = false;
         if (!run_pair(session, first, is_first, error) ||
-            (session->pairs && session->pairs % 2 == 0 && !look(session, &is_clear, error)))
+            (session->pairs >= session->next_look && !look(session, &is_clear, error)))
             return false;
         uint64_t now_ns = elapsed_ns(session);
         bool has_time = now_ns + (now_ns - pair_start_ns) <= plan->budget_ns || !session->pairs;
@@ -223,7 +224,7 @@ static bool make_folders(struct session *session, GError **error)
 
 bool diff_run(const struct run_plan *plan, struct input_settings *input, struct comparison *comparison, GError **error)
 {
-    struct session session = {plan, input, comparison, .started_ns = clock_read_ns(CLOCK_MONOTONIC)};
+    struct session session = {plan, input, comparison, .next_look = 2, .started_ns = clock_read_ns(CLOCK_MONOTONIC)};
     comparison_pair_runs(comparison);
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, the kernel discards exit statuses */
     catch_stops(true);

@@ -170,6 +170,9 @@ static uint32_t thread_name_of(struct comparison *comparison, const char *comman
     enum {
         LONGEST_NAME = 15
     };
+    static const char during[] = " during: "; /* after what was recorded, if that was not only the command */
+    const char *lead = command ? strstr(command, during) : NULL;
+    command = lead ? lead + strlen(during) : command;
     g_autofree char *program = command ? g_strndup(command, strcspn(command, " ")) : NULL;
     g_autofree char *base = program ? g_path_get_basename(program) : NULL;
     g_autofree char *name = g_strndup(base, LONGEST_NAME);

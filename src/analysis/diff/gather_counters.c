@@ -102,6 +102,11 @@ void gather_counters(struct gatherer *gatherer)
     double simulated = exact_branch_miss_rate(&run->profile);
     if (!isnan(simulated))
         gather_total(gatherer, metric_measure(&summary_metrics[0], EXACT), (struct reading){0}, simulated);
+    /* The trace of a command lasts as long as that ran. */
+    if (run->facts.has_exit_status && run->duration_ns && !run_has_counters(run) && !options->filter->events &&
+        !options->filter->from_ns && !options->filter->until_ns)
+        gather_total(gatherer, measure_of(gatherer, &(struct counter_series){COUNTER_WALL_TIME, .unit = "ns"}),
+                     (struct reading){.grain = 1}, (double)run->duration_ns);
     /* Counters cover the whole run, whatever part of the samples was chosen. */
     if (!run_has_counters(run) || filter_narrows_run(options->filter))
         return;

@@ -27,7 +27,10 @@ static void gather_by_thread(struct gatherer *gatherer, struct measure measure, 
     double total = 0;
     VEC_EACH(thread, &schedule->threads)
         total += thread->is_chosen ? (double)(state ? thread->state_ns[state] : thread->switches) : 0;
-    gather_total(gatherer, measure, (struct reading){.grain = 1}, total);
+    /* Around a command, the whole machine's total is mostly that of other programs. */
+    struct measure sum = measure;
+    sum.is_main &= !gatherer->view.run->facts.has_exit_status || schedule->is_partial || schedule->chooses_threads;
+    gather_total(gatherer, sum, (struct reading){.grain = 1}, total);
     measure.subject = SUBJECT_THREAD;
     uint32_t id = gather_measure(gatherer, measure, (struct reading){.whole = total, .grain = 1});
     VEC_EACH(thread, &schedule->threads)
