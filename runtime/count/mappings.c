@@ -2,6 +2,7 @@
 
 #include "monitor.h"
 #include "regions.h"
+#include "rseq.h"
 
 #include <sys/mman.h>
 #include <sys/shm.h>
@@ -70,6 +71,7 @@ long mappings_syscall(long number, uint64_t arguments[6])
         SYS_WITH_SIX(number, arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]);
     if (!is_error(result))
         note_success(number, arguments, result);
+    sequences_doubt_pages();
     unlock();
     return result;
 }

@@ -15,6 +15,7 @@ enum {
 
 static struct sequence sequences[MAX_SEQUENCES]; /* sorted */
 static size_t sequence_count;
+static uint64_t readable_pages[128]; /* by their last bits; they save two system calls for most constants */
 
 static size_t first_ending_after(uint64_t address)
 {
@@ -46,6 +47,11 @@ void sequences_forget(uint64_t start, uint64_t end)
     sequence_count -= last - first;
 }
 
+void sequences_doubt_pages(void)
+{
+    memset(readable_pages, 0, sizeof readable_pages);
+}
+
 /* False if it is known already. */
 static bool learn(struct sequence sequence)
 {
@@ -70,14 +76,25 @@ static bool is_valid(const struct rseq_cs *descriptor)
 }
 
 /* There may be nothing at `address`, and the program may have blocked the fault that would say so. */
+static bool read_warily(void *to, uint64_t address, size_t size)
+{
+    uint64_t *known = &readable_pages[address / PAGE_BYTES % LENGTH(readable_pages)];
+    if (*known == address / PAGE_BYTES && address % PAGE_BYTES + size <= PAGE_BYTES)
+        return guest_read(to, address, size);
+    uint64_t mask;
+    SYS(rt_sigprocmask, SIG_SETMASK, &(uint64_t){~COPY_FAULTS}, &mask, sizeof mask);
+    bool is_read = guest_read(to, address, size);
+    signals_set_mask(mask);
+    if (is_read)
+        *known = address / PAGE_BYTES;
+    return is_read;
+}
+
 static bool read_descriptor(uint64_t address, struct sequence *sequence)
 {
-    uint64_t mask;
     struct rseq_cs descriptor;
-    SYS(rt_sigprocmask, SIG_SETMASK, &(uint64_t){~COPY_FAULTS}, &mask, sizeof mask);
-    bool is_read = guest_read(&descriptor, address, sizeof descriptor) && is_valid(&descriptor) &&
-                   guest_read(&sequence->signature, descriptor.abort_ip - sizeof(uint32_t), sizeof(uint32_t));
-    signals_set_mask(mask);
+    bool is_read = read_warily(&descriptor, address, sizeof descriptor) && is_valid(&descriptor) &&
+                   read_warily(&sequence->signature, descriptor.abort_ip - sizeof(uint32_t), sizeof(uint32_t));
     if (is_read)
         *sequence = (struct sequence){descriptor.start_ip, descriptor.start_ip + descriptor.post_commit_offset,
                                       descriptor.abort_ip, sequence->signature};

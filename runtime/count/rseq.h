@@ -17,6 +17,7 @@ struct sequence {
 /* These need the lock, and a sequence is valid only while it is held. */
 const struct sequence *sequence_from(uint64_t address); /* the first that ends after it, or NULL */
 void sequences_forget(uint64_t start, uint64_t end);
+void sequences_doubt_pages(void); /* a mapping has changed */
 
 /* Learns a sequence if `constant`, which the instruction at `address` loads, is the address of its descriptor. */
 void sequences_consider(uint64_t constant, uint64_t address);

@@ -51,10 +51,10 @@ static counter_list copy_of(const counter_list *list)
 counter_list ledger_peek(const struct ledger *ledger, const struct shared_memory *memory, unsigned account)
 {
     struct ledger copy = {0};
-    vec_extend_to(&copy.accounts, account + 1);
+    vec_extend_to(&copy.accounts, account);
     if (account < ledger->accounts.count)
-        copy.accounts.items[account] = (struct account){copy_of(&ledger->accounts.items[account].last_read),
-                                                        copy_of(&ledger->accounts.items[account].counts)};
+        vec_push(&copy.accounts, (struct account){copy_of(&ledger->accounts.items[account].last_read),
+                                                  copy_of(&ledger->accounts.items[account].counts)});
     counter_list counts = ledger_take(&copy, memory, account);
     ledger_clear(&copy);
     return counts;

@@ -130,7 +130,8 @@ def test_killing_hotlens_leaves_the_program_running_and_its_counts_so_far(tasks)
         rows = json.loads(result.stdout)["tables"].get("functions", []) if result.returncode == 0 else []
         return sum(row["self"] for row in rows if row["function"] == "spin")
 
-    with subprocess.Popen([HOTLENS, "count", "-q", "--", "sh", "-c", f"{tasks} spins_7; {tasks} serves; {tasks} serves"],
+    script = f"{tasks} spins_7; {tasks} serves; {tasks} serves"
+    with subprocess.Popen([HOTLENS, "count", "-q", "--", "sh", "-c", script],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
         server = Server(process)
         server.spin(100)
