@@ -139,22 +139,42 @@ const struct table_kind waits_table = {"waits",
                                        run_has_waits,
                                        .is_for_whole_run = true};
 
+static bool waits_for_own_tasks(struct profile *profile, const struct wait_site *site)
+{
+    const char *call = site->callee == NO_ID ? "" : profile_function_name(profile, site->callee);
+    return g_regex_match_simple("join|^_*(GI_+)?wait(pid|id|3|4)?$", call, 0, 0);
+}
+
+/* A wait for the program's own threads or children is the longest of most runs, and says only that they took long. */
+static const struct wait_site *choose_site(struct profile *profile, const struct wait_sites *sites)
+{
+    VEC_EACH(site, &sites->list) {
+        if (site->cost.total < sites->list.items[0].cost.total / 4)
+            break;
+        if (!waits_for_own_tasks(profile, site))
+            return site;
+    }
+    return sites->list.items;
+}
+
 static void tell_longest(struct view *view, const struct wait_sites *sites)
 {
-    const struct wait_site *site = sites->list.items;
+    const struct wait_site *site = choose_site(view->profile, sites);
     struct cost cost = site->cost;
     struct document *document = view->document;
     g_autofree char *name = text_shorten_name(profile_function_name(view->profile, site->frame.function), 60);
     g_autofree char *call =
         site->callee == NO_ID ? NULL : text_shorten_name(profile_function_name(view->profile, site->callee), 60);
     const char *file = file_of(view, site);
-    document_add_finding(document, "longest_wait", SEVERITY_INFO,
-                         document_text(document, "%s of the waiting is in %s%s%s",
-                                       text_percent((double)cost.total / (double)sites->sum.total).text, name,
-                                       call ? ", which calls " : "", call ? call : ""),
-                         document_text(document, "%s of the %s that threads were blocked, all together",
-                                       text_duration(cost.total).text, text_duration(sites->sum.total).text),
-                         "report -e " OFF_CPU_EVENT_NAME " shows the stacks, and --thread those of one thread")
+    document_add_finding(
+        document, "longest_wait", SEVERITY_INFO,
+        document_text(document, "%s of the waiting is in %s%s%s",
+                      text_percent((double)cost.total / (double)sites->sum.total).text, name,
+                      call ? ", which calls " : "", call ? call : ""),
+        document_text(document, "%s of the %s that threads were blocked, all together%s",
+                      text_duration(cost.total).text, text_duration(sites->sum.total).text,
+                      site == sites->list.items ? "" : "; only waits for threads and children to end were longer"),
+        "report -e " OFF_CPU_EVENT_NAME " shows the stacks, and --thread those of one thread")
         ->location = file ? document_text(document, "%s:%u", file, site->frame.line) : NULL;
 }
 

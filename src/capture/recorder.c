@@ -82,8 +82,10 @@ static void store_task(struct recorder *recorder, struct task_record *task)
     struct module *mapped = task_record_apply(task, recorder->machine);
     if (mapped && recorder->has_trace)
         live_binaries_hold(mapped);
-    task_record_encode(task, recorder->fed_events->list.items[0].attr.sample_type,
-                       perf_writer_records(recorder->writer));
+    /* A scheduler capture has a tracepoint for exits, and perf 7's sched timehist forgets a thread at this record. */
+    const struct perf_event_attr *attr = &recorder->fed_events->list.items[0].attr;
+    if (task->change != TASK_EXIT || attr->sample_type & PERF_SAMPLE_IP || attr->context_switch)
+        task_record_encode(task, attr->sample_type, perf_writer_records(recorder->writer));
 }
 
 struct catching_up {

@@ -1,6 +1,7 @@
 """Scheduler captures and waits on AArch64, where the whole machine is ours and its settings may be changed."""
 
 import re
+import shutil
 
 import pytest
 
@@ -48,21 +49,24 @@ def test_threads_have_the_kernels_own_counts(files, name, caveat):
         row = rows[int(tid)]
         assert (row["thread"], row["process"]) == (thread, "switcher")
         assert int(switches) + 1 <= row["switches"] <= int(switches) + 8
-        assert row["run_ns"] == pytest.approx(int(cpu_ns), rel=0.1, abs=10e6)
+        # An emulated CPU stands still while the other has its turn, which the kernel may count as an interrupt's time.
+        assert int(cpu_ns) * 0.9 - 2e6 < row["run_ns"] < document["meta"]["trace_ns"]
     assert findings(document).keys() & {"own_switches_only", "switches_only", "broken_switches"} == {caveat} - {None}
 
 
-@pytest.mark.skipif(not PERF_NEW, reason="needs perf 7")
-@pytest.mark.parametrize("name", ["ours", "perf"])
-def test_perf_sched_timehist_agrees(files, name):
-    summary = run(PERF_NEW, "sched", "timehist", "-s", "-f", "-i", files / f"{name}.data").stdout
-    rows = {row["tid"]: row for row in table("threads", file=files / f"{name}.data")}
-    for _, tid, *_ in printed(files, name)[:2]:
-        count, run_ms = re.search(rf"\[{tid}/\d+\] +\S+ +(\d+) +([\d.]+)", summary).groups()
-        # perf may give a thread's last run to a thread -1, since the kernel has taken its id by then.
-        assert 0 <= rows[int(tid)]["switches"] - int(count) <= 1
-        if rows[int(tid)]["switches"] == int(count):
-            assert rows[int(tid)]["run_ns"] == pytest.approx(float(run_ms) * 1e6, abs=1000)
+@pytest.mark.parametrize("perf, name", [(PERF_NEW, "ours"), (shutil.which("perf"), "ours"), (PERF_NEW, "perf")])
+def test_perf_sched_timehist_agrees(files, perf, name):
+    """In perf's own files, its summary loses the threads that exit; those of the kernel stay."""
+    if not perf:
+        pytest.skip("needs perf")
+    summary = run(perf, "sched", "timehist", "-s", "-f", "-i", files / f"{name}.data").stdout
+    theirs = {int(tid): (int(count), float(run_ms) * 1e6)
+              for tid, count, run_ms in re.findall(r"\[(\d+)(?:/\d+)?\] +\S+ +(\d+) +([\d.]+)", summary)}
+    wanted = ("ping", "pong") if name == "ours" else ("rcu_sched", "rcu_preempt")
+    rows = [row for row in table("threads", file=files / f"{name}.data") if row["thread"] in wanted]
+    assert rows
+    for row in rows:
+        assert (row["switches"], row["run_ns"]) == (theirs[row["tid"]][0], pytest.approx(theirs[row["tid"]][1], abs=1000))
 
 
 def test_interrupts_have_names_and_tracefs_stays_unmounted(files):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PERF_NEW, PROGRAMS, findings, hotlens, report, run, stacks, table
+from harness import PERF_NEW, PROGRAMS, build, findings, hotlens, report, run, stacks, table
 from unprivileged import AS_USER, WITHOUT_LEAK_CHECK, programs_fixture, state_of, wait_until
 from unprivileged import user_folder  # noqa: F401
 
@@ -82,6 +82,13 @@ def test_preempted_is_not_blocked(programs):
             f"{programs / 'switcher'} 0 100 & {programs / 'switcher'} 0 100; wait")
     totals = {row["event"]: row["total"] for row in table("events", "--thread", "ping")}
     assert totals["preempted-time"] > 100 * MS and totals.get("offcpu-time", 0) < 50 * MS
+
+
+def test_the_finding_looks_past_a_wait_for_a_child():
+    hotlens("record", "--off-cpu", "--", build("sched/parent.c"))
+    document = report()
+    assert [row["function"] for row in document["tables"]["waits"][:2]] == ["main", "nap"]
+    assert " nap," in findings(document)["longest_wait"]["message"]
 
 
 @pytest.mark.parametrize("call", ["epoll", "sigtimedwait", "pipe"])

@@ -1,5 +1,6 @@
 /* switcher ROUNDS [MS]: two threads, "ping" and "pong", pass a byte back and forth, and ping then computes for MS of
- * CPU time. Each prints what the kernel counted for it: "NAME TID SWITCHES CPU_NS". Then the rounds' wall time follows. */
+ * CPU time. Each prints what the kernel counted for it: "NAME TID SWITCHES CPU_NS". Then the rounds' wall time follows.
+ */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <stdio.h>
