@@ -34,8 +34,7 @@ bool run_has_waits(const struct run *run)
 /* A language's own wrappers, such as std::mutex::lock, are compiled into the program. */
 static bool is_program_line(struct profile *profile, const struct frame *frame)
 {
-    static const char *const runtime_folders[] = {"/usr/include/", "/include/c++/", "/rustc/",   "/sysdeps/",
-                                                  "/nptl/",        "/src/runtime/", "/src/sync/"};
+    static const char *const runtime_folders[] = {"/usr/include/", "/include/c++/", "/rustc/", "/sysdeps/", "/nptl/"};
     const char *file = frame->file == NO_ID ? "" : string_pool_text(&profile->strings, frame->file);
     for (size_t i = 0; i < G_N_ELEMENTS(runtime_folders); i++)
         if (strstr(file, runtime_folders[i]))

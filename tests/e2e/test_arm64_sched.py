@@ -16,6 +16,7 @@ umount /sys/kernel/tracing
 hotlens sched -q -o ours.data -- switcher 300 20 >ours.txt
 grep -c tracefs /proc/mounts >mounts || true
 hotlens record -q --off-cpu -o kernel.data -- waiter >kernel.txt
+hotlens record -q --off-cpu -a -o all.data -- waiter >all.txt
 
 su user -c 'hotlens record -q --off-cpu -o denied.data -- waiter' >denied.txt
 echo 2 >/proc/sys/kernel/perf_event_paranoid
@@ -66,7 +67,8 @@ def test_perf_sched_timehist_agrees(files, perf, name):
     rows = [row for row in table("threads", file=files / f"{name}.data") if row["thread"] in wanted]
     assert rows
     for row in rows:
-        assert (row["switches"], row["run_ns"]) == (theirs[row["tid"]][0], pytest.approx(theirs[row["tid"]][1], abs=1000))
+        count, run_ns = theirs[row["tid"]]
+        assert row["switches"] == count and row["run_ns"] == pytest.approx(run_ns, abs=1000)
 
 
 def test_interrupts_have_names_and_tracefs_stays_unmounted(files):
@@ -75,7 +77,7 @@ def test_interrupts_have_names_and_tracefs_stays_unmounted(files):
     assert (files / "mounts").read_text() == "0\n"
 
 
-@pytest.mark.parametrize("name", ["kernel", "user", "denied"])
+@pytest.mark.parametrize("name", ["kernel", "all", "user", "denied"])
 def test_waits(files, name):
     rows = {row["function"]: row["blocked_ns"] for row in reversed(table("waits", file=files / f"{name}.data"))}
     for function, timed_ns in printed(files, name)[1:]:

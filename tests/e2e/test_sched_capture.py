@@ -176,5 +176,6 @@ def test_emit_perfetto():
 
 def test_emit_trace_cmd():
     words, _ = run_emitted("trace-cmd", "--", "echo", ODD, "", "~", "{a,b}")
-    assert words[0] == "record" and "sched:sched_switch" in words and words[-6:] == ["--", "echo", ODD, "", "~", "{a,b}"]
+    assert words[0] == "record" and "sched:sched_switch" in words
+    assert words[-6:] == ["--", "echo", ODD, "", "~", "{a,b}"]
     assert run_emitted("trace-cmd", "--duration", "50s")[0][-2:] == ["sleep", "50"]

@@ -43,15 +43,16 @@ class Trace:
     def __init__(self, tracepoint=True, flags=0, stacks=False, thread=-1, clock=False):
         self.stacks = stacks
         basic = IDENTIFIER | IP | TID | TIME | CPU
-        events = [(1, 0 if clock else DUMMY, 1000, basic)] + tracepoint * [(2, SWITCH_ID, 1, basic | RAW | stacks * CALLCHAIN)]
+        events = [(1, 0 if clock else DUMMY, 1000, basic)]
+        events += tracepoint * [(2, SWITCH_ID, 1, basic | RAW | stacks * CALLCHAIN)]
         self.records = [record(64, struct.pack("<IIQQQQQ", kind, 128, config, period, layout, 0, SAMPLE_ID_ALL | flags)
                                .ljust(128, b"\0") + struct.pack("<Q", i + 1))
                         for i, (kind, config, period, layout) in enumerate(events)]
         self.records += [tracing_data(), record(73, struct.pack("<Qq16x", 1, thread))]
 
     def sample(self, time, cpu, tid, event=CLOCK, rest=b""):
-        self.records.append(record(9, struct.pack("<QQiiQQ", event, 0x1000, tid // 10 * 10, tid, START + time, cpu) + rest,
-                                   2))
+        start = struct.pack("<QQiiQQ", event, 0x1000, tid // 10 * 10, tid, START + time, cpu)
+        self.records.append(record(9, start + rest, 2))
 
     def switch(self, time, cpu, before, after, seen_as=None):
         raw = struct.pack("<H2xi16sii16si", SWITCH_ID, before, b"t%d" % before, before, 1, b"t%d" % after, after)
