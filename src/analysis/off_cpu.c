@@ -94,6 +94,7 @@ static struct wait_sites sum_by_site(struct profile *profile)
         uint32_t id = id_map_intern(&ids, line, site.callee, sites.list.count);
         if (id == sites.list.count)
             vec_push(&sites.list, site);
+        g_assert(id < sites.list.count);
         cost_add(&sites.list.items[id].cost, cost->cost);
         cost_add(&sites.sum, cost->cost);
     }

@@ -36,8 +36,8 @@ static struct command_times command_times(const struct view *view)
 
     /* Threads that run side by side fill less of the wall time than their CPU time adds up to. */
     double parallelism = activity_parallelism(&run->activity);
-    times.knows_waiting = !view->options->is_filtered &&
-                          (parallelism > 0 || run->profile.threads.count <= 1 || times.cpu_ns < times.wall_ns / 100);
+    times.knows_waiting =
+        !view->options->is_filtered && (parallelism > 0 || run->profile.threads.count <= 1 || run_has_waits(run));
     double running_ns = (double)times.cpu_ns / MAX(parallelism, 1);
     times.waiting_ns = running_ns < (double)times.wall_ns ? times.wall_ns - (uint64_t)running_ns : 0;
     return times;

@@ -99,10 +99,15 @@ static void free_reader(struct sched_reader *reader)
     g_free(reader);
 }
 
+static inline bool is_fed(const struct sched_reader *reader, const struct perf_event *event)
+{
+    uint32_t index = perf_event_index(&reader->file->events, event);
+    return index < reader->is_fed.count && reader->is_fed.items[index];
+}
+
 static bool is_bare_tracepoint(const struct sched_reader *reader, const struct perf_event *event)
 {
-    return reader->is_fed.items[perf_event_index(&reader->file->events, event)] &&
-           !(event->attr.sample_type & STACK_SAMPLE_TYPES);
+    return is_fed(reader, event) && !(event->attr.sample_type & STACK_SAMPLE_TYPES);
 }
 
 /* The addresses of the scheduler's tracepoints alone make a dull profile, so there is none unless -e asks for it. */
@@ -185,11 +190,9 @@ static void settle_numbering(struct sched_reader *reader, enum numbering numberi
 
 static bool take_sample(struct sched_reader *reader, const struct perf_event *source, const uint8_t *record)
 {
-    uint32_t index = perf_event_index(&reader->file->events, source);
     struct perf_sample sample;
     struct sched_event event;
-    if (index >= reader->is_fed.count || !reader->is_fed.items[index] ||
-        !perf_sample_parse(&source->attr, record, &sample))
+    if (!is_fed(reader, source) || !perf_sample_parse(&source->attr, record, &sample))
         return false;
     if (G_UNLIKELY(!ftrace_record_decode(reader->formats, sample.raw, sample.raw_size, &event))) {
         perf_file_note_damage(reader->file, perf_file_offset_of(reader->file, record),
