@@ -40,7 +40,7 @@ def recording_rows() -> Iterator[Row]:
 
 def perf_file_rows() -> Iterator[Row]:
     recording = workloads.cached("sched-perf.data", lambda path: output_of(
-        [PERF, "sched", "record", "-o", path, "--", *ping_pong(170_000)]))
+        [PERF, "sched", "record", "-o", path, "--", *ping_pong(200_000)]))
     events = workloads.samples_in(recording)
     if (read := meta_of(recording)["trace_events"]) != events:
         raise SystemExit(f"bench: hotlens reads {read} events from {recording}, and perf {events}")
@@ -56,7 +56,7 @@ def captured(rounds: int) -> Path:
 
 
 def scale_rows() -> Iterator[Row]:
-    small, large = captured(1_250_000), captured(12_500_000)
+    small, large = captured(1_670_000), captured(16_700_000)  # a round is at least three events
     small_events, large_events = (meta_of(recording)["trace_events"] for recording in (small, large))
     small_cost, large_cost = cost_of(all_tables(small)), cost_of(all_tables(large))
     growth = large_cost.seconds / large_events / (small_cost.seconds / small_events)
