@@ -25,7 +25,7 @@ if(HOTLENS_FUZZ)
 endif()
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET glib-2.0 libdw libelf libzstd liblzma libdeflate yajl libtraceevent)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET glib-2.0 libdw libelf zlib libzstd liblzma libdeflate yajl libtraceevent)
 
 # One library per folder of src/. A part may use only the parts that it lists.
 function(hotlens_part name)

@@ -11,6 +11,6 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# Three are loaded only when needed, so dpkg-shlibdeps cannot see them; the last names the functions inside libc.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libdebuginfod1, libllvm15 | libllvm14 | libllvm19, libpfm4, libc6-dbg")
+# Most are loaded only when needed, so dpkg-shlibdeps cannot see them; the last names the functions inside libc.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13, libdebuginfod1, libllvm15 | libllvm14 | libllvm19, libpfm4, libc6-dbg")
 include(CPack)

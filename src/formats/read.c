@@ -3,14 +3,22 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/spool.h"
+#include "formats/archive/reader.h"
 #include "formats/callgrind/reader.h"
+#include "formats/ftrace/systrace.h"
+#include "formats/ftrace/text.h"
+#include "formats/htrace/raw.h"
+#include "formats/htrace/reader.h"
 #include "formats/perf/file.h"
 #include "formats/perf/reader.h"
+#include "formats/perfetto/reader.h"
 #include "formats/spe/decoder.h"
 #include "formats/stat/metric_table.h"
 #include "formats/stat/reader.h"
 #include "formats/stat/topdown_list.h"
 #include "formats/sunway/reader.h"
+#include "formats/tracecmd/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,6 +32,13 @@ static const struct format {
     bool (*read)(struct run *run, const struct input *input, const struct read_options *options, GError **error);
 } formats[] = {
     {"perf.data", perf_file_is, perf_read},
+    {NULL, archive_file_is, archive_file_read},
+    {"trace.dat", trace_dat_is, trace_dat_read},
+    {"htrace", htrace_file_is, htrace_read},
+    {NULL, hitrace_raw_is, hitrace_raw_read},
+    {"Perfetto", perfetto_file_is, perfetto_read},
+    {NULL, systrace_page_is, systrace_read},
+    {"ftrace text", ftrace_text_is, ftrace_text_read},
     {"Callgrind", callgrind_file_is, callgrind_read},
     {"Sunway logs", sunway_log_is, sunway_read},
     {"perf stat", stat_file_is, stat_read},
@@ -34,9 +49,9 @@ static const struct format {
     {"raw Arm SPE", spe_buffer_is, perf_read_raw_spe}, /* last, since it has no magic number */
 };
 
-static bool read_by_content(struct run *run, const struct input *input, const struct read_options *options,
-                            GError **error)
+bool run_read_contents(struct run *run, const struct input *input, const struct read_options *options, GError **error)
 {
+    run->file_count++;
     if (callgrind_file_is_placeholder(input->name))
         return fail(error, "the file is empty; the counts of its threads are in %s*", input->name);
     if (!g_bytes_get_size(input->bytes))
@@ -51,59 +66,53 @@ static bool read_by_content(struct run *run, const struct input *input, const st
     return fail(error, "offset 0: not a recording in a format that hotlens reads (%s)", names->str);
 }
 
+bool bytes_are_recording(GBytes *bytes)
+{
+    for (const struct format *format = formats; format < formats + G_N_ELEMENTS(formats); format++)
+        if (format->is(bytes))
+            return true;
+    return false;
+}
+
 bool path_is_recording(const char *path)
 {
     AUTO_FD int fd = file_open_regular(path, NULL);
     g_autoptr(GBytes) bytes = fd >= 0 ? file_map_read_only(fd, NULL) : NULL;
-    for (const struct format *format = formats; bytes && format < formats + G_N_ELEMENTS(formats); format++)
-        if (format->is(bytes))
-            return true;
-    return strcmp(path, "-") == 0 || (fd < 0 && access(path, F_OK) == 0);
+    return (bytes && bytes_are_recording(bytes)) || strcmp(path, "-") == 0 || (fd < 0 && access(path, F_OK) == 0);
 }
 
 bool run_read_input(struct run *run, const struct input *input, const struct read_options *options, GError **error)
 {
-    run->file_count++;
-    bool is_read = read_by_content(run, input, options, error);
+    bool is_read = run_read_contents(run, input, options, error);
     if (!is_read)
         g_prefix_error(error, "%s: ", input->name);
     return is_read;
 }
 
-/* Readers need to seek, and a pipe's contents may be larger than memory. */
-static int spool(int pipe, GError **error)
+static GBytes *copy_pipe(int pipe, GError **error)
 {
-    g_autofree char *path = NULL;
-    AUTO_FD int fd = g_file_open_tmp("hotlens-XXXXXX", &path, error);
-    if (fd < 0)
-        return -1;
-    unlink(path);
+    g_auto(open_spool) spool;
     char block[1 << 16];
-    for (off_t offset = 0;;) {
+    for (bool is_fine = spool_open(&spool, error); is_fine;) {
         ssize_t size = TEMP_FAILURE_RETRY(read(pipe, block, sizeof block));
         if (size == 0)
-            return g_steal_fd(&fd);
-        if (size < 0 || !file_write_at(fd, block, (size_t)size, offset)) {
-            fail_errno(error, "cannot copy it to %s", g_get_tmp_dir());
-            return -1;
-        }
-        offset += size;
+            return spool_map(&spool, error);
+        is_fine = size > 0 ? spool_write(&spool, block, (size_t)size, error) : fail_errno(error, "cannot read it");
     }
+    return NULL;
 }
 
 static bool read_descriptor(struct run *run, const char *name, int fd, const struct stat *status,
                             const struct read_options *options, GError **error)
 {
-    AUTO_FD int copy = S_ISREG(status->st_mode) ? -1 : spool(fd, error);
-    g_autoptr(GBytes) bytes = copy >= 0                  ? file_map_read_only(copy, error)
-                              : S_ISREG(status->st_mode) ? file_map_read_only(fd, error)
-                                                         : NULL;
+    bool is_file = S_ISREG(status->st_mode);
+    g_autoptr(GBytes) bytes = is_file ? file_map_read_only(fd, error) : copy_pipe(fd, error);
     if (!bytes) {
         g_prefix_error(error, "%s: ", name);
         return false;
     }
     uint64_t modified_ns = (uint64_t)status->st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status->st_mtim.tv_nsec;
-    struct input input = {name, bytes, true, copy >= 0 ? clock_read_ns(CLOCK_REALTIME) : modified_ns};
+    struct input input = {name, bytes, true, is_file ? modified_ns : clock_read_ns(CLOCK_REALTIME)};
     return run_read_input(run, &input, options, error);
 }
 

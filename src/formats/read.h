@@ -27,6 +27,7 @@ GPtrArray *folder_files(const char *path, GError **error);
 
 /* Whether it is "-", a folder, a pipe, or a file in a format that can be read. */
 bool path_is_recording(const char *path);
+bool bytes_are_recording(GBytes *bytes);
 
 /* A file's contents and where they came from. */
 struct input {
@@ -37,3 +38,6 @@ struct input {
 };
 
 bool run_read_input(struct run *run, const struct input *input, const struct read_options *options, GError **error);
+
+/* The same, for what is inside another file: an error does not start with the name. */
+bool run_read_contents(struct run *run, const struct input *input, const struct read_options *options, GError **error);

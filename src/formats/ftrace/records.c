@@ -7,6 +7,7 @@
 
 enum {
     COMMON_SIZE = 8, /* id, flags, preempt count, tid */
+    COMMON_FLAGS_OFFSET = 2,
     COMMON_TID_OFFSET = 4,
     LONGEST_FORMAT_LINE = 256,
 };
@@ -227,9 +228,9 @@ static struct field find_field(struct cursor text, const char *names)
     return (struct field){0};
 }
 
-unsigned ftrace_format_field_size(struct cursor text, const char *name)
+unsigned ftrace_format_field_size(struct cursor text, const char *names)
 {
-    return find_field(text, name).size;
+    return find_field(text, names).size;
 }
 
 static void parse_format(struct ftrace_formats *formats, struct event_format *format)
@@ -321,6 +322,7 @@ bool ftrace_record_decode(struct ftrace_formats *formats, const uint8_t *record,
     event->type = format->type;
     event->current_tid = (int32_t)load_u32(record + COMMON_TID_OFFSET);
     event->current_pid = NO_TASK;
+    event->in_interrupt = record[COMMON_FLAGS_OFFSET] & FTRACE_INTERRUPT_FLAGS;
     event->current_name = (struct text_span){0};
     event->tid = (int32_t)load_number(fields[TID], record);
     event->name = load_text(formats, fields[NAME], record, size);

@@ -5,6 +5,10 @@
 #include "base/cursor.h"
 #include "model/sched_feed.h"
 
+enum {
+    FTRACE_INTERRUPT_FLAGS = 0x08 | 0x10 | 0x40 /* of a record: in a hard or soft interrupt, or an NMI */
+};
+
 struct ftrace_formats;
 
 /* Events get their types from `schedule`. All texts are borrowed, and one is parsed when its first record comes. */
@@ -40,8 +44,8 @@ void ftrace_formats_add_tracing_data(struct ftrace_formats *formats, struct curs
 bool ftrace_record_decode(struct ftrace_formats *formats, const uint8_t *record, size_t size,
                           struct sched_event *event);
 
-/* The size that a format text gives a field, or 0. */
-unsigned ftrace_format_field_size(struct cursor text, const char *name);
+/* The size that a format text gives the first of `names` that it has, or 0. They are separated by spaces. */
+unsigned ftrace_format_field_size(struct cursor text, const char *names);
 
 typedef struct ftrace_formats ftrace_formats;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ftrace_formats, ftrace_formats_free)

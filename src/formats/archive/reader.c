@@ -1,0 +1,150 @@
+#include "formats/archive/reader.h"
+
+#include "base/error.h"
+#include "formats/archive/members.h"
+
+enum {
+    DEEPEST_NESTING = 4,
+    LONGEST_ATRACE_GREETING = 512, /* "capturing trace... done", or hitrace's log lines */
+};
+
+struct opening {
+    struct run *run;
+    const struct read_options *options;
+    uint64_t bytes_left;
+    unsigned depth;
+    unsigned recordings;
+    char *first_stranger; /* of the members that are no recordings */
+};
+
+static enum packing find_packing(struct cursor *bytes)
+{
+    enum packing packing = packing_of(*bytes);
+    if (packing != PACKING_NONE || !bytes->remaining)
+        return packing;
+    const uint8_t *label = memmem(bytes->next, MIN(bytes->remaining, LONGEST_ATRACE_GREETING), "TRACE:\n", 7);
+    if (label)
+        cursor_take(bytes, (size_t)(label + 7 - bytes->next));
+    return label ? packing_of(*bytes) : PACKING_NONE;
+}
+
+bool archive_file_is(GBytes *bytes)
+{
+    struct cursor all = cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
+    return members_are_in(all) || find_packing(&all) != PACKING_NONE;
+}
+
+static bool open_layer(struct opening *opening, const struct input *input, GError **error);
+
+static bool read_contents(struct opening *opening, const struct input *outer, GBytes *contents, GError **error)
+{
+    struct input input = {outer->name, contents, true, outer->modified_real_ns};
+    if (archive_file_is(contents))
+        return open_layer(opening, &input, error);
+    opening->recordings++;
+    return run_read_contents(opening->run, &input, opening->options, error);
+}
+
+static void add_caveat(struct opening *opening, const struct input *input, const char *fault)
+{
+    g_autofree char *message = g_strdup_printf("%s: %s", input->name, fault);
+    run_add_caveat(opening->run, (struct caveat){CAVEAT_DAMAGED_FILE, message,
+                                                 "only what could be unpacked is reported, and it may be wrong",
+                                                 "copy the file again"});
+}
+
+static bool read_stream(struct opening *opening, const struct input *input, struct cursor bytes, GError **error)
+{
+    size_t size = bytes.remaining;
+    enum packing packing = find_packing(&bytes);
+    g_auto(open_spool) spool;
+    struct unpacking unpacking = {&spool, &opening->bytes_left, .is_mapped = input->is_mapped};
+    if (!spool_open(&spool, error) || !unpack_stream(&unpacking, packing, &bytes, error))
+        return false;
+    g_autofree char *fault = NULL;
+    if (unpacking.fault) {
+        fault = g_strdup_printf("offset %zu: the %s data %s", size - bytes.remaining, packing_name(packing),
+                                unpacking.fault);
+        if (!spool.size)
+            return fail(error, "%s", fault);
+        add_caveat(opening, input, fault);
+    }
+    g_autoptr(GBytes) contents = spool_map(&spool, error);
+    if (contents && read_contents(opening, input, contents, error))
+        return true;
+    g_prefix_error(error, "%s%sinside %s: ", fault ? fault : "", fault ? "; " : "", packing_name(packing));
+    return false;
+}
+
+static bool read_member(struct opening *opening, const struct input *input, struct members *members, const char *path,
+                        GError **error)
+{
+    g_auto(open_spool) spool;
+    struct unpacking unpacking = {&spool, &opening->bytes_left, .is_mapped = input->is_mapped};
+    if (!spool_open(&spool, error) || !members_unpack(members, &unpacking, error))
+        return false;
+    if (unpacking.fault) {
+        if (!spool.size && !opening->recordings)
+            return fail(error, "%s", members_problem(members));
+        g_autofree char *fault = g_strdup_printf("%s: %s", path, members_problem(members));
+        add_caveat(opening, input, fault);
+    }
+    g_autoptr(GBytes) contents = spool_map(&spool, error);
+    if (!contents || bytes_are_recording(contents))
+        return contents && read_contents(opening, input, contents, error);
+    if (spool.size && !opening->first_stranger)
+        opening->first_stranger = g_strdup(path);
+    return true;
+}
+
+/* As in a folder, hidden files and the older copies that perf and hotlens keep are left out. */
+static bool is_left_out(const char *path)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    return name[0] == '.' || g_str_has_suffix(name, ".old");
+}
+
+static bool read_members(struct opening *opening, const struct input *input, struct cursor bytes, GError **error)
+{
+    g_autoptr(archive_members) members = members_open(bytes, error);
+    if (!members)
+        return false;
+    for (const char *path; (path = members_next(members));) {
+        if (!is_left_out(path) && !read_member(opening, input, members, path, error)) {
+            g_prefix_error(error, "%s: ", path);
+            return false;
+        }
+    }
+    if (members_problem(members) && !opening->recordings)
+        return fail(error, "the archive cannot be read: %s", members_problem(members));
+    if (members_problem(members))
+        add_caveat(opening, input, members_problem(members));
+    return true;
+}
+
+static bool open_layer(struct opening *opening, const struct input *input, GError **error)
+{
+    if (opening->depth == DEEPEST_NESTING)
+        return fail(error, "archives are nested more than %d deep", DEEPEST_NESTING);
+    struct cursor bytes = cursor_over(g_bytes_get_data(input->bytes, NULL), g_bytes_get_size(input->bytes));
+    opening->depth++;
+    bool is_read = (members_are_in(bytes) ? read_members : read_stream)(opening, input, bytes, error);
+    opening->depth--;
+    return is_read;
+}
+
+bool archive_file_read(struct run *run, const struct input *input, const struct read_options *options, GError **error)
+{
+    struct opening opening = {run, options, .bytes_left = unpack_limit(g_bytes_get_size(input->bytes))};
+    run->file_count--; /* those inside count instead */
+    bool is_read = open_layer(&opening, input, error);
+    g_autofree char *stranger = opening.first_stranger;
+    if (!is_read || !opening.recordings)
+        return is_read && fail(error, "the archive holds no recording in a format that hotlens reads");
+    g_autofree char *message =
+        g_strdup_printf("%s: members such as %s were left out", input->name, stranger ? stranger : "");
+    if (stranger)
+        run_add_caveat(run,
+                       (struct caveat){"unread_members", message, "they are in no format that hotlens reads", NULL});
+    return true;
+}
