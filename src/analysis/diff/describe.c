@@ -5,6 +5,7 @@
 
 enum {
     NAMED_CHANGES = 3,
+    TOTALS_WITH_BOUNDS = 2, /* that fit one line */
     NAME_WIDTH = 60,
 };
 
@@ -101,12 +102,18 @@ static void add_verdict_lines(struct comparison *comparison, struct document *do
 {
     const char *verdict = overall_verdict(comparison);
     document_add_fact(document, "verdict", text_value(verdict));
-    g_autoptr(GString) totals = g_string_new(NULL);
+    size_t total_count = 0;
     VEC_EACH(row, &comparison->rows)
-        if (row_is_main_total(row))
-            g_string_append_printf(totals, "%s %s %s (%s)", totals->len ? "," : ":",
-                                   row_title(comparison, document, row), change_text(document, row),
-                                   bounds_text(document, row));
+        total_count += row_is_main_total(row);
+    g_autoptr(GString) totals = g_string_new(NULL);
+    VEC_EACH(row, &comparison->rows) {
+        if (!row_is_main_total(row))
+            continue;
+        g_string_append_printf(totals, "%s %s %s", totals->len ? "," : ":", row_title(comparison, document, row),
+                               change_text(document, row));
+        if (total_count <= TOTALS_WITH_BOUNDS)
+            g_string_append_printf(totals, " (%s)", bounds_text(document, row));
+    }
     vec_push(&document->headlines,
              (struct headline){"Verdict", document_text(document, "%s in total%s", verdict, totals->str)});
     for (enum change_verdict kind = CHANGE_WORSE; kind <= CHANGE_BETTER; kind++) {
