@@ -47,10 +47,11 @@ void activity_finish(struct activity *activity, struct timeline *timeline)
 {
     /* Only whole slices: the last one may hold too few samples to say anything. */
     unsigned bits = SHORTEST_SLICE_BITS + activity->doublings;
+    struct gauges *gauges = &timeline->gauges;
+    gauges->keeps_readings = timeline->tracks.are_wanted;
     for (uint64_t i = 0; i < activity->latest_ns >> bits; i++) {
-        struct gauge *gauge = timeline_gauge(timeline, "busy_cpus");
         double busy = (double)activity->slices[i] / (double)(UINT64_C(1) << bits);
-        vec_push(&gauge->readings, (struct gauge_reading){i << bits, (i + 1) << bits, busy});
+        gauges_add(gauges, gauges_id(gauges, BUSY_CPUS_GAUGE, NULL, NULL), (struct gauge_reading){i << bits, (i + 1) << bits, busy});
     }
     vec_clear(&activity->thread_seen_ns);
     *activity = (struct activity){.running_ns = activity->running_ns, .covered_ns = activity->covered_ns};

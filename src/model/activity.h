@@ -4,6 +4,8 @@
 #include "model/profile.h"
 #include "model/timeline.h"
 
+#define BUSY_CPUS_GAUGE "busy_cpus"
+
 enum {
     ACTIVITY_SLICES = 128
 };

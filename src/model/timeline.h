@@ -1,9 +1,9 @@
 /* The timeline model: intervals and gauges on tracks, in nanoseconds from the start. A zeroed timeline is empty. */
 #pragma once
 
+#include "model/gauges.h"
 #include "model/tracks.h"
-
-#include <stdint.h>
+#include "model/zones.h"
 
 struct process_life {
     uint32_t process; /* of the profile */
@@ -11,23 +11,16 @@ struct process_life {
     uint64_t end_ns;
 };
 
-/* A value that holds over [start_ns, end_ns). */
-struct gauge_reading {
-    uint64_t start_ns;
-    uint64_t end_ns;
-    double value;
-};
-
-struct gauge {
-    const char *name; /* static */
-    VEC(struct gauge_reading) readings;
-};
-
 struct timeline {
     VEC(struct process_life) lives;
     struct tracks tracks;
-    VEC(struct gauge) gauges;
+    struct gauges gauges;
+    struct zones zones;
+    struct clock_anchor anchor; /* of the file that the times are counted from */
+    uint64_t anchor_length_ns;
 };
 
-struct gauge *timeline_gauge(struct timeline *timeline, const char *name); /* valid until another is added */
+/* Whether a file is of the anchor's boot and clock, and begins while that one lasts or just before. */
+bool timeline_shares_clock(const struct timeline *timeline, const struct clock_anchor *anchor);
+
 void timeline_clear(struct timeline *timeline);
