@@ -9,6 +9,7 @@
 #include "analysis/counter_tables.h"
 #include "analysis/diagnosis.h"
 #include "analysis/exact_summary.h"
+#include "analysis/gauge_table.h"
 #include "analysis/graph_table.h"
 #include "analysis/instruction_table.h"
 #include "analysis/memory_findings.h"

@@ -161,38 +161,3 @@ const struct table_kind events_table = {"events",
                                         .fill = fill_events,
                                         .applies = has_events,
                                         .is_for_whole_run = true};
-
-static void fill_gauges(struct view *view, struct table *table)
-{
-    VEC_EACH(gauge, &view->run->timeline.gauges) {
-        double area = 0;
-        double length = 0;
-        double least = G_MAXDOUBLE;
-        double most = -G_MAXDOUBLE;
-        VEC_EACH(reading, &gauge->readings) {
-            area += reading->value * (double)(reading->end_ns - reading->start_ns);
-            length += (double)(reading->end_ns - reading->start_ns);
-            least = MIN(least, reading->value);
-            most = MAX(most, reading->value);
-        }
-        if (length > 0 && !view->options->is_filtered)
-            table_add_row(table, text_value(gauge->name), REAL_VALUE(area / length), REAL_VALUE(least),
-                          REAL_VALUE(most));
-    }
-}
-
-static bool has_gauges(const struct run *run)
-{
-    return run->timeline.gauges.count;
-}
-
-const struct table_kind gauges_table = {"gauges",
-                                        "Gauges",
-                                        (const struct column[]){{"gauge", "Gauge", COLUMN_PLAIN},
-                                                                {"mean", "Mean", COLUMN_PLAIN},
-                                                                {"min", "Min", COLUMN_PLAIN},
-                                                                {"max", "Max", COLUMN_PLAIN},
-                                                                {0}},
-                                        .fill = fill_gauges,
-                                        .applies = has_gauges,
-                                        .is_for_whole_run = true};

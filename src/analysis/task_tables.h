@@ -3,6 +3,6 @@
 
 #include "analysis/view.h"
 
-extern const struct table_kind processes_table, threads_table, cpus_table, events_table, gauges_table;
+extern const struct table_kind processes_table, threads_table, cpus_table, events_table;
 
 bool events_are_sampled(const struct view *view); /* several of them */

@@ -51,7 +51,8 @@ void activity_finish(struct activity *activity, struct timeline *timeline)
     gauges->keeps_readings = timeline->tracks.are_wanted;
     for (uint64_t i = 0; i < activity->latest_ns >> bits; i++) {
         double busy = (double)activity->slices[i] / (double)(UINT64_C(1) << bits);
-        gauges_add(gauges, gauges_id(gauges, BUSY_CPUS_GAUGE, NULL, NULL), (struct gauge_reading){i << bits, (i + 1) << bits, busy});
+        gauges_add(gauges, gauges_id(gauges, BUSY_CPUS_GAUGE, NULL, NULL),
+                   (struct gauge_reading){i << bits, (i + 1) << bits, busy});
     }
     vec_clear(&activity->thread_seen_ns);
     *activity = (struct activity){.running_ns = activity->running_ns, .covered_ns = activity->covered_ns};

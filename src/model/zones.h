@@ -42,7 +42,7 @@ struct durations {
 
 uint64_t durations_percentile(const struct durations *durations, double share);
 
-struct off_cpu {
+struct off_cpu_time {
     uint64_t runnable_ns; /* waiting for a CPU */
     uint64_t blocked_ns;  /* waiting for anything else */
 };
@@ -56,7 +56,8 @@ struct zone {
     uint64_t self_ns;  /* only on threads; else the same as the total */
     uint64_t unmatched_begins, unmatched_ends;
 
-    /* On threads that mark frames, within whole frames: a term for each of `zones.frame_count`, 0 where it is absent. */
+    /* On threads that mark frames, within whole frames: a term for each of `zones.frame_count`, 0 where it is absent.
+     */
     uint64_t frame_calls;
     struct moments frame_total_ns, frame_self_ns;
     /* On all other lanes. */
@@ -71,7 +72,7 @@ enum {
 struct slow_frame {
     uint64_t number; /* from 1 */
     uint64_t start_ns, duration_ns;
-    struct off_cpu off_cpu;
+    struct off_cpu_time off_cpu;
     struct frame_part {
         uint32_t name; /* NO_ID for time in no zone */
         uint64_t self_ns;
@@ -82,7 +83,7 @@ struct slow_frame {
 struct frames {
     struct durations durations;
     uint64_t first_ns, last_ns; /* the start of the first and the end of the last */
-    struct off_cpu off_cpu;
+    struct off_cpu_time off_cpu;
     uint64_t sampled_ns;          /* CPU time, by the samples */
     VEC(struct slow_frame) worst; /* the longest first */
 };
@@ -102,7 +103,7 @@ struct zone_lane {
 struct zone_node {
     uint32_t lane;
     uint64_t count, self_ns, total_ns;
-    struct off_cpu off_cpu; /* of its self time */
+    struct off_cpu_time off_cpu; /* of its self time */
 };
 
 /* Something that adds up, such as bytes uploaded. */

@@ -19,7 +19,7 @@ struct feed_node {
     uint32_t parent; /* NO_ID for a lane's root, like the cell */
     uint32_t cell;
     uint64_t count, self_ns;
-    struct off_cpu off_cpu;
+    struct off_cpu_time off_cpu;
 };
 
 /* An end sets its cell's total and its lane's busy time to what they were at the begin, plus its own length. That
@@ -29,7 +29,7 @@ struct open_zone {
     uint64_t start_ns;
     uint64_t total_before_ns, busy_before_ns;
     uint64_t framed_self_ns; /* the part of its self time that earlier frames have */
-    struct off_cpu off_cpu;
+    struct off_cpu_time off_cpu;
 };
 
 /* A sample, or a stretch off the CPU. */
@@ -74,7 +74,7 @@ struct feed_lane {
     uint64_t marks, marks_in_window;
     bool is_in_frame;
     uint64_t mark_ns;
-    struct off_cpu frame_off_cpu;
+    struct off_cpu_time frame_off_cpu;
     uint64_t frame_sampled_ns;
     VEC(uint32_t) touched_cells; /* since the mark */
 
@@ -111,7 +111,7 @@ static inline void durations_add(struct durations *durations, uint64_t duration_
     histogram_add(&durations->histogram, duration_ns);
 }
 
-static inline void off_cpu_add(struct off_cpu *sum, struct off_cpu more)
+static inline void off_cpu_add(struct off_cpu_time *sum, struct off_cpu_time more)
 {
     sum->runnable_ns += more.runnable_ns;
     sum->blocked_ns += more.blocked_ns;
@@ -139,7 +139,8 @@ void feed_note_times(struct zone_feed *feed, struct feed_lane *lane, uint64_t fi
 const char *feed_process_name(const struct zone_feed *feed, int32_t pid);
 
 /* zones_nesting.c */
-size_t lane_open_count(const struct zone_feed *feed, const struct feed_lane *lane); /* that began in the window or before */
+size_t lane_open_count(const struct zone_feed *feed,
+                       const struct feed_lane *lane); /* that began in the window or before */
 void lane_abandon_above(struct zone_feed *feed, struct feed_lane *lane, size_t depth);
 
 /* zones_frames.c */
@@ -151,7 +152,8 @@ void lane_settle_spans(struct feed_lane *lane, size_t kept);
 
 /* zones_join.c */
 struct joined_thread *join_thread(struct zones *zones, int32_t tid, bool adds);
-uint64_t lane_catch_up(struct zone_feed *feed, struct feed_lane *lane, uint64_t time_ns); /* gives the next one's time */
+uint64_t lane_catch_up(struct zone_feed *feed, struct feed_lane *lane,
+                       uint64_t time_ns); /* gives the next one's time */
 void join_free(struct zone_join *join);
 
 /* zones_totals.c */

@@ -96,7 +96,7 @@ void lane_mark_frame(struct zone_feed *feed, struct feed_lane *lane, uint64_t ti
         cell->frame_self_ns = 0;
     }
     lane->touched_cells.count = 0;
-    lane->frame_off_cpu = (struct off_cpu){0};
+    lane->frame_off_cpu = (struct off_cpu_time){0};
     lane->frame_sampled_ns = 0;
     lane->marks++;
     lane->marks_in_window += is_in_window;

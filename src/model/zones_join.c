@@ -99,7 +99,7 @@ static void take_wait(const struct zone_feed *feed, struct feed_lane *lane, stru
     uint64_t end_ns = MIN(wait->time_ns + wait->length, time_ns);
     uint64_t start_ns = CLAMP(lane->caught_up_ns, wait->time_ns, end_ns);
     uint64_t length_ns = window_clamp(&feed->window, end_ns) - window_clamp(&feed->window, start_ns);
-    struct off_cpu off_cpu = {wait->event ? length_ns : 0, wait->event ? 0 : length_ns};
+    struct off_cpu_time off_cpu = {wait->event ? length_ns : 0, wait->event ? 0 : length_ns};
     off_cpu_add(&lane->stack.items[lane->stack.count - 1].off_cpu, off_cpu);
     off_cpu_add(&lane->frame_off_cpu, off_cpu);
     wait->length -= end_ns - wait->time_ns;

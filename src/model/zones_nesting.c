@@ -21,8 +21,8 @@ static inline void begin_zone(struct zone_feed *feed, struct feed_lane *lane, ui
     uint32_t cell_id = feed->nodes.items[node].cell;
     struct zone_cell *cell = &feed->cells.items[cell_id];
     cell->open_count++;
-    vec_push(&lane->stack, (struct open_zone){node, cell_id, time_ns, cell->sums.total_ns,
-                                              .busy_before_ns = lane->lane.busy_ns});
+    vec_push(&lane->stack,
+             (struct open_zone){node, cell_id, time_ns, cell->sums.total_ns, .busy_before_ns = lane->lane.busy_ns});
 }
 
 static inline void end_innermost(struct zone_feed *feed, struct feed_lane *lane, const struct time_window *window,

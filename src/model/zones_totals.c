@@ -83,8 +83,9 @@ static void add_tree(struct zone_feed *feed, struct feed_lane *lane, uint32_t *k
     VEC_EACH(id, &lane->nodes) {
         const struct feed_node *node = &feed->nodes.items[*id];
         kept[*id] = node->parent == NO_ID ? lane->lane.root
-                    : node->count ? path_tree_child(&zones->tree, kept[node->parent], feed->cells.items[node->cell].name)
-                                  : kept[node->parent];
+                    : node->count
+                        ? path_tree_child(&zones->tree, kept[node->parent], feed->cells.items[node->cell].name)
+                        : kept[node->parent];
         vec_extend_to(&zones->nodes, zones->tree.nodes.count);
         struct zone_node *sum = &zones->nodes.items[kept[*id]];
         sum->lane = lane_id;
