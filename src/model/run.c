@@ -12,11 +12,12 @@ void run_free(struct run *run)
 {
     if (!run)
         return;
+    schedule_free(run->schedule); /* first: an unfinished one still feeds the zones */
     profile_clear(&run->profile);
     memory_profile_clear(&run->memory);
     branch_sites_clear(&run->branches);
     timeline_clear(&run->timeline);
-    schedule_free(run->schedule);
+
     counters_clear(&run->counters);
     regions_clear(&run->regions);
     vec_clear(&run->activity.thread_seen_ns);

@@ -67,7 +67,8 @@ struct open_thread {
     uint32_t sibling; /* a thread of the same process, or NO_ID */
     enum name_rank name_rank;
     size_t name_length;
-    uint32_t track; /* plus one */
+    uint32_t track, lane; /* each plus one */
+    uint64_t gaps_before_marker;
 };
 
 struct replay {
@@ -83,6 +84,7 @@ struct replay {
     struct id_map type_ids, thread_ids, level_ids, stay_ids, idle_ids, source_ids, numbered_sources, irq_ids;
     struct id_map wakeup_ids, preemption_ids, process_names;
     GString *scratch;
+    struct zone_feed *zones; /* NULL until the first marker */
 };
 
 static inline bool replay_is_in_window(const struct replay *replay)
@@ -145,3 +147,4 @@ void interrupts_exit(struct schedule *schedule, const struct sched_event *event,
 
 /* markers.c */
 void markers_add(struct schedule *schedule, const struct sched_event *event);
+void markers_finish(struct schedule *schedule); /* once the threads have their names */

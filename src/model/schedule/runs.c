@@ -93,6 +93,9 @@ void runs_end_state(struct schedule *schedule, uint32_t index, enum thread_state
         uint64_t end_ns = known_until(replay, open);
         uint64_t length_ns = replay_length(replay, open->since_ns, end_ns);
         thread->state_ns[open->state] += length_ns;
+        if (replay->run->timeline.zones.join)
+            zones_add_wait(&replay->run->timeline.zones, thread->tid, open->since_ns, end_ns,
+                           open->state == THREAD_RUNNABLE);
         if (open->state == THREAD_RUNNABLE) {
             thread->preempted_ns += open->was_preempted ? length_ns : 0;
             if (open->pair != NO_ID)

@@ -239,6 +239,8 @@ static void add_caveat(struct run *run, const char *id, uint64_t count, const ch
 
 static void free_replay(struct replay *replay)
 {
+    if (replay->zones)
+        zones_close(replay->zones, replay->now_ns);
     VEC_EACH(cpu, &replay->cpus)
         vec_clear(&cpu->parts);
     vec_clear(&replay->cpus);
@@ -266,6 +268,7 @@ void schedule_finish(struct schedule *schedule, uint64_t end_ns)
     }
     runs_finish(schedule);
     threads_finish(schedule);
+    markers_finish(schedule);
     schedule->length_ns = replay_length(replay, 0, replay->now_ns);
     run->duration_ns = MAX(run->duration_ns, replay->now_ns);
 
