@@ -47,7 +47,8 @@ def long_options(command):
 def test_an_ordinary_user_can_profile_count_and_trace(packages, user_folder, place):  # noqa: F811
     prefix = packages / place
     shutil.copy(PROGRAMS / "install/greet.c", ".")
-    flags = run("pkg-config", "--cflags", "--libs", "hotlens", env={**os.environ, "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"})
+    flags = run("pkg-config", "--cflags", "--libs", "hotlens",
+                env={**os.environ, "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"})
     run("sh", "-c", f'cc -g greet.c {flags.stdout.strip()} -Wl,-rpath,"$0/lib" -o greet', prefix)
     program = prefix / "bin/hotlens"
 
@@ -75,7 +76,7 @@ def test_manual_pages_have_every_option_and_no_error(prefix):
     pages = prefix / "share/man/man1"
     assert len(list(pages.iterdir())) == len(commands()) + 1
     for command in commands():
-        page = run("groff", "-k", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=200n", next(pages.glob(f"hotlens-{command}.1*")))
+        page = run("groff", "-k", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=200n", pages / f"hotlens-{command}.1")
         assert not page.stderr
         assert long_options(command) <= set(re.findall(r"--[\w-]+", page.stdout))
 
@@ -97,8 +98,9 @@ def test_bash_completion(prefix):
     assert bash_completes(prefix, "record", "--", "ls", "--sampl") == []
 
 
-@pytest.mark.parametrize("typed, completed", [("hotlens ann", "annotate"), ("hotlens report --format mark", "markdown"),
-                                              ("hotlens -F 99 --sampler pt", "ptrace"), ("hotlens count -- sha512s", "sha512sum")])
+@pytest.mark.parametrize("typed, completed", [
+    ("hotlens ann", "annotate"), ("hotlens report --format mark", "markdown"),
+    ("hotlens -F 99 --sampler pt", "ptrace"), ("hotlens count -- sha512s", "sha512sum")])
 def test_zsh_completion(prefix, typed, completed):
     Path(".zshrc").write_text(f"fpath=('{prefix}/share/zsh/site-functions' $fpath)\nautoload compinit; compinit -u -D\n"
                               "hotlens() { print -r -- \"got $* .\" }\n")

@@ -82,15 +82,15 @@ class Machine:
     def __init__(self, seed, length=1500):
         self.random = random.Random(seed)
         self.trace = Trace()
-        self.cpus = range(self.random.randint(1, 4))
-        self.states = dict.fromkeys(range(10, 10 + self.random.randint(1, 7)))
+        self.cpus = range(1 + seed % 4)
+        self.states = dict.fromkeys(range(10, 10 + self.random.randint(2, 7)))
         self.khz, self.idle, self.handlers = {}, {}, {cpu: [] for cpu in self.cpus}
         self.moments, self.switch_ins, self.latencies, self.woken = [], [], [], {}
         for cpu in self.cpus:
             self.trace.tick(0, cpu)
         for now in range(length):
             for cpu in self.cpus:
-                if self.random.random() < 0.1:
+                if self.random.random() < 0.3:
                     self.random.choice([self.switch, self.wake, self.scale, self.interrupt])(now, cpu)
             self.moments.append((dict(self.trace.running), dict(self.khz), dict(self.idle), dict(self.states),
                                  {cpu: stack[-1] for cpu, stack in self.handlers.items() if stack}))
@@ -165,11 +165,13 @@ def test_every_table_equals_a_count_of_microseconds(seed):
     machine = Machine(seed)
     start, end = (0, 1501) if seed % 2 else (200 + seed, 1100)
     moments = machine.moments[start:end]
-    tables = machine.trace.tables("--cores", "big=0,little=1-3", *(() if seed % 2 else ("--time", f"{start}us,{end}us")))
+    window = () if seed % 2 else ("--time", f"{start}us,{end}us")
+    tables = machine.trace.tables("--cores", "big=0,little=1-3", *window)
     runs = [(cpu, tid, khz.get(cpu)) for running, khz, *_ in moments for cpu, tid in running.items() if tid]
 
     for cpu, row in keyed(tables["cpus"], "cpu").items():
-        seen = Counter("unknown" if cpu not in running else "busy" if running[cpu] else "idle" for running, *_ in moments)
+        seen = Counter("unknown" if cpu not in running else "busy" if running[cpu] else "idle"
+                       for running, *_ in moments)
         assert [row[f"{kind}_ns"] for kind in ("busy", "idle", "unknown")] == [
             seen[kind] * US for kind in ("busy", "idle", "unknown")]
     assert totals(tables["threads"], "run_ns", "tid") == nanoseconds(tid for _, tid, _ in runs)
@@ -390,3 +392,20 @@ def test_findings_need_their_cause():
 def test_two_traces_are_not_added_up():
     path = three_clusters().save()
     assert "hotlens diff" in hotlens("report", path, path, status=1).stderr
+
+
+def test_markers_become_zones_and_gauges():
+    trace = Trace()
+    trace.switch(0, 0, 7)
+    for time, text in ((0, "B|7|draw|all"), (1, "B|7|H:[a1,0,0]#bind |M62"), (1, "C|7|queue|4"),
+                       (2, "S|7|H:load it 12"), (3, "E|7|"), (4, "C|7|H:queue 10"), (5, "Baseline reached")):
+        trace.add(time * MS, 0, "tracing_mark_write", text)
+    trace.switch(5 * MS, 0, 8, "S")
+    trace.add(8 * MS, 0, "tracing_mark_write", "F|7|H:load it|12|M62")
+    trace.switch(9 * MS, 0, 7, "S")
+    trace.add(10 * MS, 0, "tracing_mark_write", "E")
+    tables = trace.tables()
+    assert {row["zone"]: (row["total_ns"], row["self_ns"]) for row in tables["zones"]} == {
+        "draw|all": (10 * MS, 8 * MS), "bind": (2 * MS, 2 * MS), "load it": (6 * MS, 6 * MS)}
+    assert [(row["gauge"], row["mean"], row["max"]) for row in tables["gauges"]] == [("queue", 8, 10)]
+    assert keyed(tables["threads"], "tid")[7]["pid"] == 7
