@@ -99,11 +99,7 @@ enum {
     HL_ROOM_MASK_ = 0xff00 /* none of these bits is set in `next` when the buffer is used up */
 };
 HL_API extern int hl_recording_;
-HL_API extern __thread struct hl_cursor_ *hl_cursor_
-#ifdef __GLIBC__
-    __attribute__((tls_model("initial-exec")))
-#endif
-    ;
+HL_API extern __thread struct hl_cursor_ *hl_cursor_ __attribute__((tls_model("initial-exec")));
 HL_API hl_id hl_register_(hl_id *cache, const char *name, const char *file, int line) __attribute__((cold));
 HL_API void hl_record_slowly_(uint32_t code);
 

@@ -30,11 +30,8 @@ static inline struct local_memory *local_memory(void)
     return (struct local_memory *)trace_memory - 1;
 }
 
-#ifdef __GLIBC__ /* the other models may call malloc(), which a signal handler must not */
+/* The other models may call malloc(), which a signal handler must not. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
-#else
-#define THREAD_LOCAL __thread
-#endif
 
 /* names.c: 0 unless something is recording. A function's `line` is the id of its module. */
 hl_id intern_name(struct zone_name name);

@@ -46,15 +46,14 @@ static struct local_thread *find_thread(pid_t tid)
     return NULL;
 }
 
-static void hold_for_life(pthread_mutex_t *mutex)
+/* ThreadSanitizer cannot see how slots change hands, and would object to pthread_mutex_init(). It does understand that
+ * a mutex is taken over from the dead. */
+static void hold_for_life(struct shared_thread *shared)
 {
-    pthread_mutexattr_t attributes;
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(mutex, &attributes);
-    pthread_mutexattr_destroy(&attributes);
-    (void)pthread_mutex_trylock(mutex);
+    if (!shared->serial)
+        shared->life.__data = trace_memory->unused_life.__data;
+    if (pthread_mutex_trylock(&shared->life) == EOWNERDEAD)
+        pthread_mutex_consistent(&shared->life);
 }
 
 static struct local_thread *claim_thread(pid_t tid)
@@ -78,7 +77,7 @@ static struct local_thread *claim_thread(pid_t tid)
     syscall(SYS_prctl, PR_GET_NAME, shared->name);
     for (size_t i = 0; i < TASK_NAME_BYTES; i++)
         shared->process[i] = (tid == pid ? shared->name : process_name)[i];
-    hold_for_life(&shared->life);
+    hold_for_life(shared);
 
     struct local_thread *thread = &local_memory()->threads[slot];
     __atomic_store_n(&thread->tid, tid, __ATOMIC_RELEASE);

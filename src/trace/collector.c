@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -60,6 +61,16 @@ static int create_memory_file(void)
     return high_fd;
 }
 
+static void init_robust_mutex(pthread_mutex_t *mutex)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(mutex, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
 struct collector *collector_new(uint32_t buffer_mb)
 {
     struct collector *collector =
@@ -79,6 +90,7 @@ struct collector *collector_new(uint32_t buffer_mb)
     collector->memory->greeting =
         (struct trace_greeting){.layout = TRACE_LAYOUT, .size = sizeof *collector->memory, .chunk_count = chunk_count};
     collector->uses_counter = collector->memory->uses_counter = counter_is_reliable();
+    init_robust_mutex(&collector->memory->unused_life);
     collector->pid_namespace = own_pid_namespace();
     tick_clock_update(&collector->clock, clock_reading_now(collector->uses_counter));
     return collector;
@@ -178,14 +190,9 @@ static void describe_thread(struct collector *collector, struct followed_thread 
                       &(struct zone_thread_facts){shared->pid, shared->tid, shared->flags, name, process});
 }
 
-static bool has_ended(struct shared_thread *shared)
+static bool has_ended(const struct shared_thread *shared)
 {
-    int result = pthread_mutex_trylock(&shared->life);
-    if (result == EOWNERDEAD)
-        pthread_mutex_consistent(&shared->life);
-    if (result == EOWNERDEAD || result == 0)
-        pthread_mutex_unlock(&shared->life);
-    return result != EBUSY;
+    return __atomic_load_n(&shared->life.__data.__lock, __ATOMIC_ACQUIRE) & FUTEX_OWNER_DIED;
 }
 
 /* A thread is often named by its creator, after it has started. */

@@ -112,8 +112,9 @@ struct trace_greeting {
 
 struct trace_memory {
     struct trace_greeting greeting;
-    bool uses_counter;   /* or else times are nanoseconds of CLOCK_MONOTONIC_RAW */
-    int32_t waiting_pid; /* without the launcher: the process that has the file made whole before it exits */
+    bool uses_counter;           /* or else times are nanoseconds of CLOCK_MONOTONIC_RAW */
+    int32_t waiting_pid;         /* without the launcher: the process that has the file made whole before it exits */
+    pthread_mutex_t unused_life; /* what each slot's starts as */
     _Atomic uint32_t flushes_asked, flushes_done;
     _Atomic bool is_over;
     _Atomic uint32_t threads_used; /* no slot from here on has ever been */

@@ -290,11 +290,11 @@ int main(int count, char **words)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"many", many},       {"timed", timed},     {"busy_and_idle", busy_and_idle},
-                 {"kinds", kinds},     {"threads", threads}, {"family", family},
+    } cases[] = {{"many", many},        {"timed", timed},     {"busy_and_idle", busy_and_idle},
+                 {"kinds", kinds},      {"threads", threads}, {"family", family},
                  {"daemon", daemonise}, {"signals", signals}, {"jumps", jumps},
-                 {"crash", crash},     {"flood", flood},     {"phases", phases},
-                 {"names", names},     {"plugins", plugins}};
+                 {"crash", crash},      {"flood", flood},     {"phases", phases},
+                 {"names", names},      {"plugins", plugins}};
     arguments = words;
     for (size_t i = 0; count > 1 && i < sizeof cases / sizeof *cases; i++)
         if (strcmp(words[1], cases[i].name) == 0) {

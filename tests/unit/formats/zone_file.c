@@ -58,7 +58,8 @@ static void take_step(struct zone_writer *writer, struct walker *walker, GRand *
 static GBytes *write_file(GRand *random, int events, uint64_t last_bytes, struct expected *expected)
 {
     AUTO_FD int fd = memfd_create("zones", 0);
-    struct zone_writer *writer = zone_writer_new(&(struct zone_writer_settings){fd, false, last_bytes, pack_some, random});
+    struct zone_writer *writer =
+        zone_writer_new(&(struct zone_writer_settings){fd, false, last_bytes, pack_some, random});
     for (int i = 0; i < NAMES; i++) {
         g_autofree char *text = g_strdup_printf("%d", i);
         zone_write_name(writer, &(struct zone_name){.text = text});
@@ -87,7 +88,8 @@ static GBytes *write_file(GRand *random, int events, uint64_t last_bytes, struct
 static struct run *read_file(GBytes *bytes)
 {
     g_autoptr(recorded_run) run = run_new();
-    bool is_read = run_read_input(run, &(struct input){.name = "file", .bytes = bytes}, &(struct read_options){0}, NULL);
+    bool is_read =
+        run_read_input(run, &(struct input){.name = "file", .bytes = bytes}, &(struct read_options){0}, NULL);
     return is_read ? g_steal_pointer(&run) : NULL;
 }
 
