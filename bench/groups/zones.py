@@ -44,7 +44,7 @@ def costs_of(command: Command) -> tuple[float, float, int]:
     if command[0] != HOTLENS:
         return bare, zone, 0
     recorded = sum(row["count"] for row in zones_report()["tables"]["zones"] if row["zone"].startswith("empty"))
-    return bare, zone, int(command[-2]) * int(command[-1]) - recorded
+    return bare, zone, int(str(command[-2])) * int(str(command[-1])) - recorded
 
 
 def medians(*commands: Command) -> list[tuple[float, float, int]]:
@@ -99,4 +99,5 @@ def rows() -> Iterator[Row]:
     yield from file_rows("empty zones", traced(program, "1", str(ZONES)))
     # Many names, deep and irregular stacks: every function of a C++ program, inlined ones too.
     output_of(["g++", "-O2", "-finstrument-functions", ROOT / "bench/programs/word_index.cpp", "-o", "word_index"])
-    yield from file_rows("every call of a C++ program", [HOTLENS, "trace", "-q", "--duration", "1s", "--", "./word_index"])
+    yield from file_rows("every call of a C++ program",
+                         [HOTLENS, "trace", "-q", "--duration", "1s", "--", "./word_index"])

@@ -103,6 +103,7 @@ static pid_t spawn(const struct lone_collector *lone)
     pid_t pid = (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0);
     if (pid == 0) {
         setsid();
+        syscall(SYS_chdir, "/"); /* so that the program's folder can be unmounted */
         prctl(PR_SET_NAME, "hotlens-trace");
         close_other_descriptors(lone);
         collect(lone);

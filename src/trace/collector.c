@@ -305,9 +305,14 @@ static bool skip_hole(struct collector *collector, struct followed_thread *threa
 
 /* Chunks */
 
+static bool is_chunk(const struct collector *collector, uint32_t number)
+{
+    return number && number <= collector->chunk_count;
+}
+
 static struct chunk *chunk_at(struct collector *collector, uint32_t number)
 {
-    return number && number <= collector->chunk_count ? &collector->memory->chunks[number - 1] : NULL;
+    return is_chunk(collector, number) ? &collector->memory->chunks[number - 1] : NULL;
 }
 
 static void free_chunk(struct collector *collector, uint32_t number, uint32_t words)
@@ -374,7 +379,7 @@ static void retire_thread(struct collector *collector, struct followed_thread *t
 {
     struct shared_thread *shared = shared_of(collector, thread);
     write_last_gap(collector, thread);
-    if (chunk_at(collector, thread->chunk))
+    if (is_chunk(collector, thread->chunk))
         leave_chunk(collector, thread, 0);
     *thread = (struct followed_thread){0};
     shared->first_chunk = 0;

@@ -5,7 +5,7 @@
 
 /* Gives the functions that have no text theirs, where their binaries can be found, and calls `named`, if set, with the
  * number of each. A binary that is missing becomes a note. */
-void zone_name_functions(struct zone_contents *contents, const struct symbol_search *search,
+void zone_name_functions(struct zone_contents *contents, const struct symbol_search *given,
                          void (*named)(void *context, uint32_t number, const struct zone_name *name), void *context);
 
 /* Adds the names to a finished file, so that it can be read anywhere. */

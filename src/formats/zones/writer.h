@@ -18,8 +18,8 @@ struct zone_writer_settings {
     void *context;
 };
 
-struct zone_writer *zone_writer_new(const struct zone_writer_settings *settings); /* NULL on failure */
-void zone_writer_free(struct zone_writer *writer);                                /* accepts NULL */
+struct zone_writer *zone_writer_new(const struct zone_writer_settings *wanted); /* NULL on failure */
+void zone_writer_free(struct zone_writer *writer);                              /* accepts NULL */
 
 /* Writes what has gathered. Returns the errno of the first write that ever failed, or 0. */
 int zone_writer_flush(struct zone_writer *writer);
