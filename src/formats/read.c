@@ -19,6 +19,7 @@
 #include "formats/stat/topdown_list.h"
 #include "formats/sunway/reader.h"
 #include "formats/tracecmd/reader.h"
+#include "formats/zones/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -32,6 +33,7 @@ static const struct format {
     bool (*read)(struct run *run, const struct input *input, const struct read_options *options, GError **error);
 } formats[] = {
     {"perf.data", perf_file_is, perf_read},
+    {"zones", zone_file_is, zone_file_read},
     {NULL, archive_file_is, archive_file_read},
     {"trace.dat", trace_dat_is, trace_dat_read},
     {"htrace", htrace_file_is, htrace_read},

@@ -48,11 +48,8 @@ uint32_t zones_name(struct zone_feed *feed, const char *text, size_t length)
     return string_pool_id(&feed->zones->names, feed->text->str);
 }
 
-uint32_t feed_lane_id(struct zone_feed *feed, enum lane_kind kind, int32_t pid, int32_t key)
+static uint32_t add_lane(struct zone_feed *feed, enum lane_kind kind, int32_t pid, int32_t key)
 {
-    uint32_t id = id_map_intern(&feed->lane_ids, id_pair((uint32_t)pid, (uint32_t)key), kind, feed->lanes.count);
-    if (id < feed->lanes.count)
-        return id;
     struct feed_lane lane = {.lane = {.kind = kind, .pid = pid, .tid = kind == LANE_THREAD ? key : -1}};
     if (kind == LANE_THREAD) {
         vec_push(&lane.stack, (struct open_zone){.node = (uint32_t)feed->nodes.count, .cell = NO_ID});
@@ -61,7 +58,18 @@ uint32_t feed_lane_id(struct zone_feed *feed, enum lane_kind kind, int32_t pid, 
         lane.joined = feed->is_joined ? join_thread(feed->zones, key, feed->is_in_schedule) : NULL;
     }
     vec_push(&feed->lanes, lane);
-    return id;
+    return (uint32_t)feed->lanes.count - 1;
+}
+
+uint32_t feed_lane_id(struct zone_feed *feed, enum lane_kind kind, int32_t pid, int32_t key)
+{
+    uint32_t id = id_map_intern(&feed->lane_ids, id_pair((uint32_t)pid, (uint32_t)key), kind, feed->lanes.count);
+    return id < feed->lanes.count ? id : add_lane(feed, kind, pid, key);
+}
+
+uint32_t zones_new_thread(struct zone_feed *feed, int32_t pid, int32_t tid)
+{
+    return add_lane(feed, LANE_THREAD, pid, tid);
 }
 
 uint32_t zones_thread(struct zone_feed *feed, int32_t pid, int32_t tid)

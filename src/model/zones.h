@@ -184,6 +184,9 @@ uint32_t zones_gpu_queue(struct zone_feed *feed, int32_t pid, const char *name);
 void zones_name_thread(struct zone_feed *feed, uint32_t lane, const char *name);
 void zones_name_process(struct zone_feed *feed, int32_t pid, const char *name);
 
+/* Always adds one, for a file that tells apart the threads that share an id, as after an exec. */
+uint32_t zones_new_thread(struct zone_feed *feed, int32_t pid, int32_t tid);
+
 enum zone_event_kind {
     ZONE_BEGIN,
     ZONE_END,           /* of the innermost open zone of that name; those open inside it are unmatched */
