@@ -203,6 +203,13 @@ def test_a_gate_says_when_it_cannot_tell(library):
     assert document["meta"]["gate"] == "undecided" and "limit_undecided" in findings(document)
 
 
+def test_a_file_that_is_cut_short_passes_no_gate(library):
+    whole = Path(samples("a", library, {"scan": 100})).read_bytes()
+    Path("b").write_bytes(whole[:len(whole) // 2])
+    assert "damaged_file" in findings(diff("a", "b"))
+    assert "damaged" in hotlens("diff", "a", "b", "--fail-above", "2%", status=1).stderr
+
+
 def test_different_settings_are_flagged():
     counts("a", {"f": 1}, header="desc: CPU level: x86-64-v2\ndesc: D1 cache: 32768 B\n")
     counts("b", {"f": 1}, header="desc: D1 cache: 65536 B\n")
@@ -215,7 +222,7 @@ def test_files_that_cannot_be_compared_say_why(library):
     samples("cycles", library, {"scan": 5}, event=perfdata.CYCLES)
     counts("counts", {"scan": 5})
     Path("junk").write_text("junk\n")
-    for other, cause in [("cycles", "cycles has samples of cycles"), ("counts", "counts has exact counts of Ir"),
+    for other, cause in [("cycles", "cycles has samples (cycles)"), ("counts", "counts has exact counts (Ir)"),
                          ("junk", "not a recording"), ("absent", "absent: No such file")]:
         assert cause in hotlens("diff", "clock", other, status=1).stderr
     for arguments in (["clock"] * 3, ["--before", "clock"], ["clock", "clock", "--runs", "3"],

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from diffs import claims, diff, rows
+from harness import hotlens
 from test_schedule import MS, Trace
 
 

@@ -2,6 +2,7 @@
 
 #include "analysis/trust.h"
 #include "base/text.h"
+#include "model/exact_counts.h"
 #include "symbols/demangle.h"
 
 static const double NOTABLE_LOSS = 0.01;
@@ -110,6 +111,28 @@ const char *row_name(struct comparison *comparison, const struct row *row)
     return plain ? string_pool_intern(&comparison->names, plain) : row->name;
 }
 
+static char *contents_of(const struct gatherer *gatherer, const struct run *run)
+{
+    const struct zones *zones = &run->timeline.zones;
+    bool has_profile = false;
+    VEC_EACH(event, &run->profile.events)
+        has_profile |= gather_takes_event(gatherer, event);
+    const char *kinds[] = {!has_profile                      ? NULL
+                           : profile_is_exact(&run->profile) ? "exact counts"
+                                                             : "samples",
+                           run->schedule ? "a schedule" : NULL, zones->list.count ? "zones" : NULL,
+                           zones->frame_count ? "frames" : NULL};
+    GString *text = g_string_new(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(kinds); i++)
+        if (kinds[i])
+            g_string_append_printf(text, "%s%s", text->len ? ", " : "", kinds[i]);
+    if (!text->len)
+        g_string_append(text, run->counters.totals.count        ? "counters"
+                              : run->timeline.gauges.list.count ? "gauges"
+                                                                : "no costs");
+    return g_string_free(text, FALSE);
+}
+
 static void keep_settings(struct gatherer *gatherer, const struct run *run)
 {
     const struct run_facts *facts = &run->facts;
@@ -125,7 +148,9 @@ static void keep_settings(struct gatherer *gatherer, const struct run *run)
     for (size_t level = 0; level < G_N_ELEMENTS(facts->caches); level++)
         if (facts->caches[level] && *facts->caches[level])
             g_string_append_printf(caches, "%s%s", caches->len ? "; " : "", facts->caches[level]);
+    g_autofree char *contents = contents_of(gatherer, run);
     const char *settings[SETTING_COUNT] = {
+        [SETTING_CONTENTS] = contents,
         [SETTING_CPU] = facts->cpu_model ? facts->cpu_model : run->counters.cpu_id,
         [SETTING_ARCHITECTURE] = facts->architecture,
         [SETTING_CPU_LEVEL] = facts->cpu_level || !is_exact ? facts->cpu_level : "native",
@@ -147,8 +172,10 @@ static void add_note(struct document *notes, const char *label, const struct fin
     const char *texts[] = {finding->id, finding->evidence, finding->advice};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         texts[i] = texts[i] ? document_text(notes, "%s", texts[i]) : NULL;
-    document_add_finding(notes, texts[0], finding->severity, document_text(notes, "%s: %s", label, finding->message),
-                         texts[1], texts[2]);
+    const char *message = g_str_has_prefix(finding->message, label)
+                              ? document_text(notes, "%s", finding->message)
+                              : document_text(notes, "%s: %s", label, finding->message);
+    document_add_finding(notes, texts[0], finding->severity, message, texts[1], texts[2]);
 }
 
 /* What is missing from a file would pass for a gain. */
@@ -161,6 +188,11 @@ static void keep_notes(struct comparison *comparison, const struct run *run, con
         document_add_finding(own, "lost_samples", SEVERITY_WARNING,
                              document_text(own, "%s of the records were lost", text_percent(lost).text),
                              "its costs are too low by about as much", "record at a lower rate, or with larger rings");
+    if (run->timeline.zones.dropped_events)
+        document_add_finding(own, "dropped_zones", SEVERITY_WARNING,
+                             document_text(own, "%s zone events were dropped",
+                                           text_with_commas(run->timeline.zones.dropped_events).text),
+                             "its zones' totals are too low", "trace fewer zones");
     VEC_EACH(finding, &own->findings)
         add_note(comparison->notes, label, finding);
 }
@@ -192,6 +224,9 @@ void comparison_add(struct comparison *comparison, enum side side, struct run *r
     struct report_options everything = {.syntax = comparison->options->report->syntax};
     struct gatherer gatherer = {comparison, own, &own->runs.items[own->runs.count - 1],
                                 .view = {scratch, run, &run->profile, &everything}};
+    VEC_EACH(caveat, &run->caveats)
+        gatherer.figures->is_damaged |=
+            strcmp(caveat->id, CAVEAT_DAMAGED_FILE) == 0 || strcmp(caveat->id, CAVEAT_UNFINISHED_FILE) == 0;
     keep_settings(&gatherer, run);
     keep_notes(comparison, run, label);
     gather_timeline(&gatherer);

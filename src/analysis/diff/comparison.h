@@ -64,6 +64,7 @@ enum setting {
     SETTING_ARCHITECTURE,
     SETTING_CPU_LEVEL,
     SETTING_CACHES,
+    SETTING_CONTENTS,
     SETTING_EVENTS,
     SETTING_RATE,
     SETTING_SAMPLER,
@@ -78,6 +79,7 @@ struct figures {
     unsigned repeats;
     double frames;
     int exit_status;
+    bool is_damaged; /* or unfinished */
 };
 
 /* A line or an instruction of the chosen function. */

@@ -21,6 +21,8 @@ static const struct setting_text {
     [SETTING_CPU_LEVEL] = {"different_cpu_levels", "CPU levels",
                            "libraries choose their code by it; count both with one --cpu-level", SEVERITY_WARNING},
     [SETTING_CACHES] = {"different_caches", "simulated caches", "their misses do not compare", SEVERITY_WARNING},
+    [SETTING_CONTENTS] = {"different_contents", "kinds of data", "only what every run has is compared",
+                          SEVERITY_WARNING},
     [SETTING_EVENTS] = {"different_events", "events", "only those in every run are compared", SEVERITY_WARNING},
     [SETTING_RATE] = {"different_rates", "sampling rates",
                       "costs still compare, but sampling itself slows a program; use one rate", SEVERITY_WARNING},

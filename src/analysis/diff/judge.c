@@ -239,20 +239,26 @@ static struct diff_outcome outcome_of(const struct comparison *comparison)
 }
 
 /* A run that broke off early would pass any gate. */
-static bool check_exits(const struct comparison *comparison, GError **error)
+static bool check_runs_for_gates(const struct comparison *comparison, GError **error)
 {
     int expected = comparison->sides[BEFORE].runs.items->exit_status;
-    EACH_SIDE(side)
-        VEC_EACH(figures, &comparison->sides[side].runs)
-            if (figures->exit_status != expected && comparison->options->gates.count)
+    EACH_SIDE(side) {
+        VEC_EACH(figures, &comparison->sides[side].runs) {
+            if (figures->is_damaged)
+                return fail(error, "a file %s the change is damaged or unfinished, so no gate can pass it",
+                            side == BEFORE ? "before" : "after");
+            if (figures->exit_status != expected)
                 return fail(error, "the runs ended with different exit statuses, %d and %d, so no gate can pass them",
                             expected, figures->exit_status);
+        }
+    }
     return true;
 }
 
 bool comparison_judge(struct comparison *comparison, struct diff_outcome *outcome, GError **error)
 {
-    if (!match_rows(comparison, error) || !choose_rows(comparison, error) || !check_exits(comparison, error))
+    if (!match_rows(comparison, error) || !choose_rows(comparison, error) ||
+        (comparison->options->gates.count && !check_runs_for_gates(comparison, error)))
         return false;
     judge_rows(comparison);
     *outcome = outcome_of(comparison);

@@ -28,47 +28,48 @@ static bool is_in_every_run(const struct comparison *comparison, enum side side,
 
 static char *describe_contents(const struct comparison *comparison, enum side side)
 {
-    static const char *const kinds[] = {"samples of", "exact counts of", "counts of"};
-    GString *text = g_string_new(NULL);
-    const char *first_kind = NULL;
-    VEC_EACH(measure, &comparison->measures) {
-        const char *kind = kinds[!measure->is_of_profile ? 2 : measure->steadiness == EXACT];
-        if (measure->subject != SUBJECT_TOTAL || (first_kind && kind != first_kind) ||
-            !is_in_every_run(comparison, side, (uint32_t)(measure - comparison->measures.items)))
-            continue;
-        g_string_append_printf(text, "%s %s", first_kind ? "," : kind, measure->event);
-        first_kind = kind;
-    }
-    if (!first_kind)
-        g_string_append(text, side_run_count(comparison, side) > 1 ? "no event that is in all its runs" : "no costs");
+    const char *const *settings = comparison->sides[side].runs.items->settings;
+    GString *text = g_string_new(settings[SETTING_CONTENTS]);
+    if (settings[SETTING_EVENTS])
+        g_string_append_printf(text, " (%s)", settings[SETTING_EVENTS]);
+    else if (g_strcmp0(text->str, "counters") == 0)
+        VEC_EACH(measure, &comparison->measures)
+            if (measure->subject == SUBJECT_TOTAL &&
+                is_in_every_run(comparison, side, (uint32_t)(measure - comparison->measures.items)))
+                g_string_append_printf(text, "%s %s", strchr(text->str, ':') ? "," : ":", measure->event);
+    VEC_EACH(figures, &comparison->sides[side].runs)
+        if (figures->settings[SETTING_CONTENTS] != settings[SETTING_CONTENTS] ||
+            figures->settings[SETTING_EVENTS] != settings[SETTING_EVENTS])
+            return g_string_free(g_string_append(text, ", but not in every run"), FALSE);
     return g_string_free(text, FALSE);
 }
 
-/* Two profiles that share only their wall time are a mistake, not a comparison. */
-static bool choose_measures(struct matcher *matcher, GError **error)
+static bool fail_to_compare(const struct comparison *comparison, GError **error)
 {
-    const struct comparison *comparison = matcher->comparison;
-    bool has_profile[SIDE_COUNT] = {0};
-    bool shares_profile = false;
-    bool shares_any = false;
-    for (uint32_t id = 0; id < comparison->measures.count; id++) {
-        const struct measure *measure = &comparison->measures.items[id];
-        matcher->is_compared[id] = is_in_every_run(comparison, BEFORE, id) && is_in_every_run(comparison, AFTER, id);
-        bool is_profile = measure->subject == SUBJECT_FUNCTION && measure->is_of_profile;
-        EACH_SIDE(side)
-            VEC_EACH(figures, &comparison->sides[side].runs)
-                has_profile[side] |= is_profile && figures_reading(figures, id).is_there;
-        shares_profile |= matcher->is_compared[id] && is_profile;
-        shares_any |= matcher->is_compared[id] && measure->subject != SUBJECT_METRIC;
-    }
-    if (shares_any && (shares_profile || !has_profile[BEFORE] || !has_profile[AFTER]))
-        return true;
     g_autofree char *before = describe_contents(comparison, BEFORE);
     g_autofree char *after = describe_contents(comparison, AFTER);
     return fail(error,
-                "cannot compare these, because they measure different things:\n  %s has %s\n  %s has %s\n"
-                "Make both with the same command and events.",
+                "cannot compare these, because they measure nothing in common:\n  %s has %s\n  %s has %s\n"
+                "Make both with the same hotlens command and events.",
                 comparison->sides[BEFORE].label, before, comparison->sides[AFTER].label, after);
+}
+
+/* Two profiles or traces that share only their wall time are a mistake, not a comparison. */
+static bool choose_measures(struct matcher *matcher)
+{
+    const struct comparison *comparison = matcher->comparison;
+    bool has_parts[SIDE_COUNT] = {0};
+    bool shares_parts = false;
+    for (uint32_t id = 0; id < comparison->measures.count; id++) {
+        const struct measure *measure = &comparison->measures.items[id];
+        matcher->is_compared[id] = is_in_every_run(comparison, BEFORE, id) && is_in_every_run(comparison, AFTER, id);
+        bool is_of_parts = measure->subject > SUBJECT_METRIC && (measure->is_main || measure->is_of_profile);
+        EACH_SIDE(side)
+            VEC_EACH(figures, &comparison->sides[side].runs)
+                has_parts[side] |= is_of_parts && figures_reading(figures, id).is_there;
+        shares_parts |= matcher->is_compared[id] && is_of_parts;
+    }
+    return shares_parts || !has_parts[BEFORE] || !has_parts[AFTER];
 }
 
 struct module_vote {
@@ -288,8 +289,8 @@ bool match_rows(struct comparison *comparison, GError **error)
                               .is_compared = is_compared,
                               .unknown = string_pool_id(&comparison->names, UNKNOWN_FUNCTION_NAME)};
     comparison->rows.count = comparison->values.count = 0;
-    if (!choose_measures(&matcher, error))
-        return false;
+    if (!choose_measures(&matcher))
+        return fail_to_compare(comparison, error);
     comparison->is_per_frame = true;
     EACH_SIDE(side)
         VEC_EACH(figures, &comparison->sides[side].runs)
@@ -307,5 +308,5 @@ bool match_rows(struct comparison *comparison, GError **error)
     id_map_clear(&matcher.renames);
     id_map_clear(&matcher.stripped);
     id_map_clear(&matcher.row_ids);
-    return true;
+    return comparison->rows.count || fail_to_compare(comparison, error);
 }
