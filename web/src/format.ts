@@ -48,7 +48,7 @@ export function readable(kind: Kind, value: Value): string {
     case Kind.Share:
       return percent(value);
     case Kind.Real:
-      return Math.abs(value) >= 1e4 ? withCommas(value) : value.toFixed(2);
+      return Math.abs(value) >= 1000 ? withCommas(value) : value.toFixed(Math.abs(value) >= 100 ? 1 : 2);
     default:
       return String(value);
   }

@@ -12,6 +12,7 @@ const bar = h("header", "bar");
 const main = h("main");
 
 function titleOf({ report }: Page): string {
+  if (report.table("changes")) return `${report.fact("before")} → ${report.fact("after")}`;
   return report.fact("command") || report.fact("file") || report.headlines[0]?.text || "";
 }
 

@@ -5,6 +5,7 @@ import { csvField, Kind, plural, withCommas } from "../format";
 import { go, recall, recallChoice, remember } from "../state";
 
 const SEARCHED_ROWS = 12;
+const SHORT_NAME = 30;
 const MORE_ROWS = 200;
 
 /** What a view works out for a row from its choices, such as a link. */
@@ -198,7 +199,12 @@ class TableView {
     });
     const headings = columns.map((column, i) => this.heading(column, classes[i], wantsAll));
     const head = h("tr", "", headings, options.extra && h("th", "text", options.extra.heading));
-    fill(this.body, h("table", "", h("thead", "", head), h("tbody", "", lines)));
+    const isLong = (row: Row) =>
+      columns.some(({ id, role }) => role === "prose" || (role === "name" && row.text(id).length > SHORT_NAME));
+    fill(
+      this.body,
+      h("table", rows.slice(0, this.length).some(isLong) ? "" : "compact", h("thead", "", head), h("tbody", "", lines)),
+    );
     this.drawFooter(rows.length, wantsAll);
   }
 

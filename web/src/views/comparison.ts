@@ -82,16 +82,19 @@ function drawChanges(page: Page): Child {
   ];
 }
 
-/** The strongest colour is the largest change, so that the noise of small frames stays pale. */
+/** A colour is as strong as the change is relative to its frame, but stays pale if it is little of the whole. */
 function byChange(tree: Tree, sides: readonly Row[]): Colouring {
   const cost = (node: number, side: string) =>
     node ? tree.row(node).number(side) : sides[Number(side === "after")].number("total");
   const changes = Float64Array.from(tree.depth, (_, node) => cost(node, "after") - cost(node, "before"));
-  const largest = changes.reduce((most, change) => Math.max(most, Math.abs(change)), tree.inclusive[0] / 10 || 1);
+  const strength = (node: number) => {
+    const size = Math.abs(changes[node]);
+    const ofFrame = size / Math.max(cost(node, "before"), cost(node, "after"));
+    return Math.min(1.5 * ofFrame, 1) * Math.min(Math.sqrt(100 * tree.share(size)), 1) || 0;
+  };
   const both = (before: number, after: number) => `${tree.cost(before)} → ${tree.cost(after)}`;
   return {
-    colour: (node) =>
-      themed(mix(SAME, changes[node] > 0 ? HIGHER : LOWER, Math.sqrt(Math.abs(changes[node]) / largest))),
+    colour: (node) => themed(mix(SAME, changes[node] > 0 ? HIGHER : LOWER, strength(node))),
     key: Object.entries({ "costs less": LOWER, "the same": SAME, "costs more": HIGHER }).map(([label, colour]) => ({
       label,
       colour: css(themed(colour)),
