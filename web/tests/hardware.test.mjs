@@ -52,7 +52,7 @@ pageTest("a latency histogram holds every sample of its level", "memory", "view=
 
 pageTest("the core map has each core in its place", "sunway", "view=sunway", async (page, json) => {
   const cells = () => page.locator(".cores span").allTextContents();
-  const cores = json.tables.cores.filter(({ region }) => region === "force").toSorted((a, b) => a.core - b.core);
+  const cores = json.tables.cores.filter(({ region }) => region === "force").sort((a, b) => a.core - b.core);
   assert.equal(cores.length, 64);
   assert.deepEqual(
     await cells(),

@@ -127,7 +127,7 @@ pageTest("a table sorts both ways", "stacks", "view=functions", async (page, jso
     const shown = (await shownRows(card(page, "Functions"))).map((row) => Number(row.Samples));
     assert.deepEqual(
       shown,
-      samples.toSorted((a, b) => direction * (a - b)),
+      [...samples].sort((a, b) => direction * (a - b)),
     );
   }
 });

@@ -51,13 +51,18 @@ export class Pane {
     });
   }
 
-  /** Writes as much of `text` as fits. */
+  /** Writes as much of `text` as fits. A name first loses its outer scopes. */
   label(text: string, x: number, y: number, room: number): void {
     if (room < LEAST_LABEL_WIDTH) return;
     let width = this.textWidths.get(text);
     if (width === undefined) {
       width = this.context.measureText(text).width;
       this.textWidths.set(text, width);
+    }
+    const scopeEnd = text.indexOf("::");
+    if (width > room && scopeEnd > 0) {
+      this.label(text.slice(scopeEnd + 2), x, y, room);
+      return;
     }
     const length = Math.floor((text.length * (room - 11)) / width);
     this.context.fillText(width <= room ? text : `${text.slice(0, length)}…`, x, y, room);

@@ -1,11 +1,12 @@
 /** Any table: sorted by a click, searched, and saved as CSV. */
 import { type Column, distinct, type Row, type Table, where } from "../data";
 import { button, type Child, card, fill, h, note, picker, searchBox } from "../dom";
-import { csvField, Kind, plural, withCommas } from "../format";
+import { csvField, Kind, plural, shortName, withCommas } from "../format";
 import { go, recall, recallChoice, remember } from "../state";
 
 const SEARCHED_ROWS = 12;
 const SHORT_NAME = 30;
+const LONG_NAME = 60;
 const MORE_ROWS = 200;
 
 /** What a view works out for a row from its choices, such as a link. */
@@ -79,9 +80,10 @@ function cellContent(row: Row, column: Column, isIndented: boolean): Child {
   if (column.role === "bar") return shareBar(row.number(column.id), text);
   if (column.id === "verdict") return badge(text);
   if (column.role !== "name") return text;
+  const shown = text.length > LONG_NAME ? shortName(text) : text;
   const depth = isIndented ? row.table.columns.find(({ role }) => role === "indent")?.numbers[row.index] : 0;
   return [
-    h("span", { style: `margin-left:${Math.min(depth || 0, 24) * 14}px` }, text),
+    h("span", { style: `margin-left:${Math.min(depth || 0, 24) * 14}px` }, shown),
     inlinedMark(row.value("inlined")),
   ];
 }

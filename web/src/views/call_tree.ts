@@ -88,7 +88,7 @@ class Outline {
     const twisty = h("span", { className: "twisty", style: `margin-left:${(tree.depth[node] - 1) * 11}px` });
     twisty.append(isLeaf ? "" : this.open.has(node) ? "▾" : "▸");
     twisty.onclick = () => this.toggle(node);
-    const name = h(this.matches?.(node) ? "mark" : "span", "", tree.name(node));
+    const name = h(this.matches?.(node) ? "mark" : "span", { title: tree.name(node) }, tree.shortName(node));
     return h(
       "tr",
       {
