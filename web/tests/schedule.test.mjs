@@ -49,7 +49,7 @@ pageTest(
 pageTest(
   "a wedge of the open pie lists its frequency's threads",
   "scheduled",
-  "view=scheduling&cpu=0",
+  "view=scheduling&cpu=0&khz=1800000",
   async (page) => {
     await clickFirstWedge(page, "CPU 0 in detail");
     await card(page, "Threads on CPU 0 at 600 MHz").waitFor();

@@ -2,6 +2,7 @@
 
 #include "analysis/access_totals.h"
 #include "analysis/code_tables.h"
+#include "analysis/page/lanes.h"
 #include "analysis/page/latencies.h"
 #include "analysis/page/neighbours.h"
 #include "analysis/page/trees.h"
@@ -24,6 +25,33 @@ static size_t rows_in(const struct document *document)
     return rows;
 }
 
+typedef typeof((struct profile){0}.costs) cost_list;
+
+/* Each annotation goes through the profile's costs, of which it needs only its own function's, and not their callers.
+ */
+static cost_list costs_by_location(const struct profile *profile, const ranking *functions)
+{
+    g_autofree bool *is_wanted = g_new0(bool, profile->functions.count);
+    VEC_EACH(row, functions)
+        is_wanted[row->id] = true;
+    cost_list costs = {0};
+    struct id_map ids = {0};
+    VEC_EACH(cost, &profile->costs) {
+        const struct location *leaf = stack_leaf(profile, cost->stack);
+        bool is_kept = false;
+        for (uint32_t i = 0; i < leaf->frame_count; i++)
+            is_kept |= is_wanted[location_frames(profile, leaf)[i].function];
+        if (!is_kept)
+            continue;
+        uint32_t id = id_map_intern(&ids, (uintptr_t)leaf, cost->event, costs.count);
+        if (id == costs.count)
+            vec_push(&costs, (struct stack_cost){cost->event, .stack = cost->stack});
+        cost_add(&costs.items[id].cost, cost->cost);
+    }
+    id_map_clear(&ids);
+    return costs;
+}
+
 /* Listings are for reading, so they take text's choice of columns. This adds to the profile's functions. */
 static void annotate_hottest(struct page *page, struct view *view, const struct annotate_options *code)
 {
@@ -37,6 +65,8 @@ static void annotate_hottest(struct page *page, struct view *view, const struct 
     ranking hottest = rank_functions(view, &(struct table){.column_count = 1});
     options.least_share = 0;
 
+    cost_list all_costs = view->profile->costs;
+    view->profile->costs = costs_by_location(view->profile, &hottest);
     size_t rows = 0;
     VEC_EACH(row, &hottest) {
         struct annotate_options how = *code;
@@ -48,6 +78,8 @@ static void annotate_hottest(struct page *page, struct view *view, const struct 
             g_ptr_array_add(page->annotations, annotation);
         }
     }
+    vec_clear(&view->profile->costs);
+    view->profile->costs = all_costs;
     vec_clear(&hottest);
     view->options = given;
 }
@@ -82,6 +114,7 @@ void page_draw_run(struct page *page, struct run *run, const struct report_optio
         draw_profile(page, run, options, code);
     if (run_has_accesses(run))
         latencies_draw(page->drawings, run);
+    lanes_draw(page->drawings, run);
 }
 
 struct document *page_draw_flame(struct run *run, uint32_t event)

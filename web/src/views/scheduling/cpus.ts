@@ -1,7 +1,7 @@
 /** A pie for each CPU. One of them opens with its table, and one of its frequencies with the threads that ran at it. */
 import { css, mix, seriesColour, themeColour } from "../../colours";
 import { distinct, type Page, type Row, where } from "../../data";
-import { button, type Child, card, h, picker, swatch, wide } from "../../dom";
+import { button, type Child, card, h, note, picker, swatch, wide } from "../../dom";
 import { duration, frequency } from "../../format";
 import { legend, pie, type Wedge } from "../../parts/charts";
 import { tableCard } from "../../parts/table";
@@ -41,6 +41,14 @@ function coloursOf(rows: readonly Row[]): (row: Row) => string {
   };
 }
 
+function threadsAt(page: Page, level: Row): Child {
+  const table = page.report.table("frequency_threads");
+  const rows = where(where(table?.rows ?? [], "cpu", level.text("cpu")), "khz", level.text("khz"));
+  const title = `Threads on CPU ${level.text("cpu")} at ${khzText(level)}`;
+  const columns = ["share", "run_ns", "tid", "thread", "process"];
+  return tableCard(table, { title, rows, columns, length: 22 }) ?? card(title, "", note("No thread ran there."));
+}
+
 export function cpuCards(page: Page): Child {
   const subjects = Object.entries(SUBJECTS).filter(([id]) => page.report.table(id));
   const subject = recallChoice(
@@ -71,7 +79,7 @@ export function cpuCards(page: Page): Child {
   const rows = where(table.rows, "cpu", chosen);
   const hasThreads = subject === "cpu_frequency" && page.report.table("frequency_threads");
   const pick = (row: Row) => go({ khz: row.text("khz") || "unknown", at: "frequency_threads" });
-  const picked = hasThreads ? rows.find((row) => (row.text("khz") || "unknown") === recall("khz")) : undefined;
+  const picked = hasThreads && (rows.find((row) => (row.text("khz") || "unknown") === recall("khz")) ?? rows[0]);
   const pickWedge = hasThreads ? (index: number) => pick(inOrder(rows)[index]) : undefined;
   const withSwatch = (row: Row) => [
     swatch(colourOf(row)),
@@ -85,17 +93,7 @@ export function cpuCards(page: Page): Child {
     headings: { khz: "Frequency" },
     cells: { khz: withSwatch, state: withSwatch, name: withSwatch },
     onPick: hasThreads ? pick : undefined,
-    picked,
+    picked: picked || undefined,
   });
-  const threads = where(
-    where(page.report.rows("frequency_threads"), "cpu", chosen),
-    "khz",
-    picked?.text("khz") ?? "none",
-  );
-  const title = picked && `Threads on CPU ${chosen} at ${khzText(picked)}`;
-  const columns = ["share", "run_ns", "tid", "thread", "process"];
-  const list =
-    picked && tableCard(page.report.table("frequency_threads"), { title, rows: threads, columns, length: 22 });
-  const hint = h("p", "note", picked ? "No thread ran there." : "Click a frequency to list its threads.");
-  return [all, hasThreads ? [detail, list ?? card(title ?? "Threads", "", hint)] : wide(detail)];
+  return [all, picked ? [detail, threadsAt(page, picked)] : wide(detail)];
 }

@@ -1,0 +1,217 @@
+#include "analysis/page/track_list.h"
+
+enum section {
+    SECTION_FRAMES,
+    SECTION_RUNS,
+    SECTION_FREQUENCY,
+    SECTION_GPU,
+    SECTION_GAUGES,
+    SECTION_THREADS,
+    SECTION_IDLE,
+    SECTION_IRQ,
+    SECTION_PROCESSES,
+};
+
+static const struct {
+    const char *kind, *group;
+    enum section section;
+} kinds[TRACK_KIND_COUNT] = {
+    [TRACK_CPU_RUNS] = {"runs", "CPUs", SECTION_RUNS},
+    [TRACK_CPU_FREQUENCY] = {"frequency", "Frequency", SECTION_FREQUENCY},
+    [TRACK_CPU_IDLE] = {"idle", "Idle states", SECTION_IDLE},
+    [TRACK_CPU_IRQ] = {"irq", "Interrupts", SECTION_IRQ},
+    [TRACK_THREAD_STATE] = {"state", NULL, SECTION_THREADS},
+    [TRACK_ZONES] = {"zones", NULL, SECTION_THREADS},
+    [TRACK_ASYNC_ZONES] = {"async", NULL, SECTION_THREADS},
+    [TRACK_GPU_ZONES] = {"gpu", "GPU", SECTION_GPU},
+    [TRACK_FRAMES] = {"frames", "Frames", SECTION_FRAMES},
+};
+
+const struct column slice_label_columns[] = {{.id = "name"}, {.id = "tid"}, {.id = "process"}, {.id = "kind"}, {0}};
+
+bool slice_is_blank(const struct drawn_track *track, const struct slice *slice)
+{
+    if (track->about.kind == TRACK_THREAD_STATE)
+        return slice->label != THREAD_RUNNING && slice->label != THREAD_RUNNABLE && slice->label != THREAD_BLOCKED;
+    return track->about.kind == TRACK_CPU_FREQUENCY && !slice->label;
+}
+
+static void add_label(const struct run *run, const struct drawn_track *track, uint32_t label, struct table *labels)
+{
+    static const char *const states[THREAD_STATE_COUNT] = {
+        [THREAD_RUNNING] = "running", [THREAD_RUNNABLE] = "runnable", [THREAD_BLOCKED] = "blocked"};
+    if (track->is_of_processes) {
+        const struct profile_process *process = &run->profile.processes.items[label];
+        table_add_row(labels, text_value(process->name), INTEGER_VALUE(process->pid), NULL_VALUE, NULL_VALUE);
+    } else if (track->about.kind == TRACK_CPU_RUNS) {
+        const struct sched_thread *thread = &run->schedule->threads.items[label];
+        table_add_row(labels, text_value(thread->name), INTEGER_VALUE(thread->tid), text_value(thread->process),
+                      NULL_VALUE);
+    } else if (track->about.kind == TRACK_CPU_IRQ) {
+        const struct irq_source *source = &run->schedule->irq_sources.items[label];
+        table_add_row(labels, text_value(source->name), NULL_VALUE, NULL_VALUE,
+                      text_value(irq_kind_names[source->kind]));
+    } else {
+        const char *name =
+            track->about.kind == TRACK_THREAD_STATE ? states[label] : NULL;
+        table_add_row(labels, text_value(name), NULL_VALUE, NULL_VALUE, NULL_VALUE);
+    }
+}
+
+struct value slice_value(const struct run *run, const struct drawn_track *track, uint32_t label, struct table *labels,
+                         struct id_map *ids)
+{
+    enum track_kind kind = track->about.kind;
+    if (kind == TRACK_CPU_FREQUENCY || kind == TRACK_CPU_IDLE || kind == TRACK_FRAMES)
+        return COUNT_VALUE(label);
+    uint32_t row = id_map_intern(ids, label, kind, table_row_count(labels));
+    if (row == table_row_count(labels))
+        add_label(run, track, label, labels);
+    return COUNT_VALUE(row);
+}
+
+static int compare_starts(const void *left, const void *right)
+{
+    const struct slice *a = left;
+    const struct slice *b = right;
+    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns) : COMPARE(b->end_ns, a->end_ns);
+}
+
+/* Gives each of its own slices, which may overlap, the first depth that is free. */
+static void stack_slices(struct drawn_track *track)
+{
+    enum {
+        DEEPEST = 256 /* so that the search stays short */
+    };
+    uint64_t ends_ns[DEEPEST] = {0};
+    vec_sort(&track->about.slices, compare_starts);
+    VEC_EACH(slice, &track->about.slices) {
+        for (slice->depth = 0; slice->depth < DEEPEST - 1 && ends_ns[slice->depth] > slice->start_ns;)
+            slice->depth++;
+        ends_ns[slice->depth] = slice->end_ns;
+    }
+}
+
+static const char *process_name(const struct run *run, int32_t pid)
+{
+    for (size_t i = 0; run->schedule && i < run->schedule->threads.count; i++)
+        if (run->schedule->threads.items[i].pid == pid && run->schedule->threads.items[i].process)
+            return run->schedule->threads.items[i].process;
+    return "Process";
+}
+
+static struct drawn_track draw_track(const struct track *track, struct document *document)
+{
+    struct drawn_track drawn = {kinds[track->kind].group, track->name, kinds[track->kind].kind, *track,
+                                .section = kinds[track->kind].section};
+    if (track->cpu >= 0)
+        drawn.name = document_text(document, "CPU %d", track->cpu);
+    else if (track->kind == TRACK_ASYNC_ZONES)
+        drawn.name = "async";
+    else if (track->tid >= 0)
+        drawn.name = document_text(document, "%s %d", track->name ? track->name : "thread", track->tid);
+    if (track->kind == TRACK_ASYNC_ZONES || track->kind == TRACK_GPU_ZONES) {
+        drawn.about.slices.items = g_memdup2(track->slices.items, track->slices.count * sizeof(struct slice));
+        drawn.owns_slices = true;
+        stack_slices(&drawn);
+    }
+    return drawn;
+}
+
+struct group {
+    const char *name;
+    uint64_t weight;
+};
+
+/* A process is a group. The busiest come first, and so do their busiest threads, each with its tracks together. */
+static void group_threads(track_list *tracks, const struct run *run, struct document *document)
+{
+    VEC(struct group) groups = {0};
+    VEC(uint64_t) busy_ns = {0};
+    struct id_map group_ids = {0};
+    struct id_map thread_ids = {0};
+    for (int pass = 0; pass < 2; pass++) {
+        VEC_EACH(track, tracks) {
+            if (track->section != SECTION_THREADS)
+                continue;
+            int32_t pid = MAX(track->about.pid, 0);
+            uint32_t group = id_map_intern(&group_ids, (uint32_t)pid, 0, groups.count);
+            uint32_t thread = id_map_intern(&thread_ids, (uint32_t)track->about.tid, group, busy_ns.count);
+            vec_extend_to(&busy_ns, (size_t)thread + 1);
+            if (group == groups.count)
+                vec_push(&groups,
+                         (struct group){.name = pid ? document_text(document, "%s %d", process_name(run, pid), pid)
+                                                    : "Threads"});
+            for (size_t i = 0; !pass && i < track->about.slices.count; i++) {
+                const struct slice *slice = &track->about.slices.items[i];
+                bool is_work = track->about.kind == TRACK_THREAD_STATE
+                                   ? slice->label == THREAD_RUNNING
+                                   : track->about.kind == TRACK_ZONES && !slice->depth;
+                busy_ns.items[thread] += is_work ? slice->end_ns - slice->start_ns : 0;
+                groups.items[group].weight += is_work ? slice->end_ns - slice->start_ns : 0;
+            }
+            track->group = groups.items[group].name;
+            track->group_weight = groups.items[group].weight;
+            track->weight = busy_ns.items[thread];
+        }
+    }
+    vec_clear(&groups);
+    vec_clear(&busy_ns);
+    id_map_clear(&group_ids);
+    id_map_clear(&thread_ids);
+}
+
+static struct drawn_track own_track(const char *group, const char *name, const char *kind, enum section section)
+{
+    return (struct drawn_track){
+        group, name, kind, {TRACK_KIND_COUNT, -1, -1, -1, .name = NULL}, .owns_slices = true, .section = section};
+}
+
+static void add_processes(track_list *tracks, const struct run *run)
+{
+    struct drawn_track track = own_track("Processes", "alive", "processes", SECTION_PROCESSES);
+    track.is_of_processes = true;
+    VEC_EACH(life, &run->timeline.lives)
+        vec_push(&track.about.slices,
+                 (struct slice){life->start_ns, MAX(life->end_ns, life->start_ns), life->process, 0});
+    stack_slices(&track);
+    vec_push(tracks, track);
+}
+
+static int compare_tracks(const void *left, const void *right)
+{
+    const struct drawn_track *a = left;
+    const struct drawn_track *b = right;
+    int orders[] = {COMPARE(a->section, b->section),
+                    COMPARE(b->group_weight, a->group_weight),
+                    COMPARE(MAX(a->about.pid, 0), MAX(b->about.pid, 0)),
+                    COMPARE(b->weight, a->weight),
+                    COMPARE(a->about.cpu, b->about.cpu),
+                    COMPARE(a->about.tid, b->about.tid),
+                    COMPARE(a->about.kind, b->about.kind)};
+    for (size_t i = 0; i < G_N_ELEMENTS(orders); i++)
+        if (orders[i])
+            return orders[i];
+    return 0;
+}
+
+track_list track_list_of(const struct run *run, struct document *document)
+{
+    track_list tracks = {0};
+    VEC_EACH(track, &run->timeline.tracks.list)
+        if (track->slices.count)
+            vec_push(&tracks, draw_track(track, document));
+    group_threads(&tracks, run, document);
+    if (run->timeline.lives.count > 1)
+        add_processes(&tracks, run);
+    vec_sort(&tracks, compare_tracks);
+    return tracks;
+}
+
+void track_list_clear(track_list *tracks)
+{
+    VEC_EACH(track, tracks)
+        if (track->owns_slices)
+            vec_clear(&track->about.slices);
+    vec_clear(tracks);
+}
