@@ -11,7 +11,7 @@ compile = $(call configure,$1,$2) && cmake --build $1
 unit_tests = G_SLICE=always-malloc ctest --test-dir $1 --output-on-failure --no-tests=error --timeout 300 -j $$(nproc)
 e2e_tests = HOTLENS=$1/hotlens $(PYTHON) -B -m pytest -q tests/e2e
 
-.PHONY: all demo arm64 test test-tools test-native test-sanitized test-guest lint bench install package clean
+.PHONY: all demo arm64 test test-tools test-native test-sanitized test-guest test-page page-tools lint bench install package clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -28,7 +28,7 @@ arm64:
 	$(call need,cross)
 	$(call compile,build/arm64,--toolchain cmake/arm64.cmake)
 
-test: test-native test-sanitized test-guest
+test: test-native test-page test-sanitized test-guest
 
 test-tools:
 	$(call need,test cross)
@@ -47,12 +47,20 @@ test-sanitized: test-tools
 test-guest: test-tools all arm64
 	$(call e2e_tests,build) -m guest
 
-lint:
+page-tools:
+	$(call need,page)
+	[ web/node_modules -nt web/package-lock.json ] || npm ci --prefix web --ignore-scripts --no-audit --no-fund --silent
+
+test-page: test-tools page-tools
+	$(call compile,build)
+	PYTHON=$(PYTHON) node --test-reporter=spec web/tests/all.mjs
+
+lint: page-tools
 	$(call need,test lint)
 	$(call configure,build/lint,-DHOTLENS_TESTS=ON)
 	scripts/lint build/lint
 
-bench: all
+bench: all page-tools
 	$(call need,bench)
 	peers=$$(scripts/get-peers perf samply valgrind tracy) && PATH="$$peers:$$PATH" $(PYTHON) -B -m bench $(ONLY)
 
@@ -64,4 +72,4 @@ package: all
 	cmake --build build --target package
 
 clean:
-	rm -rf build
+	rm -rf build web/node_modules

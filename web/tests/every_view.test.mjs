@@ -10,8 +10,8 @@ const TABS = {
   memory: [...PROFILE, "Memory"],
   counters: ["Counters"],
   sunway: ["Sunway"],
-  scheduled: ["Scheduling", "Zones", "Timeline"],
-  public_trace: ["Scheduling", "Zones", "Timeline"],
+  scheduled: ["Scheduling", "Timeline"],
+  public_trace: ["Scheduling", "Timeline"],
 };
 
 /** What each table's CSV button would save, for its first group. Real downloads are tested apart, being slow. */

@@ -102,7 +102,7 @@ static void tabulate(const struct layout *layout, struct document *drawings, con
         if (layout->lanes[i].count)
             table_add_row(tracks, text_value(track->group), text_value(track->name), text_value(track->kind),
                           INTEGER_VALUE(track->about.cpu), INTEGER_VALUE(track->about.tid),
-                          NULL_VALUE, COUNT_VALUE(layout->lanes[i].count));
+                          text_value(track->gauge ? track->gauge->unit : NULL), COUNT_VALUE(layout->lanes[i].count));
         VEC_EACH(lane, &layout->lanes[i]) {
             table_add_row(lanes, COUNT_VALUE(lane->pieces.count));
             uint64_t end_ns = 0;

@@ -4,11 +4,11 @@ enum section {
     SECTION_FRAMES,
     SECTION_RUNS,
     SECTION_FREQUENCY,
+    SECTION_IDLE,
+    SECTION_IRQ,
     SECTION_GPU,
     SECTION_GAUGES,
     SECTION_THREADS,
-    SECTION_IDLE,
-    SECTION_IRQ,
     SECTION_PROCESSES,
 };
 
@@ -53,7 +53,7 @@ static void add_label(const struct run *run, const struct drawn_track *track, ui
                       text_value(irq_kind_names[source->kind]));
     } else {
         const char *name =
-            track->about.kind == TRACK_THREAD_STATE ? states[label] : NULL;
+            track->about.kind == TRACK_THREAD_STATE ? states[label] : zones_text(&run->timeline.zones, label);
         table_add_row(labels, text_value(name), NULL_VALUE, NULL_VALUE, NULL_VALUE);
     }
 }
@@ -62,6 +62,8 @@ struct value slice_value(const struct run *run, const struct drawn_track *track,
                          struct id_map *ids)
 {
     enum track_kind kind = track->about.kind;
+    if (track->gauge)
+        return REAL_VALUE(track->gauge->readings.items[label].value);
     if (kind == TRACK_CPU_FREQUENCY || kind == TRACK_CPU_IDLE || kind == TRACK_FRAMES)
         return COUNT_VALUE(label);
     uint32_t row = id_map_intern(ids, label, kind, table_row_count(labels));
@@ -94,6 +96,9 @@ static void stack_slices(struct drawn_track *track)
 
 static const char *process_name(const struct run *run, int32_t pid)
 {
+    VEC_EACH(lane, &run->timeline.zones.lanes)
+        if (lane->pid == pid && lane->process)
+            return lane->process;
     for (size_t i = 0; run->schedule && i < run->schedule->threads.count; i++)
         if (run->schedule->threads.items[i].pid == pid && run->schedule->threads.items[i].process)
             return run->schedule->threads.items[i].process;
@@ -110,11 +115,6 @@ static struct drawn_track draw_track(const struct track *track, struct document 
         drawn.name = "async";
     else if (track->tid >= 0)
         drawn.name = document_text(document, "%s %d", track->name ? track->name : "thread", track->tid);
-    if (track->kind == TRACK_ASYNC_ZONES || track->kind == TRACK_GPU_ZONES) {
-        drawn.about.slices.items = g_memdup2(track->slices.items, track->slices.count * sizeof(struct slice));
-        drawn.owns_slices = true;
-        stack_slices(&drawn);
-    }
     return drawn;
 }
 
@@ -167,6 +167,22 @@ static struct drawn_track own_track(const char *group, const char *name, const c
         group, name, kind, {TRACK_KIND_COUNT, -1, -1, -1, .name = NULL}, .owns_slices = true, .section = section};
 }
 
+static void add_gauges(track_list *tracks, const struct run *run, struct document *document)
+{
+    VEC_EACH(gauge, &run->timeline.gauges.list) {
+        const char *name = gauge->source ? document_text(document, "%s (%s)", gauge->name, gauge->source) : gauge->name;
+        struct drawn_track track = own_track("Gauges", name, "gauge", SECTION_GAUGES);
+        track.gauge = gauge;
+        track.weight = UINT32_MAX - tracks->count;
+        for (uint32_t i = 0; i < gauge->readings.count; i++)
+            vec_push(&track.about.slices,
+                     (struct slice){gauge->readings.items[i].start_ns, gauge->readings.items[i].end_ns, i, 0});
+        vec_sort(&track.about.slices, compare_starts);
+        if (track.about.slices.count)
+            vec_push(tracks, track);
+    }
+}
+
 static void add_processes(track_list *tracks, const struct run *run)
 {
     struct drawn_track track = own_track("Processes", "alive", "processes", SECTION_PROCESSES);
@@ -202,6 +218,7 @@ track_list track_list_of(const struct run *run, struct document *document)
         if (track->slices.count)
             vec_push(&tracks, draw_track(track, document));
     group_threads(&tracks, run, document);
+    add_gauges(&tracks, run, document);
     if (run->timeline.lives.count > 1)
         add_processes(&tracks, run);
     vec_sort(&tracks, compare_tracks);

@@ -58,14 +58,13 @@ TEST(merging_keeps_every_slice_and_all_their_time)
     }
 }
 
-TEST(spans_that_overlap_get_lanes_of_their_own)
+TEST(processes_that_overlap_get_lanes_of_their_own)
 {
     g_autoptr(recorded_run) run = run_new();
-    uint32_t name = 0;
-    struct track *track = add_track(run, TRACK_ASYNC_ZONES, -1);
+    vec_push(&run->profile.processes, (struct profile_process){1, "cc"});
     static const uint64_t spans[][2] = {{10, 30}, {20, 50}, {35, 60}};
     for (size_t i = 0; i < G_N_ELEMENTS(spans); i++)
-        vec_push(&track->slices, (struct slice){spans[i][0], spans[i][1], name, 0});
+        vec_push(&run->timeline.lives, (struct process_life){0, spans[i][0], spans[i][1]});
     g_autoptr(report_document) drawings = document_new();
     lanes_draw(drawings, run);
 
@@ -82,6 +81,6 @@ TEST(spans_that_overlap_get_lanes_of_their_own)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(merging_keeps_every_slice_and_all_their_time),
-                                       cmocka_unit_test(spans_that_overlap_get_lanes_of_their_own)};
+                                       cmocka_unit_test(processes_that_overlap_get_lanes_of_their_own)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -7,7 +7,7 @@ export const NAMES_WIDTH = 190;
 export const RULER_HEIGHT = 26;
 export const HEADING_HEIGHT = 24;
 export const TRACK_PADDING = 2;
-const LEAST_OPACITY = 0.3;
+const LEAST_OPACITY = 0.45;
 
 /** A group's heading, or a track. */
 export interface Band {

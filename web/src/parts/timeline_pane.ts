@@ -34,7 +34,10 @@ export class TimelinePane {
     private readonly onRange: (text: string) => void,
   ) {
     this.painter = new Painter(this.pane, slices);
-    for (const track of slices.tracks.slice(0, OPEN_TRACKS)) this.openGroups.add(track.group);
+    // In a large trace, the details of CPUs and the many gauges would push the threads out of sight.
+    const isCrowded = slices.tracks.length > OPEN_TRACKS;
+    const main = slices.tracks.filter(({ kind }) => !isCrowded || !["idle", "irq", "gauge"].includes(kind));
+    for (const track of main.slice(0, OPEN_TRACKS)) this.openGroups.add(track.group);
     this.show(recallNumber("from", slices.start), recallNumber("to", slices.end));
     const { canvas, element } = this.pane;
     canvas.onpointerdown = (event) => event.button === 0 && this.drag(event);

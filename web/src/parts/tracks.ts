@@ -4,10 +4,10 @@ import type { Report, Row, Table } from "../data";
 import type { Fact } from "../dom";
 import { duration, frequency, Kind, readable, withCommas } from "../format";
 
-const STATES: Readonly<Record<string, Rgb>> = {
-  running: [64, 168, 150],
+export const STATES: Readonly<Record<string, Rgb>> = {
+  running: [104, 160, 236],
   runnable: [250, 200, 100],
-  blocked: [204, 85, 102],
+  blocked: [213, 94, 40],
 };
 const FRAME_COLOURS: readonly Rgb[] = [
   [150, 186, 240],

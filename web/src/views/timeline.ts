@@ -1,8 +1,10 @@
+import { css } from "../colours";
 import type { Page } from "../data";
 import { button, type Child, fill, h, link, note, searchBox, toolbar } from "../dom";
 import { duration, plural } from "../format";
+import { legend } from "../parts/charts";
 import { TimelinePane } from "../parts/timeline_pane";
-import { Slices } from "../parts/tracks";
+import { Slices, STATES } from "../parts/tracks";
 import { recall, remember } from "../state";
 import type { View } from "./view";
 
@@ -29,6 +31,7 @@ function draw({ drawings }: Page): Child {
   filter(recall("tracks"));
   view.followLink();
   const resolution = Number(drawings.fact("resolution_ns"));
+  const states = Object.entries(STATES).map(([label, colour]) => ({ label, colour: css(colour) }));
   const tooDeep = drawings.table("slices")?.omittedRows ?? 0;
   return [
     toolbar(
@@ -41,6 +44,7 @@ function draw({ drawings }: Page): Child {
         button("All", () => view.showAll(), "Show all"),
       ),
       range,
+      slices.tracks.some(({ kind }) => kind === "state") && legend(states),
       h("span", "hint", "Ctrl+wheel or W, S zooms · drag or A, D pans · Shift+drag picks a stretch"),
     ),
     resolution > 0 &&
