@@ -1,7 +1,7 @@
 #include "trace/trace.h"
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "cli/presentation.h"
+#include "cli/page_output.h"
 #include "cli/recording.h"
 #include "trace/collector.h"
 #include "trace/launch.h"
@@ -79,6 +79,7 @@ static bool settle(struct trace_options *options, char **command, GError **error
 static void print_report(const char *path, const struct presentation *presentation, GError **error)
 {
     struct input_settings input = {.paths = (char *[]){(char *)path, NULL}};
+    input.keeps_threads_apart = input.keeps_tracks = presentation->format == FORMAT_HTML;
     g_autoptr(recorded_run) run = input_read(&input, error);
     if (run)
         present_after_command(run, presentation, error);
@@ -93,8 +94,11 @@ int cmd_trace(int argc, char **argv, GError **error)
                                        true};
     g_auto(trace_options) options = {0};
     g_auto(presentation_settings) presentation = {0};
-    const struct option_group groups[] = {
-        {trace_specs, &options}, {format_options, &presentation.format}, {table_options, &presentation.report}, {0}};
+    const struct option_group groups[] = {{trace_specs, &options},
+                                          {format_options, &presentation.format},
+                                          {page_options, &presentation},
+                                          {table_options, &presentation.report},
+                                          {0}};
     char **command = options_parse(&usage, groups, argc, argv, error);
     if (!command || !settle(&options, command, error) || !presentation_settle(&presentation, REPORT_SCREEN, error))
         return 0;
