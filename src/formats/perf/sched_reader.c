@@ -5,11 +5,6 @@
 
 #define TIMED_SAMPLE_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 
-enum {
-    RAW_FLAGS_AT = 2,
-    FLAGS_OF_INTERRUPTS = 0x18, /* hard and soft */
-};
-
 /* In a container, records number tasks as its processes do, but tracepoints as the host does. */
 enum numbering {
     NUMBERING_UNKNOWN,
@@ -205,7 +200,6 @@ static bool take_sample(struct sched_reader *reader, const struct perf_event *so
         event.current_pid = sample.pid;
     event.time_ns = sample.time_ns;
     event.cpu = sample.cpu;
-    event.in_interrupt = sample.raw[RAW_FLAGS_AT] & FLAGS_OF_INTERRUPTS;
     add(reader, &event);
     if (reader->has_every_switch)
         schedule_see_running(reader->schedule, event.cpu, event.current_tid);
