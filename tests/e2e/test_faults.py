@@ -116,8 +116,11 @@ def test_damage_to_compressed_samples_is_never_silent():
     expected = hotlens("script", "-F", "time,period,ip").stdout
     generator = random.Random(1)
     assert 0 < check_answer(data[:start + size * 9 // 10], total) < total
-    for _ in range(25):
-        at = start + generator.randrange(size)
+    records = [start]
+    while records[-1] < start + size:
+        records.append(records[-1] + struct.unpack_from("<H", data, records[-1] + 6)[0])
+    # At a record's start, the change makes a compressed one pass for another type.
+    for at in records[:-1] + [start + generator.randrange(size) for _ in range(25)]:
         Path("bad.data").write_bytes(data[:at] + bytes([data[at] ^ 0x10]) + data[at + 1:])
         result = hotlens("script", "-F", "time,period,ip", "bad.data")
         assert "bad.data: offset" in result.stderr or result.stdout == expected

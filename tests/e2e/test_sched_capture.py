@@ -55,7 +55,7 @@ def test_whole_machine(programs):
     tables = document["tables"]
     assert tables == report()["tables"] and "functions" not in tables and document["meta"]["lost_events"] == 0
     assert (0, 1234567) in {(row["cpu"], row["khz"]) for row in tables["cpu_frequency"]}
-    assert sum(row["count"] for row in tables["wakeups"] if (row["by"], row["thread"]) == ("ping", "pong")) > 100
+    assert sum(row["count"] for row in tables["wakeups"] if {row["by"], row["thread"]} == {"ping", "pong"}) > 400
     assert any(row["total_ns"] for row in tables["cpu_irq"])
     assert os.getpid() in {row["pid"] for row in tables["process_threads"]}
     assert Path("hotlens.data").stat().st_mode & 0o777 == 0o600

@@ -13,6 +13,7 @@ struct perf_file {
     uint64_t data_end;
     uint64_t position; /* of the record being read */
     bool has_hardware_trace;
+    bool is_inside_frame; /* of zstd, at `position` */
     struct perf_events events;
     struct cursor features[FEATURE_BITS]; /* empty if absent; the pipe form fills them in as its records are read */
     GPtrArray *damage;                    /* messages that each start with an offset */

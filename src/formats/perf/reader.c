@@ -269,6 +269,9 @@ static bool read_records(struct reader *reader, GError **error)
         g_propagate_error(error, g_steal_pointer(&reader->error));
         return false;
     }
+    /* perf never ends its frame, and a killed recording has not ended its last. */
+    if (reader->facts.end_ns && file->is_inside_frame && !file->damage->len)
+        perf_file_note_damage(file, file->data_end, "the last of the compressed samples are missing");
     if (reader->spe)
         spe_reader_finish(reader->spe, reader->input->name);
     if (!sample_reader_finish(&reader->samples, error))

@@ -186,6 +186,7 @@ static void unpack(struct stream *stream, const uint8_t *record)
             return;
         }
         stream->unpacked.count = out.pos;
+        stream->file->is_inside_frame = result != 0;
         is_full = out.pos == out.size && result != 0;
         if (result == 0 || out.pos >= MAX_UNPACKED)
             take_unpacked(stream);
