@@ -51,11 +51,18 @@ static bool add_preloads(char ***environment, const struct trace_plan *plan, GEr
 {
     if (!plan->preloads)
         return true;
-    for (char **path = plan->preloads; *path; path++)
-        if (strpbrk(*path, " :"))
-            return fail(error, "cannot preload %s: the loader takes no space or colon in a path", *path);
-    g_autofree char *paths = g_strjoinv(":", plan->preloads);
-    prepend_to_list(environment, "LD_PRELOAD", paths);
+    for (size_t i = g_strv_length(plan->preloads); i-- > 0;) {
+        const char *path = plan->preloads[i];
+        if (strpbrk(path, ":;"))
+            return fail(error, "cannot preload %s: the loader takes no colon or semicolon in a path", path);
+        /* A space separates preloads, but not the folders in which they are looked for. */
+        if (strchr(path, ' ')) {
+            g_autofree char *folder = g_path_get_dirname(path);
+            prepend_to_list(environment, "LD_LIBRARY_PATH", folder);
+            path = strrchr(path, '/') + 1;
+        }
+        prepend_to_list(environment, "LD_PRELOAD", path);
+    }
     if (program_imports(plan->record.command[0], "__asan_init"))
         prepend_to_list(environment, "ASAN_OPTIONS", "verify_asan_link_order=0");
     return true;

@@ -278,4 +278,5 @@ def test_installed_files_serve_meson_cmake_and_the_preload():
     run("cmake", "-B", "user", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
     run("ninja", "-C", "user")
     assert traced("user/hotlens") == traced("user/static") == {"user": 1}
+    prefix = prefix.rename("moved again").resolve()
     assert traced(build("zone_calls.cpp", "-finstrument-functions", "-DHOTLENS_DISABLE"))["main"] == 1
