@@ -85,7 +85,8 @@ static void add_headlines(struct view *view, const struct command_times *times)
     if (run->file_count > 1)
         g_string_append_printf(line, "%u files, the first of ", run->file_count);
     g_string_append(line, run->facts.command ? run->facts.command : run->facts.file);
-    vec_push(&document->headlines, (struct headline){"Profile", document_text(document, "%s", line->str)});
+    vec_push(&document->headlines,
+             (struct headline){run_has_profile(run) ? "Profile" : "Trace", document_text(document, "%s", line->str)});
 
     g_string_printf(line, "%s wall", text_duration(times->is_known ? times->wall_ns : run->duration_ns).text);
     if (times->is_cpu_sampled)

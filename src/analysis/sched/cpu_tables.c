@@ -46,7 +46,8 @@ static void fill_cpus(struct view *view, struct table *table)
             continue;
         table_add_row(table, INTEGER_VALUE(number), text_value(core_class_names[classes->of_cpu[number]]),
                       measured(cpu->has_switches, share_value(sum->chosen_ns, schedule->length_ns)),
-                      NANOSECONDS_VALUE(sum->chosen_ns), NANOSECONDS_VALUE(cpu->idle_ns),
+                      NANOSECONDS_VALUE(sum->chosen_ns),
+                      measured(!schedule->is_partial, NANOSECONDS_VALUE(cpu->idle_ns)),
                       NANOSECONDS_VALUE(schedule->length_ns - cpu->busy_ns - cpu->idle_ns),
                       measured(schedule_has_irqs(schedule), NANOSECONDS_VALUE(cpu->irq_ns)),
                       COUNT_VALUE(schedule->chooses_threads ? sum->chosen_switches : cpu->switches),

@@ -94,6 +94,7 @@ static void add_place_rows(struct view *view, struct table *table, bool by_frequ
     g_autofree uint32_t *ranks = rank_of_threads(view);
     struct id_map ids = {0};
     sched_rows rows = {0};
+    vec_reserve(&rows, 1);
     for (uint32_t id = 0; id < schedule->stays.count; id++) {
         const struct sched_stay *stay = &schedule->stays.items[id];
         const struct sched_level *level = &schedule->levels.items[stay->level];

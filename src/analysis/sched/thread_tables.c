@@ -123,6 +123,7 @@ static void fill_processes(struct view *view, struct table *table)
 {
     const struct schedule *schedule = view->run->schedule;
     VEC(struct process_sums) sums = {0};
+    vec_reserve(&sums, 1);
     struct id_map ids = {0};
     VEC_EACH(thread, &schedule->threads) {
         if (!thread->is_chosen)

@@ -1,4 +1,5 @@
-/* What is open on each CPU and thread while a trace is read. Only the files of this folder see it. */
+/* What is open on each CPU and thread while a trace is read. Only the files of this folder see it. A `number` is a
+ * CPU's. */
 #pragma once
 
 #include "model/run.h"
@@ -49,6 +50,13 @@ struct open_cpu {
     uint32_t tracks[TRACK_CPU_IRQ + 1]; /* each plus one; 0 until it has a slice */
 };
 
+/* Kernels leave out the odd switch. That may hide a short wait's end, but is no reason to doubt every sleep. */
+enum gap_reach {
+    GAP_HIDES_RUNS,
+    GAP_HIDES_WAKEUPS,
+    GAP_REACH_COUNT
+};
+
 enum name_rank {
     NAME_NONE,
     NAME_LISTED,  /* from a list beside the events, or a line's first column */
@@ -58,7 +66,7 @@ enum name_rank {
 struct open_thread {
     enum thread_state state;
     uint64_t since_ns;
-    size_t gaps_before;
+    size_t gaps_before[GAP_REACH_COUNT];
     uint32_t cpu; /* where it last ran, or NO_ID */
     uint32_t last_stay;
     uint32_t pair;         /* that made it runnable, or NO_ID */
@@ -80,7 +88,7 @@ struct replay {
 
     VEC(struct open_cpu) cpus;
     VEC(struct open_thread) threads;
-    VEC(uint64_t) gap_starts; /* for each gap, the earliest start of it and those after it */
+    VEC(uint64_t) gap_starts[GAP_REACH_COUNT]; /* for each gap, the earliest start of it and those after it */
     struct id_map type_ids, thread_ids, level_ids, stay_ids, idle_ids, source_ids, numbered_sources, irq_ids;
     struct id_map wakeup_ids, preemption_ids, process_names;
     GString *scratch;
@@ -128,18 +136,18 @@ static inline void threads_see_name(struct schedule *schedule, uint32_t thread, 
 /* runs.c: who runs and who waits. */
 void runs_switch(struct schedule *schedule, const struct sched_event *event);
 void runs_wake(struct schedule *schedule, const struct sched_event *event, enum sched_kind kind);
-void runs_change_level(struct schedule *schedule, uint32_t cpu, uint64_t time_ns);
-void runs_lose(struct schedule *schedule, uint32_t cpu, uint64_t end_ns);
-void runs_end_state(struct schedule *schedule, uint32_t thread, enum thread_state next);
+void runs_change_level(struct schedule *schedule, uint32_t number, uint64_t time_ns);
+void runs_lose(struct schedule *schedule, uint32_t number, uint64_t end_ns, enum gap_reach reach);
+void runs_end_state(struct schedule *schedule, uint32_t index, enum thread_state next);
 void runs_finish(struct schedule *schedule);
 
 /* power.c: frequencies and idle states. */
 uint32_t power_level(struct schedule *schedule, uint32_t cpu, uint32_t khz);
-void power_set_frequency(struct schedule *schedule, uint32_t cpu, uint32_t khz, uint64_t time_ns);
-void power_set_cap(struct schedule *schedule, uint32_t cpu, uint32_t khz);
-void power_set_idle(struct schedule *schedule, uint32_t cpu, uint32_t state, uint64_t time_ns);
-void power_update_awake(struct schedule *schedule, uint32_t cpu, uint64_t time_ns);
-void power_lose(struct schedule *schedule, uint32_t cpu, uint64_t end_ns);
+void power_set_frequency(struct schedule *schedule, uint32_t number, uint32_t khz, uint64_t time_ns);
+void power_set_cap(struct schedule *schedule, uint32_t number, uint32_t khz);
+void power_set_idle(struct schedule *schedule, uint32_t number, uint32_t state, uint64_t time_ns);
+void power_update_awake(struct schedule *schedule, uint32_t number, uint64_t time_ns);
+void power_lose(struct schedule *schedule, uint32_t number, uint64_t end_ns);
 
 /* interrupts.c */
 void interrupts_enter(struct schedule *schedule, const struct sched_event *event, enum sched_kind kind);

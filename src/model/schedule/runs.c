@@ -81,7 +81,14 @@ static void add_latency(struct sched_thread *thread, uint64_t woken_ns, uint64_t
 /* Any gap may hide a wake-up, so a wait is known only up to the first gap after it began. */
 static uint64_t known_until(const struct replay *replay, const struct open_thread *open)
 {
-    return open->gaps_before == replay->gap_starts.count ? replay->now_ns : replay->gap_starts.items[open->gaps_before];
+    enum gap_reach reach = open->state == THREAD_RUNNABLE ? GAP_HIDES_RUNS : GAP_HIDES_WAKEUPS;
+    size_t gap = open->gaps_before[reach];
+    return gap == replay->gap_starts[reach].count ? replay->now_ns : replay->gap_starts[reach].items[gap];
+}
+
+static bool has_met_no_gap(const struct replay *replay, const struct open_thread *open)
+{
+    return open->gaps_before[GAP_HIDES_RUNS] == replay->gap_starts[GAP_HIDES_RUNS].count;
 }
 
 void runs_end_state(struct schedule *schedule, uint32_t index, enum thread_state next)
@@ -101,7 +108,7 @@ void runs_end_state(struct schedule *schedule, uint32_t index, enum thread_state
             if (open->pair != NO_ID)
                 (open->was_preempted ? &schedule->preemptions : &schedule->wakeups)->items[open->pair].wait_ns +=
                     length_ns;
-            if (next == THREAD_RUNNING && !open->was_preempted && open->gaps_before == replay->gap_starts.count &&
+            if (next == THREAD_RUNNING && !open->was_preempted && has_met_no_gap(replay, open) &&
                 replay_is_in_window(replay) && replay->cpus.items[open->cpu].is_taken)
                 add_latency(thread, open->since_ns, replay->now_ns - open->since_ns);
         }
@@ -110,7 +117,8 @@ void runs_end_state(struct schedule *schedule, uint32_t index, enum thread_state
     }
     open->state = next;
     open->since_ns = replay->now_ns;
-    open->gaps_before = replay->gap_starts.count;
+    for (size_t reach = 0; reach < GAP_REACH_COUNT; reach++)
+        open->gaps_before[reach] = replay->gap_starts[reach].count;
     open->pair = NO_ID;
     open->was_preempted = false;
 }
@@ -124,16 +132,19 @@ static uint32_t pair_of(sched_pairs *pairs, struct id_map *ids, struct sched_pai
 }
 
 /* The CPU's thread, and every thread's wait, is not known after `end_ns`. */
-void runs_lose(struct schedule *schedule, uint32_t number, uint64_t end_ns)
+void runs_lose(struct schedule *schedule, uint32_t number, uint64_t end_ns, enum gap_reach reach)
 {
     struct replay *replay = schedule->replay;
     uint32_t thread = replay->cpus.items[number].thread;
     end_run(schedule, number, end_ns);
     if (thread < IDLE_THREAD && replay->threads.items[thread].cpu == number)
         runs_end_state(schedule, thread, THREAD_UNKNOWN);
-    for (size_t i = replay->gap_starts.count; i-- > 0 && replay->gap_starts.items[i] > end_ns;)
-        replay->gap_starts.items[i] = end_ns;
-    vec_push(&replay->gap_starts, end_ns);
+    for (size_t kind = 0; kind <= reach; kind++) {
+        __auto_type starts = &replay->gap_starts[kind];
+        for (size_t i = starts->count; i-- > 0 && starts->items[i] > end_ns;)
+            starts->items[i] = end_ns;
+        vec_push(starts, end_ns);
+    }
 }
 
 /* Returns the thread that leaves the CPU, after ending its run. */
@@ -151,7 +162,7 @@ static uint32_t end_previous(struct schedule *schedule, const struct sched_event
     }
     if (thread != NO_ID) {
         replay->broken_switches++;
-        runs_lose(schedule, event->cpu, cpu->confirmed_ns);
+        runs_lose(schedule, event->cpu, cpu->confirmed_ns, GAP_HIDES_RUNS);
     }
     if (event->prev_tid <= 0)
         return NO_ID;
@@ -284,7 +295,7 @@ void runs_wake(struct schedule *schedule, const struct sched_event *event, enum 
         open->early_waking = kind == SCHED_EVENT_WAKING ? waking_pair(schedule, event, thread) : NO_ID;
         return;
     }
-    if (open->state == THREAD_RUNNABLE && open->gaps_before == replay->gap_starts.count)
+    if (open->state == THREAD_RUNNABLE && has_met_no_gap(replay, open))
         return;
     bool is_second_half = kind == SCHED_EVENT_WAKEUP && open->early_waking != NO_ID;
     uint32_t pair = is_second_half ? open->early_waking : waking_pair(schedule, event, thread);

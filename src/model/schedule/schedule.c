@@ -192,7 +192,7 @@ void schedule_lose(struct schedule *schedule, uint32_t cpu, uint64_t count)
     if (!take_cpu(schedule, cpu))
         return;
     uint64_t end_ns = schedule->replay->cpus.items[cpu].last_event_ns;
-    runs_lose(schedule, cpu, end_ns);
+    runs_lose(schedule, cpu, end_ns, GAP_HIDES_WAKEUPS);
     power_lose(schedule, cpu, end_ns);
 }
 
@@ -232,7 +232,7 @@ void schedule_set_partial(struct schedule *schedule)
 static void add_caveat(struct run *run, const char *id, uint64_t count, const char *what, const char *cause,
                        const char *cure)
 {
-    g_autofree char *message = g_strdup_printf("%" G_GUINT64_FORMAT " %s", count, what);
+    g_autofree char *message = g_strdup_printf("%s: %" G_GUINT64_FORMAT, what, count);
     if (count)
         run_add_caveat(run, (struct caveat){id, message, cause, cure});
 }
@@ -245,7 +245,8 @@ static void free_replay(struct replay *replay)
         vec_clear(&cpu->parts);
     vec_clear(&replay->cpus);
     vec_clear(&replay->threads);
-    vec_clear(&replay->gap_starts);
+    for (size_t reach = 0; reach < GAP_REACH_COUNT; reach++)
+        vec_clear(&replay->gap_starts[reach]);
     struct id_map *maps[] = {&replay->type_ids,       &replay->thread_ids,   &replay->level_ids,
                              &replay->stay_ids,       &replay->idle_ids,     &replay->source_ids,
                              &replay->irq_ids,        &replay->wakeup_ids,   &replay->numbered_sources,
@@ -272,15 +273,15 @@ void schedule_finish(struct schedule *schedule, uint64_t end_ns)
     schedule->length_ns = replay_length(replay, 0, replay->now_ns);
     run->duration_ns = MAX(run->duration_ns, replay->now_ns);
 
-    add_caveat(run, CAVEAT_DAMAGED_FILE, replay->stray_events, "events name a CPU that cannot exist, and are left out",
+    add_caveat(run, CAVEAT_DAMAGED_FILE, replay->stray_events, "Events left out for naming a CPU that cannot exist",
                "the file is damaged", "copy or record it again");
     add_caveat(run, CAVEAT_DAMAGED_FILE, replay->late_events,
-               "events are over 1 ms earlier than the one before them, so the times around them are wrong",
+               "Events over 1 ms out of order, around which times are wrong",
                "the file was edited or joined from several, or the CPUs' clocks differ",
                "sort its lines by time, or record with the trace clock set to boot or mono");
-    add_caveat(run, "broken_switches", replay->broken_switches,
-               "switches do not follow from the one before them, so the time between is unknown",
-               "events are missing, though the file does not say so", "record with a larger buffer, and no filter");
+    add_caveat(run, "broken_switches", replay->broken_switches, "Missing switches, around which the time is unknown",
+               "a thread left a CPU that it was not seen to enter",
+               "if there are many, record with a larger buffer and no filter");
     free_replay(g_steal_pointer(&schedule->replay));
 }
 
