@@ -41,9 +41,10 @@ static void add_run(struct reader *reader, enum side side, struct run *run, cons
 static char *kind_of_run(const struct run *run)
 {
     bool is_sampled = run_has_profile(run) && !profile_is_exact(&run->profile);
-    if (!is_sampled && !counters_find(&run->counters, SCOPE_COMMAND, COUNTER_WALL_TIME))
+    if (!is_sampled && !run->facts.has_exit_status && !run->schedule &&
+        !counters_find(&run->counters, SCOPE_COMMAND, COUNTER_WALL_TIME))
         return NULL;
-    GString *kind = g_string_new(NULL);
+    GString *kind = g_string_new(run->schedule ? "schedule" : run->timeline.zones.events ? "zones" : "");
     VEC_EACH(event, &run->profile.events)
         g_string_append_printf(kind, "%s\n", event->name);
     VEC_EACH(series, &run->counters.series)
@@ -61,12 +62,34 @@ static bool holds_repeats(struct reader *reader, GPtrArray *files)
     return kind && g_strcmp0(kind, last_kind) == 0;
 }
 
+/* Those of --keep, which may be folders themselves. */
+static GPtrArray *kept_runs(const char *folder)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    for (size_t number = 1;; number++) {
+        g_autofree char *path = g_strdup_printf("%s/" KEPT_RUN_NAME, folder, number);
+        if (!g_file_test(path, G_FILE_TEST_EXISTS))
+            return paths;
+        g_ptr_array_add(paths, g_steal_pointer(&path));
+    }
+}
+
+static GPtrArray *runs_at(struct reader *reader, const char *path)
+{
+    g_autoptr(GPtrArray) runs = kept_runs(path);
+    g_autoptr(GPtrArray) files = !runs->len && g_file_test(path, G_FILE_TEST_IS_DIR) ? folder_files(path, NULL) : NULL;
+    if (files && holds_repeats(reader, files))
+        return g_steal_pointer(&files);
+    if (!runs->len)
+        g_ptr_array_add(runs, g_strdup(path));
+    return g_steal_pointer(&runs);
+}
+
 static bool add_path(struct reader *reader, enum side side, const char *path, GError **error)
 {
-    g_autoptr(GPtrArray) files = g_file_test(path, G_FILE_TEST_IS_DIR) ? folder_files(path, NULL) : NULL;
-    bool has_repeats = files && holds_repeats(reader, files);
-    for (unsigned i = 0; i < (has_repeats ? files->len : 1); i++) {
-        const char *file = has_repeats ? files->pdata[i] : path;
+    g_autoptr(GPtrArray) runs = runs_at(reader, path);
+    for (unsigned i = 0; i < runs->len; i++) {
+        const char *file = runs->pdata[i];
         g_autoptr(recorded_run) run = read_run(reader, file, error);
         if (!run)
             return false;

@@ -149,8 +149,8 @@ static bool run_pair(struct session *session, enum side first, bool may_warm_up,
     const struct run_plan *plan = session->plan;
     g_auto(GStrv) paths = g_new0(char *, SIDE_COUNT + 1);
     EACH_SIDE(side)
-        paths[side] = g_strdup_printf("%s/%s/%04zu.data", plan->keep ? plan->keep : session->scratch, side_names[side],
-                                      session->pairs + 1);
+        paths[side] = g_strdup_printf("%s/%s/" KEPT_RUN_NAME, plan->keep ? plan->keep : session->scratch,
+                                      side_names[side], session->pairs + 1);
     bool is_good =
         measure(session, first, paths[first], error) && (stop_signal || measure(session, !first, paths[!first], error));
     bool counts = is_good && !stop_signal && !(may_warm_up && elapsed_ns(session) < plan->budget_ns / 10);

@@ -4,6 +4,8 @@
 #include "analysis/diff/diff.h"
 #include "cli/input.h"
 
+#define KEPT_RUN_NAME "run-%04zu.data" /* from 1, without gaps */
+
 struct run_plan {
     const char *commands[SIDE_COUNT]; /* as a shell would take them */
     const char *tool;                 /* a command of hotlens with its options; NULL for samples */

@@ -49,7 +49,8 @@ def test_lines_keep_their_numbers_when_only_the_flags_change():
 @needs_engine
 def test_counts_that_agree_need_no_more_runs():
     build("diff/stages.c")
-    document = diff("--run", "./stages 100 100", "./stages 100 110", "--with", "count")
+    document = diff("--run", "./stages 100 100", "./stages 100 110", "--with", "count", "--keep", "runs")
+    assert diff("runs/before", "runs/after")["tables"] == document["tables"]
     assert document["meta"]["runs_after"] == 2 and rows(document)["parse"]["verdict"] == "worse"
 
 

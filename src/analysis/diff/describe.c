@@ -71,7 +71,19 @@ static const char *row_title(struct comparison *comparison, struct document *doc
     if (measure->subject <= SUBJECT_METRIC)
         return strcmp(measure->event, COUNTER_WALL_TIME) == 0 ? "wall time" : measure->event;
     g_autofree char *name = text_shorten_name(row_name(comparison, row), NAME_WIDTH);
-    return document_text(document, "%s%s", name, measure->subject == SUBJECT_INCLUSIVE ? " with its calls" : "");
+    const char *extent = measure->subject == SUBJECT_INCLUSIVE    ? " with its calls"
+                         : strcmp(measure->event, "self_ns") == 0 ? " itself"
+                                                                  : "";
+    return document_text(document, "%s%s", name, extent);
+}
+
+/* A function or zone that calls nothing has two rows that say the same. */
+static bool is_first_mention(GHashTable *mentioned, const struct row *row)
+{
+    const struct row *earlier = g_hash_table_lookup(mentioned, row->name);
+    g_hash_table_insert(mentioned, (char *)row->name, (struct row *)row);
+    return !earlier || row->measure->subject <= SUBJECT_METRIC || earlier->module != row->module ||
+           estimated_change(&earlier->cost) != estimated_change(&row->cost);
 }
 
 static const char *change_text(struct document *document, const struct row *row)
@@ -120,10 +132,11 @@ static void add_verdict_lines(struct comparison *comparison, struct document *do
              (struct headline){"Verdict", document_text(document, "%s in total%s", verdict, totals->str)});
     for (enum change_verdict kind = CHANGE_WORSE; kind <= CHANGE_BETTER; kind++) {
         g_autoptr(GString) parts = g_string_new(NULL);
+        g_autoptr(GHashTable) mentioned = g_hash_table_new(NULL, NULL);
         size_t count = 0;
         VEC_EACH(row, &comparison->rows)
             if (row->verdict == kind && row->measure->is_main && row->measure->subject != SUBJECT_TOTAL &&
-                count++ < NAMED_CHANGES)
+                is_first_mention(mentioned, row) && count++ < NAMED_CHANGES)
                 g_string_append_printf(parts, "%s%s %s", parts->len ? ", " : "", row_title(comparison, document, row),
                                        row->is_present[AFTER] ? change_text(document, row) : "gone");
         if (count > NAMED_CHANGES)
@@ -134,22 +147,28 @@ static void add_verdict_lines(struct comparison *comparison, struct document *do
     }
 }
 
+static double mean_frames(const struct comparison *comparison, enum side side)
+{
+    double frames = 0;
+    VEC_EACH(figures, &comparison->sides[side].runs)
+        frames += figures->frames;
+    return frames / (double)side_run_count(comparison, side);
+}
+
 static void add_side(const struct comparison *comparison, struct document *document, enum side side)
 {
     static const char *const ids[][3] = {{"before", "runs_before", "frames_before"},
                                          {"after", "runs_after", "frames_after"}};
     const struct side_runs *own = &comparison->sides[side];
     size_t runs = own->runs.count > 1 ? own->runs.count : MAX(own->runs.items->repeats, 1);
-    double frames = 0;
-    VEC_EACH(figures, &own->runs)
-        frames += figures->frames;
+    double frames = round(mean_frames(comparison, side));
     document_add_fact(document, ids[side][0], text_value(own->label));
     document_add_fact(document, ids[side][1], COUNT_VALUE(runs));
     document_add_fact(document, ids[side][2], frames > 0 ? COUNT_VALUE((uint64_t)frames) : NULL_VALUE);
     g_autoptr(GString) line = g_string_new(NULL);
     g_string_printf(line, "%zu run%s", runs, runs > 1 ? "s" : "");
     if (frames > 0)
-        g_string_append_printf(line, ", %s frames", text_with_commas((uint64_t)frames).text);
+        g_string_append_printf(line, " of %s frames", text_with_commas((uint64_t)frames).text);
     g_string_append_printf(line, ": %s", own->label);
     if (own->command && !g_str_has_suffix(own->command, own->label))
         g_string_append_printf(line, " (%s)", own->command);
@@ -182,11 +201,14 @@ static void describe_noise(struct comparison *comparison, struct document *docum
 static void describe_gates(struct comparison *comparison, struct document *document)
 {
     const char *outcome = comparison->options->gates.count ? "passed" : NULL;
+    g_autoptr(GHashTable) mentioned = g_hash_table_new(NULL, NULL);
     VEC_EACH(row, &comparison->rows) {
         bool crosses = row_crosses_gate(row);
         if (!crosses && !row_may_cross_gate(row))
             continue;
         outcome = crosses || strcmp(outcome, "failed") == 0 ? "failed" : "undecided";
+        if (crosses && !is_first_mention(mentioned, row))
+            continue;
         document_add_finding(
             document, crosses ? "above_limit" : "limit_undecided", crosses ? SEVERITY_SEVERE : SEVERITY_WARNING,
             document_text(document, "%s is %s, %s the limit of %g%%", row_title(comparison, document, row),
@@ -219,6 +241,19 @@ static void describe_shift(struct comparison *comparison, struct document *docum
                              "these runs do not tell whether it got slower or the rest faster", "make more runs");
 }
 
+static void check_frames(const struct comparison *comparison, struct document *document)
+{
+    double frames[] = {mean_frames(comparison, BEFORE), mean_frames(comparison, AFTER)};
+    bool has_profile = false;
+    VEC_EACH(row, &comparison->rows)
+        has_profile |= row->measure->is_of_profile;
+    if (comparison->is_per_frame && has_profile && fabs(frames[AFTER] - frames[BEFORE]) > 0.1 * frames[BEFORE])
+        document_add_finding(document, "different_frames", SEVERITY_WARNING,
+                             "Samples and counters include the start, which weighs more on the side with fewer frames",
+                             document_text(document, "%.0f against %.0f frames a run", frames[BEFORE], frames[AFTER]),
+                             "make the runs long, or leave the start out with --time");
+}
+
 static void check_code(const struct comparison *comparison, struct document *document)
 {
     bool has_code = !comparison->options->report->function;
@@ -244,5 +279,6 @@ void describe_comparison(struct comparison *comparison, struct document *documen
         vec_push(&document->findings, *note);
     describe_noise(comparison, document);
     describe_shift(comparison, document);
+    check_frames(comparison, document);
     check_code(comparison, document);
 }

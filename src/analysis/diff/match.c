@@ -295,6 +295,9 @@ bool match_rows(struct comparison *comparison, GError **error)
     EACH_SIDE(side)
         VEC_EACH(figures, &comparison->sides[side].runs)
             comparison->is_per_frame &= figures->frames > 0;
+    /* The time of a frame stands for the wall time, and leaves out the start. */
+    for (uint32_t id = 0; id < comparison->measures.count && comparison->is_per_frame; id++)
+        is_compared[id] &= strcmp(comparison->measures.items[id].event, COUNTER_WALL_TIME) != 0;
     find_renames(&matcher);
     find_stripped_modules(&matcher);
     for (uint32_t id = 0; id < comparison->measures.count; id++)

@@ -167,7 +167,7 @@ static int compare_rows(const void *left, const void *right)
     if (a->measure != b->measure)
         return a->measure->is_main != b->measure->is_main ? COMPARE(b->measure->is_main, a->measure->is_main)
                                                           : COMPARE(a->measure, b->measure);
-    int order = COMPARE(row_is_changed(b), row_is_changed(a));
+    int order = COMPARE(direction_name(b) != NULL, direction_name(a) != NULL);
     order = order ? order : COMPARE(b->gate != NULL, a->gate != NULL);
     order = order ? order : COMPARE(fabs(estimated_change(&b->cost)), fabs(estimated_change(&a->cost)));
     order = order ? order : COMPARE(b->cost.typical[AFTER], a->cost.typical[AFTER]);
@@ -195,8 +195,8 @@ static bool is_worth_reading(const struct diff_options *options, const struct ro
         return direction_name(row) && fabs(estimated_change(cost)) >= BRIEF_LEAST_SHARE;
     bool is_beside = !measure->is_main && !measure->is_level && measure->subject < SUBJECT_LINE;
     if (is_beside)
-        return row_is_changed(row) && share * fabs(estimated_change(cost)) / size >= BRIEF_LEAST_SHARE * row->has_share;
-    if (row_is_changed(row) || measure->subject == SUBJECT_METRIC)
+        return direction_name(row) && share * fabs(estimated_change(cost)) / size >= BRIEF_LEAST_SHARE * row->has_share;
+    if (direction_name(row) || measure->subject == SUBJECT_METRIC)
         return true;
     /* An interval that is much wider than the cost says nothing. */
     return cost->low < cost->high && cost->high - cost->low < 2 * size && share >= BRIEF_LEAST_SHARE &&
