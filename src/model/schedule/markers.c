@@ -35,8 +35,10 @@ static bool parse_marker(char *text, struct marker *marker)
     if (!text[0] || !strchr("BECSF", text[0]) || (text[1] != '|' && (text[1] || text[0] != 'E')))
         return false;
     char *rest = text + 1;
-    if (*rest)
-        marker->pid = (int32_t)MIN(g_ascii_strtoull(rest + 1, &rest, 10), INT32_MAX);
+    if (*rest) {
+        uint64_t pid = g_ascii_strtoull(rest + 1, &rest, 10);
+        marker->pid = (int32_t)MIN(pid, INT32_MAX);
+    }
     if (marker->kind == 'E' || *rest != '|')
         return marker->kind == 'E';
     marker->name = rest + 1;
