@@ -9,6 +9,7 @@ enum {
     HEADER_HEIGHT = 52,
     MARGIN = 10,
     LABEL_LENGTH = 150,
+    NAME_LENGTH = 200, /* of a tooltip; templates would make up most of the file */
 };
 
 static const double NARROW_PERCENT = 1.5; /* too little for a label */
@@ -61,15 +62,17 @@ static void put_frame(const struct frame_box *box, FILE *out)
 {
     double scale = box->total ? 100 / (double)box->total : 0;
     double width = box->total ? (double)box->cost.number * scale : 100;
-    g_autofree char *name = escaped(box->name);
+    g_autofree char *share = escaped(text_percent(width / 100).text);
+    g_autofree char *fitted = text_shorten_name(box->name, NAME_LENGTH);
+    g_autofree char *name = escaped(fitted);
     g_autofree char *shortened = text_shorten_name(box->name, CLAMP((size_t)(2 * width), 32, LABEL_LENGTH));
     g_autofree char *label = escaped(shortened);
     fprintf(out,
-            "<svg x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\" data-name=\"%s\"%s><title>%s (%s, %s)</title>"
+            "<svg x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\"%s><title>%s (%s, %s)</title>"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#%06x\"/><text x=\"4\" y=\"12\">%s</text></svg>\n",
-            (double)box->offset * scale, box->y, width, ROW_HEIGHT - 1, name,
-            width < NARROW_PERCENT ? " class=\"narrow\"" : "", name, value_readable(box->cost).text,
-            text_percent(width / 100).text, colour_of(box->name, box->layer), label);
+            (double)box->offset * scale, box->y, width, ROW_HEIGHT - 1,
+            width < NARROW_PERCENT ? " class=\"narrow\"" : "", name, value_readable(box->cost).text, share,
+            colour_of(box->name, box->layer), label);
 }
 
 static void put_heading(const struct table *trees, const char *title, size_t height, FILE *out)

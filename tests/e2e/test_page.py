@@ -95,7 +95,7 @@ def frames_of(*arguments):
     picture = ElementTree.fromstring(hotlens("export", *arguments, "--to", "svg").stdout)
     boxes = picture.find(f"{SVG}svg").findall(f"{SVG}svg")
     levels = sorted({int(box.get("y")) for box in boxes}, reverse=True)
-    return [(box.get("data-name"), levels.index(int(box.get("y"))), float(box.get("x")[:-1]),
+    return [(box[0].text.rsplit(" (", 1)[0], levels.index(int(box.get("y"))), float(box.get("x")[:-1]),
              float(box.get("width")[:-1])) for box in boxes]
 
 
@@ -118,6 +118,14 @@ def test_names_stay_text_in_the_svg():
     names = {frame[0] for frame in frames_of(page_inputs.hostile()[1])}
     assert names == {"all", "main", "</script><img src=x onerror=alert(1)>", "operator<<", "计算热点", r"bad\xff\xfe",
                      "=SUM(A1:A9)", 'a,"b";c', r"\x1b[31mred", "]]><!--&amp;", r"\xef\xbf\xbf"}
+
+
+def test_an_svg_has_a_limit_and_tiny_shares_are_no_markup():
+    file = page_inputs.deep()[1]
+    frames = frames_of(file)
+    assert 100 < len(frames) <= 10_001
+    file = page_inputs.random_stacks("many.data", ["main", "a", "b", "c"], seed=1, samples=4000, depth=6)
+    assert min(frame[3] for frame in frames_of(file)) < 0.05
 
 
 def test_an_svg_needs_samples():

@@ -2,7 +2,7 @@
 
 const frames = [...document.querySelectorAll<SVGSVGElement>("#frames > svg")].map((element) => ({
   element,
-  name: element.dataset.name ?? "",
+  name: element.firstChild?.textContent?.replace(/ \([^(]*$/, "") ?? "",
   left: Number.parseFloat(element.getAttribute("x") ?? ""),
   width: Number.parseFloat(element.getAttribute("width") ?? ""),
 }));

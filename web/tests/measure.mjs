@@ -17,6 +17,7 @@ const result = await page.evaluate(async () => {
   if (document.querySelector("main").dataset.view !== "timeline") return { seconds, notes };
 
   const rates = [];
+  const spans = new Set();
   for (let burst = 0; burst < 12; burst++) {
     const start = await frame();
     let end = start;
@@ -25,9 +26,11 @@ const result = await page.evaluate(async () => {
       document.querySelector("canvas").dispatchEvent(new WheelEvent("wheel", turn));
       end = await frame();
     }
+    spans.add(document.querySelector("output").textContent);
     rates.push(20_000 / (end - start));
   }
-  return { seconds, notes, rates };
+  if (spans.size < 6) throw new Error("the timeline did not zoom");
+  return { seconds, notes, rates, spans: [...spans] };
 });
 console.log(JSON.stringify(result));
 await browser.close();

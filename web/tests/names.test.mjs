@@ -58,7 +58,11 @@ test("the SVG keeps names as text, zooms and searches", async () => {
   const row = tablesOf("hostile", "report", "<b>.data").functions.find((each) => each.function === "operator<<");
   await visit("hostile.svg", "", async (page) => {
     assert.equal(await page.locator("img, parsererror").count(), 0);
-    assertHasNames(await page.locator("#frames > svg").evaluateAll((all) => all.map((frame) => frame.dataset.name)));
+    assertHasNames(
+      await page
+        .locator("#frames > svg")
+        .evaluateAll((all) => all.map((frame) => frame.firstChild.textContent.replace(/ \([^(]*$/, ""))),
+    );
     page.once("dialog", (dialog) => dialog.accept("operator"));
     await page.locator("#search").click();
     assert.equal(await page.locator("#search").textContent(), `${percent(row.inclusive_share)} matched`);

@@ -7,7 +7,8 @@ export const NAMES_WIDTH = 190;
 export const RULER_HEIGHT = 26;
 export const HEADING_HEIGHT = 24;
 export const TRACK_PADDING = 2;
-const LEAST_OPACITY = 0.45;
+/** A lone slice must be seen however short it is, but a mist of them must not look like a full lane. */
+const LEAST_OPACITY = { few: 0.45, many: 0.2 };
 
 /** A group's heading, or a track. */
 export interface Band {
@@ -161,7 +162,8 @@ export class Painter {
       pixels[4 * x] = colour[0];
       pixels[4 * x + 1] = colour[1];
       pixels[4 * x + 2] = colour[2];
-      pixels[4 * x + 3] = strength * (LEAST_OPACITY + (1 - LEAST_OPACITY) * fullness);
+      const least = end - first > 3 ? LEAST_OPACITY.many : LEAST_OPACITY.few;
+      pixels[4 * x + 3] = strength * (least + (1 - least) * fullness);
     });
   }
 
