@@ -195,7 +195,7 @@ static bool advance(struct event_stream *base)
     event.time_ns = base->time_ns;
     event.cpu = stream->source->cpu;
     if (!ftrace_record_decode(set->formats, stream->record.next, stream->record.remaining, &event)) {
-        note_gap(stream, stream->record.next, "a record fits none of the file's event formats");
+        note_gap(stream, stream->record.next, "a record does not fit its format");
     } else if (!set->has_instances || !is_repeated(stream, &event)) {
         if (G_UNLIKELY(stream->has_gap))
             report_gap(stream);

@@ -71,6 +71,7 @@ struct event_format {
 struct ftrace_formats {
     struct schedule *schedule;
     VEC(struct event_format *) by_id;
+    struct event_format undescribed; /* hitrace leaves out the formats of some events that it records */
     struct id_map string_ids; /* by address */
     VEC(struct text_span) strings;
     GString *marker;
@@ -80,6 +81,7 @@ struct ftrace_formats *ftrace_formats_new(struct schedule *schedule)
 {
     struct ftrace_formats *formats = g_new0(struct ftrace_formats, 1);
     formats->schedule = schedule;
+    formats->undescribed.text = cursor_over("name: other", strlen("name: other"));
     formats->marker = g_string_new(NULL);
     return formats;
 }
@@ -310,10 +312,11 @@ static void finish_marker(struct ftrace_formats *formats, const struct event_for
 
 bool ftrace_record_decode(struct ftrace_formats *formats, const uint8_t *record, size_t size, struct sched_event *event)
 {
-    size_t id = size >= COMMON_SIZE ? load_u16(record) : SIZE_MAX;
-    struct event_format *format = id < formats->by_id.count ? formats->by_id.items[id] : NULL;
-    if (!format)
+    if (size < COMMON_SIZE)
         return false;
+    size_t id = load_u16(record);
+    struct event_format *format = id < formats->by_id.count ? formats->by_id.items[id] : NULL;
+    format = format ? format : &formats->undescribed;
     if (G_UNLIKELY(!format->is_parsed))
         parse_format(formats, format);
     if (size < format->least_size)

@@ -40,7 +40,7 @@ void ftrace_formats_add_tracing_data(struct ftrace_formats *formats, struct curs
                                      struct tracing_header *header);
 
 /* Sets all of `event` but its time and CPU; `current_pid` becomes NO_TASK. Its names last until the next call, if the
- * record does. False if the record has no format or is too short for it. */
+ * record does. False if the record does not fit its format; one with no format has the type "other". */
 bool ftrace_record_decode(struct ftrace_formats *formats, const uint8_t *record, size_t size,
                           struct sched_event *event);
 
