@@ -90,7 +90,7 @@ def edge_runs(switches, start, end):
 
 
 def surfaceflinger_events():
-    lines = re.findall(r"\[(\d+)\] .... (\d+)\.(\d+): (?:sched_switch.*next_pid=(\d+))?",
+    lines = re.findall(r"\[(\d+)\] .... +(\d+)\.(\d+): (?:sched_switch.*next_pid=(\d+))?",
                        (SCHED / "android_8cpu_surfaceflinger.html").read_text())
     return [(int(whole + part) * 1000, int(cpu), int(tid) if tid else None) for cpu, whole, part, tid in lines]
 
@@ -149,8 +149,8 @@ def test_lost_events_end_the_open_run(form):
 
 
 @pytest.mark.parametrize("marker, lost", [
-    ("CPU:0 [LOST 7 EVENTS]", 7), ("CPU:0 [LOST EVENTS]", 0), ("CPU:0 [7 EVENTS DROPPED]", 7),
-    ("own: CPU:0 [EVENTS DROPPED]", 0), ("##### CPU 0 buffer started ####", 0), ("# tracer: nop", 0),
+    ("CPU:0 [LOST 7 EVENTS]", 7), ("CPU:0 [LOST EVENTS]", None), ("CPU:0 [7 EVENTS DROPPED]", 7),
+    ("own: CPU:0 [EVENTS DROPPED]", None), ("##### CPU 0 buffer started ####", None), ("# tracer: nop", None),
     ("  plain 16 [000]  5000.000002: PERF_RECORD_LOST lost 7", 7)])
 def test_each_sign_of_loss_in_text(marker, lost):
     before = [switch(START, 0, 0, 0, 11), switch(START + 1000, 0, 11, 1, 16)]
@@ -193,10 +193,12 @@ def test_what_trace_cmd_makes_of_a_file():
         assert (run_times(document), faults(document)) == (tracefiles.run_times(events), {"lost_events"})
 
 
-def test_instances_are_merged_and_no_event_is_taken_twice():
+@pytest.mark.parametrize("as_text", [False, pytest.param(True, marks=needs_trace_cmd)])
+def test_instances_are_merged_and_no_event_is_taken_twice(as_text):
     power = [event for event in EVENTS if not event.name.startswith("sched")]
     rest = [event for event in EVENTS if not event.name.startswith("cpu") and event.name != "print"]
-    document = read(tracefiles.trace_dat(power, rest))
+    Path("trace.dat").write_bytes(tracefiles.trace_dat(power, rest))
+    document = read(run("trace-cmd", "report", "-R").stdout.encode() if as_text else "trace.dat")
     assert counts(document) == Counter(event.name for event in EVENTS)
     assert run_times(document) == tracefiles.run_times(EVENTS) and "repeated_events" in findings(document)
 

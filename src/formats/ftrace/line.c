@@ -119,10 +119,6 @@ static inline bool decode_task(struct scan task, struct sched_event *event)
         event->current_pid = take_last_id(&task);
     if (!is_ftraces)
         drop_last_blanks(&task);
-    /* trace-cmd puts an instance's name before the padded one. */
-    const char *colon = task.end - task.next > COMM_WIDTH + 2 ? task.end - COMM_WIDTH - 2 : NULL;
-    if (colon && colon[0] == ':' && colon[1] == ' ')
-        task.next = colon + 2;
     scan_blanks(&task);
     if (scan_text(&task, ":-1 ")) { /* perf's word for a thread that has exited */
         event->current_tid = event->current_pid = NO_TASK;
@@ -136,6 +132,21 @@ static inline bool decode_task(struct scan task, struct sched_event *event)
 bool trace_line_is_perfs(const struct trace_line *line)
 {
     return !decode_task(line->task, &(struct sched_event){0});
+}
+
+struct text_span trace_line_take_instance(struct trace_line *line)
+{
+    struct scan task = line->task;
+    scan_blanks(&task);
+    struct text_span word = scan_word(&task);
+    if (!word.length || word.text[word.length - 1] != ':')
+        return (struct text_span){0};
+    /* A thread's name may have such a word too, but what follows an instance's is padded to full width. */
+    const char *dash = memrchr(task.next, '-', (size_t)(task.end - task.next));
+    if (!dash || dash - task.next <= COMM_WIDTH)
+        return (struct text_span){0};
+    line->task = task;
+    return word;
 }
 
 struct text_span trace_line_take_name(struct trace_line *line)

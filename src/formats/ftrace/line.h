@@ -17,6 +17,9 @@ bool trace_line_split(struct scan text, struct trace_line *line); /* false if it
 
 bool trace_line_is_perfs(const struct trace_line *line);
 
+/* Takes the name that trace-cmd puts before the task, unless the event is of the top instance. */
+struct text_span trace_line_take_instance(struct trace_line *line);
+
 /* Takes the event's name from the rest. It is empty in a line such as the function tracer's. */
 struct text_span trace_line_take_name(struct trace_line *line);
 

@@ -17,8 +17,7 @@ enum {
 
 struct page_reader {
     struct page_set *set;
-    struct id_map owners; /* the instance whose events of a type and CPU are taken */
-    uint64_t counted_lost, repeated_events;
+    uint64_t counted_lost;
 };
 
 struct page_stream {
@@ -173,18 +172,11 @@ static inline bool find_record(struct page_stream *stream)
     }
 }
 
-/* An event that is enabled in two instances is in both. Only markers are written to one of them. */
 static bool is_repeated(struct page_stream *stream, const struct sched_event *event)
 {
-    struct page_reader *reader = stream->reader;
-    enum sched_kind kind = schedule_type_kind(reader->set->reading->schedule, event->type);
-    if (kind == SCHED_EVENT_MARKER || kind == SCHED_EVENT_OTHER)
-        return false;
-    uint32_t instance = stream->source->instance;
-    bool is_own = id_map_intern(&reader->owners, event->type, event->cpu, instance) == instance;
-    stream->owns_events |= is_own;
-    reader->repeated_events += !is_own;
-    return !is_own;
+    enum ownership ownership = trace_claim_event(stream->reader->set->reading, event, stream->source->instance);
+    stream->owns_events |= ownership == OWNED;
+    return ownership == OWNED_BY_ANOTHER;
 }
 
 static bool advance(struct event_stream *base)
@@ -218,13 +210,8 @@ void page_set_feed(struct page_set *set)
             merge_add(&merge, &streams[i].stream);
     }
     merge_finish(&merge);
-    id_map_clear(&reader.owners);
     if (set->lost_events > reader.counted_lost)
         schedule_count_lost(set->reading->schedule, set->lost_events - reader.counted_lost);
-    if (reader.repeated_events)
-        run_add_caveat(set->reading->run,
-                       (struct caveat){"repeated_events", "Some kinds of event were taken from only one trace instance",
-                                       "several instances recorded them on the same CPU", NULL});
 }
 
 void page_set_clear(struct page_set *set)

@@ -29,6 +29,11 @@ bool trace_end(struct trace_reading *reading, GError **error)
     schedule_finish(reading->schedule, 0);
     if (!reading->run->facts.file)
         run_set_facts(reading->run, &(struct run_facts){.file = reading->input->name});
+    id_map_clear(&reading->owners);
+    if (reading->has_repeats)
+        run_add_caveat(reading->run,
+                       (struct caveat){"repeated_events", "Some kinds of event were taken from only one trace instance",
+                                       "several instances recorded them on the same CPU", NULL});
     g_autofree char *fault = g_steal_pointer(&reading->first_fault);
     if (!fault)
         return true;
@@ -73,6 +78,17 @@ void trace_list_cpus(struct trace_reading *reading, uint64_t count)
 {
     for (uint32_t cpu = 0; count <= MOST_CPUS && cpu < count; cpu++)
         schedule_describe_cpu(reading->schedule, cpu, 0, 0);
+}
+
+enum ownership trace_claim_event(struct trace_reading *reading, const struct sched_event *event, uint32_t instance)
+{
+    enum sched_kind kind = schedule_type_kind(reading->schedule, event->type);
+    if (kind == SCHED_EVENT_MARKER || kind == SCHED_EVENT_OTHER)
+        return NEEDS_NO_OWNER;
+    if (id_map_intern(&reading->owners, event->type, event->cpu, instance) == instance)
+        return OWNED;
+    reading->has_repeats = true;
+    return OWNED_BY_ANOTHER;
 }
 
 void trace_give_back(struct trace_reading *reading)

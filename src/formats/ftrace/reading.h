@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "base/id_map.h"
 #include "formats/read.h"
 #include "model/sched_feed.h"
 
@@ -14,7 +15,8 @@ struct trace_reading {
     bool is_mapped;
     unsigned passes; /* that the reader makes over them */
     uint64_t passed, next_give_back;
-    bool has_events;
+    bool has_events, has_repeats;
+    struct id_map owners; /* the instance whose events of a type and CPU are taken */
     char *first_fault;
     uint64_t fault_count;
 };
@@ -52,6 +54,15 @@ void trace_note_damage(struct trace_reading *reading, const void *place, const c
 void trace_note_ticks(struct trace_reading *reading);
 
 void trace_list_cpus(struct trace_reading *reading, uint64_t count);
+
+enum ownership {
+    OWNED,
+    OWNED_BY_ANOTHER,
+    NEEDS_NO_OWNER,
+};
+
+/* An event that is enabled in two tracefs instances is in both, so the first to have its type on a CPU owns them. */
+enum ownership trace_claim_event(struct trace_reading *reading, const struct sched_event *event, uint32_t instance);
 
 void trace_give_back(struct trace_reading *reading);
 

@@ -10,6 +10,7 @@ enum {
     COMMON_FLAGS_OFFSET = 2,
     COMMON_TID_OFFSET = 4,
     LONGEST_FORMAT_LINE = 256,
+    STATE_PARKED = 0x40, /* from Linux 4.14; dead before */
 };
 
 enum placement {
@@ -64,6 +65,7 @@ struct event_format {
     enum sched_kind kind;
     uint32_t type;
     size_t least_size;
+    bool knows_parked;
     struct field fields[ROLE_COUNT];
     struct field marker_phase; /* of a driver's marker, which comes in parts: its letter, or whether it begins */
 };
@@ -72,7 +74,7 @@ struct ftrace_formats {
     struct schedule *schedule;
     VEC(struct event_format *) by_id;
     struct event_format undescribed; /* hitrace leaves out the formats of some events that it records */
-    struct id_map string_ids; /* by address */
+    struct id_map string_ids;        /* by address */
     VEC(struct text_span) strings;
     GString *marker;
 };
@@ -244,6 +246,7 @@ static void parse_format(struct ftrace_formats *formats, struct event_format *fo
     format->type = schedule_event_type(formats->schedule, (struct text_span){name, strlen(name)});
     format->kind = schedule_type_kind(formats->schedule, format->type);
     format->least_size = COMMON_SIZE;
+    format->knows_parked = memmem(format->text.next, format->text.remaining, "40, \"P\"", strlen("40, \"P\""));
     for (enum role role = 0; role < ROLE_COUNT; role++) {
         const char *names = field_names[format->kind][role];
         format->fields[role] = find_field(format->text, names);
@@ -294,6 +297,12 @@ static inline struct text_span load_text(const struct ftrace_formats *formats, s
     return (struct text_span){text, strnlen(text, most ? MIN(most, size - offset) : size - offset)};
 }
 
+static inline enum thread_state load_state(const struct event_format *format, const uint8_t *record)
+{
+    uint64_t bits = load_number(format->fields[PREV_STATE], record);
+    return bits == STATE_PARKED && format->knows_parked ? THREAD_SLEEPING : thread_state_of_bits(bits);
+}
+
 static void finish_marker(struct ftrace_formats *formats, const struct event_format *format, const uint8_t *record,
                           struct sched_event *event)
 {
@@ -331,9 +340,7 @@ bool ftrace_record_decode(struct ftrace_formats *formats, const uint8_t *record,
     event->name = load_text(formats, fields[NAME], record, size);
     event->prev_tid = (int32_t)load_number(fields[PREV_TID], record);
     event->prev_name = load_text(formats, fields[PREV_NAME], record, size);
-    event->prev_state = format->kind == SCHED_EVENT_SWITCH
-                            ? thread_state_of_bits(load_number(fields[PREV_STATE], record))
-                            : THREAD_UNKNOWN;
+    event->prev_state = format->kind == SCHED_EVENT_SWITCH ? load_state(format, record) : THREAD_UNKNOWN;
     event->target_cpu = (uint32_t)load_number(fields[TARGET_CPU], record);
     event->value = load_number(fields[VALUE], record);
     if (format->kind == SCHED_EVENT_MARKER)

@@ -1,5 +1,6 @@
 #include "formats/ftrace/text.h"
 
+#include "base/string_pool.h"
 #include "formats/ftrace/line.h"
 #include "formats/ftrace/merge.h"
 
@@ -28,7 +29,8 @@ struct text_reader {
     struct text_form form;
     VEC(struct sorted_run) runs;
     uint32_t cpu_count;
-    bool has_all_types, is_in_ticks;
+    bool has_all_types, is_in_ticks, is_trace_cmds;
+    struct string_pool instances;
     struct cached_type types[1 << TYPE_CACHE_BITS];
 };
 
@@ -169,6 +171,7 @@ static void read_other_line(struct run_stream *run, struct scan line)
         read_comment(run, line);
     } else if (scan_text(&line, "cpus=") && scan_number(&line, &count)) {
         trace_list_cpus(reader->reading, count);
+        reader->is_trace_cmds = true;
     } else if (!read_loss(reader->reading, line) && run->has_begun) {
         bool is_damaged = memchr(line.next, '\0', (size_t)(line.end - line.next));
         bool has_fields = memchr(line.next, '=', (size_t)(line.end - line.next)) && !scan_text(&line, "=>");
@@ -204,6 +207,13 @@ static const struct cached_type *find_type(struct text_reader *reader, struct te
     return cached;
 }
 
+static uint32_t take_instance(struct text_reader *reader, struct trace_line *line)
+{
+    struct text_span name = trace_line_take_instance(line);
+    g_autofree char *copy = name.length ? g_strndup(name.text, name.length) : NULL;
+    return copy ? string_pool_id(&reader->instances, copy) + 1 : 0;
+}
+
 static void deliver(struct text_reader *reader, struct trace_line *line)
 {
     struct text_span name = trace_line_take_name(line);
@@ -221,8 +231,10 @@ static void deliver(struct text_reader *reader, struct trace_line *line)
     struct sched_event event = {.type = type->type};
     if (line->cpu < MOST_CPUS)
         reader->cpu_count = MAX(reader->cpu_count, line->cpu + 1);
+    uint32_t instance = reader->is_trace_cmds ? take_instance(reader, line) : 0;
     if (trace_line_decode(line, type->kind, &event)) {
-        trace_add(reader->reading, &event);
+        if (!reader->is_trace_cmds || trace_claim_event(reader->reading, &event, instance) != OWNED_BY_ANOTHER)
+            trace_add(reader->reading, &event);
         return;
     }
     note_bad_line(reader, line->task.next, "an event's fields cannot be read");
@@ -278,6 +290,7 @@ void ftrace_text_feed(struct trace_reading *reading, const struct scan *blocks, 
     }
     merge_finish(&merge);
     vec_clear(&reader->runs);
+    string_pool_clear(&reader->instances);
 }
 
 struct text_form ftrace_text_open(struct trace_reading *reading, struct text_lines *lines)
