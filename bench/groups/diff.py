@@ -44,8 +44,8 @@ def names_slowdown() -> bool:
 
 
 def names_instruction() -> bool:
-    for name, flags in ("aa", []), ("ab", ["-DONE_MORE"]):
-        output_of(["gcc", "-O2", "-g", *flags, SUBJECTS / "edited.c", "-o", name])
+    for name, flag in ("aa", "-UONE_MORE"), ("ab", "-DONE_MORE"):
+        output_of(["gcc", "-O2", "-g", flag, SUBJECTS / "edited.c", "-o", name])
         output_of([HOTLENS, "count", "-q", "-o", f"{name}.out", "--", f"./{name}"])
     rows = changes("aa.out", "ab.out")
     return [(row["name"], row["change"]) for row in rows if row["verdict"] == "worse"] == [("total", 1), ("finish", 1)]
@@ -65,7 +65,7 @@ def rows() -> Iterator[Row]:
     found = sum(names_slowdown() for _ in range(SLOWDOWNS))
     yield Row("`diff --run`: a function with 30% of the time is 10% slower, and it alone is named",
               f"{found} of {SLOWDOWNS}", target="at least 18", met=found >= 18)
-    is_named = names_instruction()
-    yield Row("`diff` of counts: one more instruction is named", "yes" if is_named else "no", target="yes", met=is_named)
+    named = names_instruction()
+    yield Row("`diff` of counts: one more instruction is named", "yes" if named else "no", target="yes", met=named)
     yield speed("g++ without stacks, over a million samples each", workloads.flat_recording())
     yield speed("g++ with 32 KB stacks", workloads.dwarf_recording("g++", workloads.COMPILE))

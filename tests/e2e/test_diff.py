@@ -88,7 +88,8 @@ def test_code_without_names_is_not_said_to_vanish():
 
 
 def test_a_function_is_not_blamed_for_a_larger_share(library):
-    document = diff(samples("a", library, {"scan": 900, "parse": 100}), samples("b", library, {"scan": 100, "parse": 100}))
+    document = diff(samples("a", library, {"scan": 900, "parse": 100}),
+                    samples("b", library, {"scan": 100, "parse": 100}))
     parse = rows(document)["parse"]
     assert claims(document) == {"scan": "better"}
     assert (parse["share_before"], parse["share_after"], parse["change"]) == (0.1, 0.5, 0) and parse["share_low"] > 0
@@ -166,7 +167,8 @@ def test_memory_samples_compare_misses_and_latency(library):
     document = diff("a", "b")
     parse = rows(document, event="llc_misses")["parse"]
     assert (parse["after"] / parse["before"], parse["verdict"]) == (20, "worse")
-    assert [rows(document, "metric")["mean_latency"][key] for key in ("before", "after", "verdict")] == [14, 90, "worse"]
+    latency = rows(document, "metric")["mean_latency"]
+    assert [latency[key] for key in ("before", "after", "verdict")] == [14, 90, "worse"]
 
 
 def test_call_paths_and_inclusive_cost(library):

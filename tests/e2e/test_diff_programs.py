@@ -76,7 +76,8 @@ def test_runs_take_turns_in_both_orders_and_keep_the_output_clean():
 
 
 @pytest.mark.parametrize("command, words", [("echo broken >&2; exit 4", "status 4"), ("./absent", "cannot run"),
-                                            ("kill -9 $$", "status 137"), ("echo >>n; test $(wc -l <n) -lt 4", "status 1")])
+                                            ("kill -9 $$", "status 137"),
+                                            ("echo >>n; test $(wc -l <n) -lt 4", "status 1")])
 def test_a_failing_command_is_no_speed_up(command, words):
     Path("tmp").mkdir()
     result = hotlens("diff", "--run", "true", command, status=1, env={**os.environ, "TMPDIR": "tmp"})
