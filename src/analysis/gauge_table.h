@@ -4,3 +4,6 @@
 #include "analysis/view.h"
 
 extern const struct table_kind gauges_table;
+
+/* Whether an overview has room for them: those of a whole machine's markers are too many. */
+bool gauges_were_recorded(const struct view *view);

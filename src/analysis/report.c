@@ -27,6 +27,7 @@
 #include "analysis/task_tables.h"
 #include "analysis/tree_tables.h"
 #include "analysis/trust.h"
+#include "analysis/zones/tables.h"
 #include "base/error.h"
 #include "model/exact_counts.h"
 
@@ -47,6 +48,12 @@ static const struct table_entry {
     bool (*is_of_interest)(const struct view *view); /* to a reader who names no table; NULL if it always is */
 } entries[] = {
     {&events_table, SIZE_MAX, 0, .needs_several_rows = true, .is_of_interest = events_are_sampled},
+    {&frames_table, 4, 4, .asked_rows = ASKED_ROWS},
+    {&zones_table, 15, 12, .asked_rows = ASKED_ROWS},
+    {&zone_tree_table, 20, 14, .asked_rows = 2 * ASKED_ROWS, .is_of_interest = zones_are_nested},
+    {&zone_functions_table, 12, 8, .asked_rows = ASKED_ROWS},
+    {&worst_frames_table, 5, 3, .asked_rows = ASKED_ROWS},
+    {&zone_values_table, 10, 6, .asked_rows = ASKED_ROWS},
     {&memory_levels_table, SIZE_MAX, .screen_rows = SIZE_MAX},
     {&memory_caches_table, .brief_rows = SIZE_MAX},
     {&memory_functions_table, 10, .screen_rows = 5},
@@ -107,13 +114,14 @@ static const struct table_entry {
     {&region_counters_table, .brief_rows = SIZE_MAX},
     {.kind = &cores_table},
     {&core_counters_table, .is_too_large_unasked = true},
-    {.kind = &gauges_table},
+    {&gauges_table, 24, 8, .is_of_interest = gauges_were_recorded},
 };
 
 /* Each adds the facts, headlines and findings that the files allow, in this order. */
 static void (*const examiners[])(struct view *view) = {
-    summary_describe_run, exact_describe_counts, trust_examine,  memory_examine, causes_examine, branches_examine,
-    regions_examine,      diagnosis_examine,     sched_describe, sched_examine,  off_cpu_examine};
+    summary_describe_run, exact_describe_counts, trust_examine,     memory_examine, causes_examine,
+    branches_examine,     regions_examine,       diagnosis_examine, sched_describe, sched_examine,
+    off_cpu_examine,      zones_examine,         frames_examine};
 
 enum {
     ENTRY_COUNT = G_N_ELEMENTS(entries)
@@ -298,8 +306,11 @@ static const struct table_kind *main_table(const struct run *run)
         return &regions_table;
     if (run_has_only_counters(run))
         return run->counters.totals.count ? &counters_table : &topdown_table;
-    return !run_has_profile(run) && schedule_has(run->schedule, SCHED_EVENT_SWITCH) ? &sched_threads_table
-                                                                                    : &functions_table;
+    if (run_has_zones(run) && !zones_are_markers(run))
+        return &zones_table;
+    if (run_has_profile(run))
+        return &functions_table;
+    return schedule_has(run->schedule, SCHED_EVENT_SWITCH) ? &sched_threads_table : &gauges_table;
 }
 
 struct document *report_build(struct run *run, const struct report_options *options, GError **error)

@@ -102,9 +102,12 @@ static int compare_totals(const void *left, const void *right)
     return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
 }
 
-/* Keeps the costliest rows. A parent costs at least as much as its child and comes first, so it is never lost. */
-static void keep_top(const struct weighed_tree *weighed, size_t top, tree_rows *rows)
+/* A parent costs at least as much as its child and comes first, so it is never lost. */
+void tree_keep_top(const struct weighed_tree *weighed, size_t top, struct table *table, tree_rows *rows)
 {
+    if (!top || rows->count <= top)
+        return;
+    table->omitted_rows += rows->count - top;
     g_autofree uint64_t *totals = g_new(uint64_t, rows->count);
     for (size_t i = 0; i < rows->count; i++)
         totals[i] = weighed->inclusive[rows->items[i].node].total;
@@ -160,10 +163,7 @@ static void fill_tree(struct view *view, struct table *table, const struct weigh
             share *= 1.2;
         } while (rows.count > view->top && share < 1);
     }
-    if (view->top && rows.count > view->top) {
-        table->omitted_rows += rows.count - view->top;
-        keep_top(weighed, view->top, &rows);
-    }
+    tree_keep_top(weighed, view->top, table, &rows);
     add_rows(view, table, weighed, &rows);
 }
 

@@ -14,6 +14,7 @@ static struct zone_feed *feed_new(struct run *run, const struct sample_filter *f
                                .keeps_slices = timeline->tracks.are_wanted,
                                .text = g_string_new(NULL),
                                .process_names = g_hash_table_new(NULL, NULL)};
+    timeline->zones.was_read = true;
     timeline->gauges.window = feed->window;
     timeline->gauges.keeps_readings = feed->keeps_slices;
     return feed;

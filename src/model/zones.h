@@ -121,6 +121,7 @@ struct zone_samples {
 };
 
 struct zones {
+    bool was_read; /* a file that can hold zones, even if it had none */
     struct string_pool names;
     VEC(struct zone) list;
     VEC(struct zone_lane) lanes; /* those that the filter takes */

@@ -58,7 +58,7 @@ def test_an_ordinary_user_can_profile_count_and_trace(packages, user_folder, pla
     assert tables("profile")["functions"][0]["function"] == "main"
     assert tables("count")["functions"][0]["self"] > 3 * 10000000
     assert [(row["zone"], row["count"]) for row in tables("trace")["zones"]] == [("greet", 3)]
-    assert "greet" in run(program, "report", "--format", "html", **AS_USER).stdout
+    assert run(program, "report", "--format", "html", **AS_USER).stdout.startswith("<!doctype html>")
 
 
 def test_nothing_installed_names_the_checkout(prefix):

@@ -89,14 +89,14 @@ static bool has_irqs(const struct run *run)
 static void fill_frequencies(struct view *view, struct table *table)
 {
     const struct schedule *schedule = view->run->schedule;
-    sched_rows rows = {0};
+    ordered_rows rows = {0};
     for (uint32_t id = 0; id < schedule->levels.count; id++) {
         const struct sched_level *level = &schedule->levels.items[id];
         if (level->stays.count && schedule->cpus.items[level->cpu].is_listed &&
             (!view->options->khz || level->khz == view->options->khz))
-            vec_push(&rows, (struct sched_row){level->cpu, level->stays.total_ns, level->khz, id});
+            vec_push(&rows, (struct ordered_row){level->cpu, level->stays.total_ns, level->khz, id});
     }
-    sched_rows_rank(&rows, view, table);
+    ordered_rows_rank(&rows, view, table);
     VEC_EACH(row, &rows) {
         const struct sched_level *level = &schedule->levels.items[row->id];
         table_add_row(table, INTEGER_VALUE(level->cpu), khz_value(level->khz), LENGTH_CELLS(schedule, &level->stays),
@@ -119,10 +119,10 @@ const struct table_kind cpu_frequency_table = {"cpu_frequency",
 static void fill_idle_states(struct view *view, struct table *table)
 {
     const struct schedule *schedule = view->run->schedule;
-    sched_rows rows = {0};
+    ordered_rows rows = {0};
     for (uint32_t id = 0; id < schedule->idles.count; id++)
-        vec_push(&rows, (struct sched_row){schedule->idles.items[id].cpu, 0, schedule->idles.items[id].state, id});
-    sched_rows_rank(&rows, view, table);
+        vec_push(&rows, (struct ordered_row){schedule->idles.items[id].cpu, 0, schedule->idles.items[id].state, id});
+    ordered_rows_rank(&rows, view, table);
     VEC_EACH(row, &rows) {
         const struct sched_idle *idle = &schedule->idles.items[row->id];
         table_add_row(table, INTEGER_VALUE(idle->cpu), INTEGER_VALUE(idle->state),
@@ -144,12 +144,12 @@ static void fill_irqs(struct view *view, struct table *table)
     const struct schedule *schedule = view->run->schedule;
     /* An overview has room only for the machine's worst. */
     bool is_by_cpu = view->options->tables || view->options->length == REPORT_FULL;
-    sched_rows rows = {0};
+    ordered_rows rows = {0};
     for (uint32_t id = 0; id < schedule->irqs.count; id++) {
         const struct sched_irq *irq = &schedule->irqs.items[id];
-        vec_push(&rows, (struct sched_row){is_by_cpu ? irq->cpu : 0, irq->handlers.total_ns, irq->cpu, id});
+        vec_push(&rows, (struct ordered_row){is_by_cpu ? irq->cpu : 0, irq->handlers.total_ns, irq->cpu, id});
     }
-    sched_rows_rank(&rows, view, table);
+    ordered_rows_rank(&rows, view, table);
     VEC_EACH(row, &rows) {
         const struct sched_irq *irq = &schedule->irqs.items[row->id];
         const struct irq_source *source = &schedule->irq_sources.items[irq->source];

@@ -18,7 +18,7 @@ static void fill_thread_cores(struct view *view, struct table *table)
     for (size_t cpu = 0; cpu < schedule->cpus.count; cpu++)
         exists[classes->of_cpu[cpu]] = true;
     g_autofree class_times *times = sched_class_times(view);
-    sched_rows rows = sched_rank_threads(view, table, weigh_running);
+    ordered_rows rows = sched_rank_threads(view, table, weigh_running);
     VEC_EACH(row, &rows) {
         const uint64_t *on = times[row->id];
         table_add_row(table, NANOSECONDS_VALUE(row->weight),
@@ -47,16 +47,16 @@ static void fill_class_threads(struct view *view, struct table *table)
     const struct schedule *schedule = view->run->schedule;
     g_autofree class_times *times = sched_class_times(view);
     class_times totals = {0};
-    sched_rows rows = {0};
+    ordered_rows rows = {0};
     for (uint32_t id = 0; id < schedule->threads.count; id++) {
         const struct sched_thread *thread = &schedule->threads.items[id];
         for (enum core_class class = 0; class < CORE_CLASS_COUNT; class ++) {
             totals[class] += times[id][class];
             if (thread->is_chosen && times[id][class])
-                vec_push(&rows, (struct sched_row){class, times[id][class], (uint64_t)thread->tid, id});
+                vec_push(&rows, (struct ordered_row){class, times[id][class], (uint64_t)thread->tid, id});
         }
     }
-    sched_rows_rank(&rows, view, table);
+    ordered_rows_rank(&rows, view, table);
     VEC_EACH(row, &rows)
         table_add_row(table, text_value(core_class_names[row->group]), share_value(row->weight, totals[row->group]),
                       NANOSECONDS_VALUE(row->weight), THREAD_CELLS(&schedule->threads.items[row->id]));
@@ -79,7 +79,7 @@ const struct table_kind class_threads_table = {"class_threads",
 static uint32_t *rank_of_threads(struct view *view)
 {
     struct table uncounted = {0};
-    sched_rows rows = sched_rank_threads(view, &uncounted, weigh_running);
+    ordered_rows rows = sched_rank_threads(view, &uncounted, weigh_running);
     uint32_t *ranks = g_new0(uint32_t, view->run->schedule->threads.count + 1);
     for (uint32_t i = 0; i < rows.count; i++)
         ranks[rows.items[i].id] = i + 1;
@@ -93,7 +93,7 @@ static void add_place_rows(struct view *view, struct table *table, bool by_frequ
     const struct core_classes *classes = view_core_classes(view);
     g_autofree uint32_t *ranks = rank_of_threads(view);
     struct id_map ids = {0};
-    sched_rows rows = {0};
+    ordered_rows rows = {0};
     vec_reserve(&rows, 1);
     for (uint32_t id = 0; id < schedule->stays.count; id++) {
         const struct sched_stay *stay = &schedule->stays.items[id];
@@ -104,11 +104,11 @@ static void add_place_rows(struct view *view, struct table *table, bool by_frequ
         uint64_t place = id_pair(level->cpu, by_frequency ? level->khz : 0);
         uint32_t row = id_map_intern(&ids, place, stay->thread, rows.count);
         if (row == rows.count)
-            vec_push(&rows, (struct sched_row){ranks[stay->thread], 0, place, id});
+            vec_push(&rows, (struct ordered_row){ranks[stay->thread], 0, place, id});
         rows.items[row].weight += stay->run_ns;
     }
     view->top = 0;
-    sched_rows_rank(&rows, view, table);
+    ordered_rows_rank(&rows, view, table);
     VEC_EACH(row, &rows) {
         const struct sched_stay *stay = &schedule->stays.items[row->id];
         const struct sched_level *level = &schedule->levels.items[stay->level];
@@ -167,16 +167,16 @@ const struct table_kind thread_frequency_table = {"thread_frequency",
 static void fill_frequency_threads(struct view *view, struct table *table)
 {
     const struct schedule *schedule = view->run->schedule;
-    sched_rows rows = {0};
+    ordered_rows rows = {0};
     for (uint32_t id = 0; id < schedule->stays.count; id++) {
         const struct sched_stay *stay = &schedule->stays.items[id];
         const struct sched_level *level = &schedule->levels.items[stay->level];
         const struct sched_thread *thread = &schedule->threads.items[stay->thread];
         if (stay->run_ns && thread->is_chosen && (!view->options->khz || level->khz == view->options->khz))
             vec_push(&rows,
-                     (struct sched_row){id_pair(level->cpu, ~level->khz), stay->run_ns, (uint64_t)thread->tid, id});
+                     (struct ordered_row){id_pair(level->cpu, ~level->khz), stay->run_ns, (uint64_t)thread->tid, id});
     }
-    sched_rows_rank(&rows, view, table);
+    ordered_rows_rank(&rows, view, table);
     VEC_EACH(row, &rows) {
         const struct sched_stay *stay = &schedule->stays.items[row->id];
         const struct sched_level *level = &schedule->levels.items[stay->level];

@@ -1,23 +1,11 @@
-/* What the tables of a schedule share: an order, a limit, and the cells that name a thread. */
+/* What the tables of a schedule share: the ranking of threads, and the cells that name a thread. */
 #pragma once
 
-#include "analysis/view.h"
-
-struct sched_row {
-    uint64_t group;  /* ascending; --top counts within it */
-    uint64_t weight; /* descending */
-    uint64_t tie;    /* ascending */
-    uint32_t id;
-};
-
-typedef VEC(struct sched_row) sched_rows;
-
-/* Sorts them, and drops those past the limit. */
-void sched_rows_rank(sched_rows *rows, const struct view *view, struct table *table);
+#include "analysis/ordered_rows.h"
 
 /* The chosen threads whose weight is not 0, ranked. */
-sched_rows sched_rank_threads(const struct view *view, struct table *table,
-                              uint64_t (*weigh)(const struct sched_thread *thread));
+ordered_rows sched_rank_threads(const struct view *view, struct table *table,
+                                uint64_t (*weigh)(const struct sched_thread *thread));
 
 /* For each thread, its running time on each class of core and then on the other CPUs. The caller frees it. */
 typedef uint64_t class_times[CORE_CLASS_COUNT + 1];
@@ -26,11 +14,6 @@ class_times *sched_class_times(struct view *view);
 /* A waker's or preempter's name. */
 const char *sched_cause_name(const struct view *view, const struct sched_pair *pair);
 
-static inline struct value measured(bool is_measured, struct value value)
-{
-    return is_measured ? value : NULL_VALUE;
-}
-
 static inline struct value khz_value(uint32_t khz)
 {
     return measured(khz, COUNT_VALUE(khz));
@@ -38,7 +21,7 @@ static inline struct value khz_value(uint32_t khz)
 
 static inline struct value mean_length(const struct lengths *lengths)
 {
-    return lengths->count ? NANOSECONDS_VALUE((lengths->total_ns + lengths->count / 2) / lengths->count) : NULL_VALUE;
+    return mean_nanoseconds(lengths->total_ns, lengths->count);
 }
 
 static inline bool run_has_switches(const struct run *run)

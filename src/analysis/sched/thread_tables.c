@@ -12,7 +12,7 @@ static uint64_t weigh_running(const struct sched_thread *thread)
 static void fill_threads(struct view *view, struct table *table)
 {
     const struct schedule *schedule = view->run->schedule;
-    sched_rows rows = sched_rank_threads(view, table, weigh_running);
+    ordered_rows rows = sched_rank_threads(view, table, weigh_running);
     VEC_EACH(row, &rows) {
         const struct sched_thread *thread = &schedule->threads.items[row->id];
         uint64_t run_ns = thread->state_ns[THREAD_RUNNING];
@@ -44,7 +44,7 @@ static uint64_t weigh_longest_run(const struct sched_thread *thread)
 static void fill_longest_runs(struct view *view, struct table *table)
 {
     const struct schedule *schedule = view->run->schedule;
-    sched_rows rows = sched_rank_threads(view, table, weigh_longest_run);
+    ordered_rows rows = sched_rank_threads(view, table, weigh_longest_run);
     VEC_EACH(row, &rows) {
         const struct sched_thread *thread = &schedule->threads.items[row->id];
         uint64_t stamp_ns = schedule->start_ns + thread->longest_run_at_ns;
@@ -80,12 +80,13 @@ static uint64_t weigh_migrations(const struct sched_thread *thread)
 
 static void add_switch_rows(struct view *view, struct table *table, uint64_t (*weigh)(const struct sched_thread *))
 {
-    sched_rows rows = sched_rank_threads(view, table, weigh);
+    ordered_rows rows = sched_rank_threads(view, table, weigh);
     VEC_EACH(row, &rows) {
         const struct sched_thread *thread = &view->run->schedule->threads.items[row->id];
-        struct lengths runs = {thread->switches, .total_ns = thread->state_ns[THREAD_RUNNING]};
+
         table_add_row(table, COUNT_VALUE(thread->switches), COUNT_VALUE(thread->preemptions),
-                      COUNT_VALUE(thread->migrations), mean_length(&runs), THREAD_CELLS(thread));
+                      COUNT_VALUE(thread->migrations),
+                      mean_nanoseconds(thread->state_ns[THREAD_RUNNING], thread->switches), THREAD_CELLS(thread));
     }
     vec_clear(&rows);
 }
@@ -135,12 +136,12 @@ static void fill_processes(struct view *view, struct table *table)
         sums.items[id].run_ns += thread->state_ns[THREAD_RUNNING];
         sums.items[id].switches += thread->switches;
     }
-    sched_rows rows = {0};
+    ordered_rows rows = {0};
     for (uint32_t id = 0; id < sums.count; id++) {
         int32_t pid = sums.items[id].first->pid;
-        vec_push(&rows, (struct sched_row){0, pid > 0 ? sums.items[id].threads : 0, (uint32_t)pid, id});
+        vec_push(&rows, (struct ordered_row){0, pid > 0 ? sums.items[id].threads : 0, (uint32_t)pid, id});
     }
-    sched_rows_rank(&rows, view, table);
+    ordered_rows_rank(&rows, view, table);
     VEC_EACH(row, &rows) {
         const struct process_sums *sum = &sums.items[row->id];
         table_add_row(table, COUNT_VALUE(sum->threads), NANOSECONDS_VALUE(sum->run_ns), COUNT_VALUE(sum->switches),

@@ -17,7 +17,7 @@ static uint64_t weigh_waiting(const struct sched_thread *thread)
 
 static void fill_states(struct view *view, struct table *table)
 {
-    sched_rows rows = sched_rank_threads(view, table, weigh_waiting);
+    ordered_rows rows = sched_rank_threads(view, table, weigh_waiting);
     VEC_EACH(row, &rows) {
         const struct sched_thread *thread = &view->run->schedule->threads.items[row->id];
         const uint64_t *times = thread->state_ns;
@@ -56,7 +56,7 @@ static struct value latency_percentile(const struct sched_thread *thread, double
 
 static void fill_latencies(struct view *view, struct table *table)
 {
-    sched_rows rows = sched_rank_threads(view, table, weigh_latency);
+    ordered_rows rows = sched_rank_threads(view, table, weigh_latency);
     VEC_EACH(row, &rows) {
         const struct sched_thread *thread = &view->run->schedule->threads.items[row->id];
         table_add_row(table, COUNT_VALUE(thread->latency.count), mean_length(&thread->latency),
@@ -84,16 +84,16 @@ const struct table_kind wakeup_latency_table = {"wakeup_latency",
 static void add_pair_rows(struct view *view, struct table *table, const sched_pairs *pairs, bool by_wait)
 {
     const struct sched_thread *threads = view->run->schedule->threads.items;
-    sched_rows rows = {0};
+    ordered_rows rows = {0};
     for (uint32_t id = 0; id < pairs->count; id++) {
         const struct sched_pair *pair = &pairs->items[id];
         bool is_chosen =
             threads[pair->thread].is_chosen || (pair->cause_kind == CAUSE_THREAD && threads[pair->cause].is_chosen);
         if (pair->count && is_chosen)
-            vec_push(&rows, (struct sched_row){0, by_wait ? pair->wait_ns : pair->count,
-                                               (uint64_t)threads[pair->thread].tid, id});
+            vec_push(&rows, (struct ordered_row){0, by_wait ? pair->wait_ns : pair->count,
+                                                 (uint64_t)threads[pair->thread].tid, id});
     }
-    sched_rows_rank(&rows, view, table);
+    ordered_rows_rank(&rows, view, table);
     VEC_EACH(row, &rows) {
         const struct sched_pair *pair = &pairs->items[row->id];
         table_add_row(table, COUNT_VALUE(pair->count), NANOSECONDS_VALUE(pair->wait_ns),
