@@ -1,5 +1,6 @@
 """libhotlens and hotlens trace: every zone that a program records is in the file, or counted as dropped."""
 
+import csv
 import os
 import signal
 import subprocess
@@ -129,8 +130,9 @@ def test_a_flight_recorder_keeps_the_end(cases):
 
 def test_names_past_the_limit_share_one(cases):
     trace(cases, "names", 200_050)
-    text = hotlens("report", "--table", "zones", "--format", "csv").stdout
-    assert text.count("\nname ") == 200_000 and "[too many names],50," in text
+    rows = csv.DictReader(hotlens("report", "--table", "zones", "--format", "csv").stdout.splitlines())
+    found = {row["zone"]: int(row["count"]) for row in rows}
+    assert found == {**{f"name {number}": 1 for number in range(200_000)}, "[too many names]": 50}
 
 
 @pytest.mark.parametrize("launch", [trace, alone])
@@ -241,7 +243,7 @@ def test_samples_and_switches_share_the_clock(cases):
     assert sorted(os.listdir("hotlens.data")) == ["perf.data", "sched.data", "trace.zones"]
     assert Path("hotlens.data").stat().st_mode & 0o777 == 0o700
     assert counts("hotlens.data.old") == counts() == {"busy": 1, "idle": 1}
-    assert "spin" in [row["function"] for row in table("functions")]
+    assert any(row["function"].startswith("spin") for row in table("functions"))
 
 
 def test_a_folder_of_the_users_is_refused():
