@@ -115,6 +115,7 @@ static const struct table_entry {
     {.kind = &cores_table},
     {&core_counters_table, .is_too_large_unasked = true},
     {&gauges_table, 24, 8, .is_of_interest = gauges_were_recorded},
+    {&gauge_parts_table, .brief_rows = 120},
 };
 
 /* Each adds the facts, headlines and findings that the files allow, in this order. */

@@ -3,7 +3,6 @@
 #include "analysis/trust.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
-#include "formats/callgrind/reader.h"
 #include "model/naming.h"
 #include "pmu/cpu_model.h"
 #include "render/render.h"
@@ -62,6 +61,7 @@ const struct option_spec input_options[] = {
     {"symfs", 0, "DIR", take_existing_path, FIELD(read.search.symfs), "look for binaries under DIR"},
     {"kallsyms", 0, "FILE", take_existing_path, FIELD(read.search.kallsyms), "the recorded kernel's /proc/kallsyms"},
     {"vmlinux", 'k', "FILE", take_existing_path, FIELD(read.search.vmlinux), "the recorded kernel's ELF file"},
+    {"names", 0, "FILE", take_existing_path, FIELD(read.mark_names), "the #defines that name a MesaTracer file's ids"},
     {"no-demangle", 0, NULL, take_flag, FIELD(keeps_mangled_names), "show names as the linker has them"},
     {"no-inline", 0, NULL, take_flag, FIELD(hides_inlined), "count inlined functions as part of their callers"},
     {"demangle", .take = take_nothing},
@@ -114,10 +114,7 @@ struct run *input_read(struct input_settings *settings, GError **error)
     /* Samples that go to the terminal are their own sign of progress. */
     if (!settings->read.take_samples || settings->output || !isatty(STDOUT_FILENO))
         progress_start();
-    bool is_read = true;
-    for (char **path = settings->paths; *path && is_read; path++)
-        if (!settings->paths[1] || !callgrind_file_is_placeholder(*path))
-            is_read = run_read(run, *path, &settings->read, error);
+    bool is_read = run_read_all(run, settings->paths, g_strv_length(settings->paths), &settings->read, error);
     if (is_read && !run->facts.file && run->counters.cpu_id)
         is_read = fail(error, "%s only describes a CPU; give the counts beside it", *settings->paths);
     run_end_reading(run);

@@ -10,9 +10,11 @@
 #include "formats/ftrace/text.h"
 #include "formats/htrace/raw.h"
 #include "formats/htrace/reader.h"
+#include "formats/mesa/reader.h"
 #include "formats/perf/file.h"
 #include "formats/perf/reader.h"
 #include "formats/perfetto/reader.h"
+#include "formats/radeontop/reader.h"
 #include "formats/spe/decoder.h"
 #include "formats/stat/metric_table.h"
 #include "formats/stat/reader.h"
@@ -42,6 +44,8 @@ static const struct format {
     {NULL, systrace_page_is, systrace_read},
     {"ftrace text", ftrace_text_is, ftrace_text_read},
     {"Callgrind", callgrind_file_is, callgrind_read},
+    {"MesaTracer", mesa_trace_is, mesa_trace_read},
+    {"radeontop", radeontop_dump_is, radeontop_read},
     {"Sunway logs", sunway_log_is, sunway_read},
     {"perf stat", stat_file_is, stat_read},
     {"top-down lists", topdown_list_is, topdown_list_read},
@@ -139,15 +143,34 @@ GPtrArray *folder_files(const char *path, GError **error)
     return files;
 }
 
+static bool path_has_zones(const char *path)
+{
+    AUTO_FD int fd = file_open_regular(path, NULL);
+    g_autoptr(GBytes) bytes = fd >= 0 ? file_map_read_only(fd, NULL) : NULL;
+    return bytes && zone_file_is(bytes);
+}
+
+bool run_read_all(struct run *run, char *const *paths, size_t count, const struct read_options *options, GError **error)
+{
+    /* Zones are far more than the samples and waits that they are joined with, so those are read first and kept. */
+    g_autofree bool *is_late = g_new(bool, count);
+    for (size_t i = 0; i < count; i++)
+        if ((is_late[i] = count > 1 && path_has_zones(paths[i])))
+            zones_expect(&run->timeline.zones, true);
+    for (int pass = 0; pass < 2; pass++)
+        for (size_t i = 0; i < count; i++)
+            if (is_late[i] == pass && (count == 1 || !callgrind_file_is_placeholder(paths[i])) &&
+                !run_read(run, paths[i], options, error))
+                return false;
+    return true;
+}
+
 static bool read_folder(struct run *run, const char *path, const struct read_options *options, GError **error)
 {
     g_autoptr(GPtrArray) files = folder_files(path, error);
-    if (!files)
-        return false;
-    for (unsigned i = 0; i < files->len; i++)
-        if (!run_read(run, files->pdata[i], options, error))
-            return false;
-    return files->len || fail(error, "%s: the folder holds no files", path);
+    if (files && !files->len)
+        return fail(error, "%s: the folder holds no files", path);
+    return files && run_read_all(run, (char **)files->pdata, files->len, options, error);
 }
 
 bool run_read(struct run *run, const char *path, const struct read_options *options, GError **error)

@@ -11,6 +11,7 @@ struct read_options {
     bool skips_stacks;           /* only the sampled instructions are wanted, so nothing is unwound */
     bool drops_callers;          /* only the set of addresses is wanted, so memory need not follow the stacks */
     bool drops_addresses;        /* of exact counts, where functions and lines are enough: they are far fewer */
+    const char *mark_names;      /* the path of a header that names MesaTracer's ids, or NULL */
     char **lwpf_events;          /* "A,B,C" for each log of the first lwpf, which names none; or NULL */
 
     /* If set, samples go here with their details instead of being added up. Any thread may call it, one at a time. */
@@ -24,6 +25,9 @@ bool run_read(struct run *run, const char *path, const struct read_options *opti
 
 /* The paths of those that run_read() takes, in its order. */
 GPtrArray *folder_files(const char *path, GError **error);
+
+bool run_read_all(struct run *run, char *const *paths, size_t count, const struct read_options *options,
+                  GError **error);
 
 /* Whether it is "-", a folder, a pipe, or a file in a format that can be read. */
 bool path_is_recording(const char *path);

@@ -24,6 +24,7 @@ struct gauge {
     const char *name;
     const char *unit;   /* such as "%" or "MiB"; NULL if it is not known */
     const char *source; /* the file, device or process, where there may be several; else NULL */
+    bool is_part;       /* its readings are also in the gauge of that name that has no source */
     uint64_t count;     /* of readings; 0 if the filter left none */
     uint64_t held_ns;   /* their lengths, added up */
     double min, max;

@@ -239,7 +239,8 @@ bool zones_takes_process(const struct zone_feed *feed, int32_t pid);
 /* ---- What joins them with samples and a schedule. ---- */
 
 /* Call before reading files that zones will follow: samples and waits are then kept until those are read. */
-void zones_expect(struct zones *zones);
+void zones_expect(struct zones *zones, bool is_expected);
+bool zones_are_expected(const struct zones *zones);
 
 /* A stretch that a thread spent off the CPU, on the schedule's times and in their order. Cheap if nobody wants it. */
 void zones_add_wait(struct zones *zones, int32_t tid, uint64_t start_ns, uint64_t end_ns, bool is_runnable);

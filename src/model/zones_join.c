@@ -28,9 +28,14 @@ void join_free(struct zone_join *join)
     g_free(join);
 }
 
-void zones_expect(struct zones *zones)
+void zones_expect(struct zones *zones, bool is_expected)
 {
-    join_of(zones)->is_expected = true;
+    join_of(zones)->is_expected = is_expected;
+}
+
+bool zones_are_expected(const struct zones *zones)
+{
+    return zones->join && zones->join->is_expected;
 }
 
 struct joined_thread *join_thread(struct zones *zones, int32_t tid, bool adds)
@@ -55,7 +60,7 @@ void zones_add_wait(struct zones *zones, int32_t tid, uint64_t start_ns, uint64_
 
 void zones_add_samples(struct zones *zones, const struct profile *profile, const struct sample_batch *batch)
 {
-    for (size_t i = 0; zones->join && zones->join->is_expected && i < batch->count; i++) {
+    for (size_t i = 0; zones_are_expected(zones) && i < batch->count; i++) {
         const struct profile_event *event = &profile->events.items[batch->event[i]];
         if (!event->has_time || event->counts_waiting || batch->time_ns[i] < batch->start_ns)
             continue;

@@ -26,6 +26,7 @@ struct reader {
 
     bool has_begun, has_begun_schedule;
     bool is_ours;
+    bool is_overlaid; /* on the files before it, for zones that follow */
     struct recording_facts facts;
     struct module_set *modules;
     struct names_section *names;
@@ -80,6 +81,20 @@ static void begin_schedule(struct reader *reader)
 }
 
 /* The pipe form describes itself in its first records, so this waits for the first one of substance. */
+/* The files of one trace count from one start. From the first that is of another clock or time, nothing is joined. */
+static void overlay(struct reader *reader)
+{
+    struct timeline *timeline = &reader->run->timeline;
+    struct recording_facts *facts = &reader->facts;
+    struct clock_anchor anchor = {facts->start_ns, facts->snapshot_ns, reader->is_ours ? facts->real_ns : 0};
+    if (!reader->run->duration_ns)
+        timeline->anchor = anchor;
+    reader->is_overlaid = timeline_shares_clock(timeline, &anchor);
+    zones_expect(&timeline->zones, reader->is_overlaid);
+    if (reader->is_overlaid)
+        facts->start_ns = timeline->anchor.start_ns;
+}
+
 static void begin(struct reader *reader)
 {
     struct perf_file *file = &reader->file;
@@ -90,6 +105,8 @@ static void begin(struct reader *reader)
     origin_describe(reader->modules, file, &reader->facts, reader->input);
     reader->samples.stacks.arch = origin_arch(file, &reader->facts);
     reader->samples.stacks.chains_are_checked = reader->is_ours;
+    if (zones_are_expected(&reader->run->timeline.zones))
+        overlay(reader);
     reader->samples.pipe.filling->start_ns = reader->facts.start_ns;
 
     VEC_EACH(event, &file->events.list)
@@ -242,7 +259,11 @@ static void add_totals(struct reader *reader)
         counters_add(&run->counters, counter->scope, counter->event, counter->value);
     if (facts->counts)
         stat_read_carried(run, facts->counts);
-    run->duration_ns += sample_reader_elapsed_ns(&reader->samples, MAX(facts->end_ns, reader->samples.last_ns));
+    uint64_t length_ns = sample_reader_elapsed_ns(&reader->samples, MAX(facts->end_ns, reader->samples.last_ns));
+    if (reader->is_overlaid)
+        run->duration_ns = run->timeline.anchor_length_ns = MAX(run->timeline.anchor_length_ns, length_ns);
+    else
+        run->duration_ns += length_ns;
     /* Newer perf repeats, per event, what the ring's own records have counted. */
     bool is_repeated = reader->file.events.list.items[0].attr.read_format & PERF_FORMAT_LOST;
     uint64_t lost =

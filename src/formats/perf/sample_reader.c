@@ -97,6 +97,7 @@ static void digest_batch(struct sample_batch *batch, void *context)
         profile_add_samples(&run->profile, batch);
         memory_profile_add_samples(&run->memory, &run->profile, batch);
         activity_add_samples(&run->activity, &run->profile, batch);
+        zones_add_samples(&run->timeline.zones, &run->profile, batch);
     }
 }
 

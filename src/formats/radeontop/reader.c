@@ -1,0 +1,169 @@
+#include "formats/radeontop/reader.h"
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/text_lines.h"
+
+#define SEPARATORS " ,;\t\""
+
+enum {
+    SURVEYED_BYTES = 1 << 14,
+    LONGEST_KEY = 15,
+    LAST_SECOND_DIGIT = 10, /* so that nanoseconds fit */
+};
+
+static const struct unit {
+    const char *suffix, *name_ending, *shown;
+} units[] = {{"%", "", "%"}, {"mb", "_mb", "MiB"}, {"ghz", "_ghz", "GHz"}};
+
+/* The microseconds have no leading zeros, so they are a number of their own. Returns what follows, or NULL. */
+static char *take_time(char *text, uint64_t *time_ns)
+{
+    text += strspn(text, SEPARATORS);
+    size_t digits = strspn(text, G_CSET_DIGITS);
+    if (!digits || digits > LAST_SECOND_DIGIT || !text[digits] || !strchr(".,", text[digits]))
+        return NULL;
+    char *end;
+    uint64_t microseconds = g_ascii_strtoull(text + digits + 1, &end, 10);
+    *time_ns = g_ascii_strtoull(text, NULL, 10) * NS_PER_SECOND + microseconds * 1000;
+    if (*end != ':' || microseconds >= 1000000)
+        return NULL;
+    end += 1 + strspn(end + 1, SEPARATORS);
+    return g_ascii_strncasecmp(end, "bus", 3) == 0 || g_ascii_strncasecmp(end, "gpu", 3) == 0 ? end : NULL;
+}
+
+bool radeontop_dump_is(GBytes *bytes)
+{
+    g_auto(text_lines) lines;
+    text_lines_open(&lines, bytes, SURVEYED_BYTES);
+    for (uint64_t time_ns; text_lines_next(&lines);)
+        if (take_time(lines.text, &time_ns))
+            return true;
+    return false;
+}
+
+static int compare_intervals(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* radeontop's -i is whole seconds. Each line stands for that long, so the mean is the plain mean of the lines. */
+static uint64_t find_interval(GBytes *bytes)
+{
+    VEC(uint64_t) intervals = {0};
+    g_auto(text_lines) lines;
+    uint64_t last_ns = 0;
+    text_lines_open(&lines, bytes, 16 * SURVEYED_BYTES);
+    for (uint64_t time_ns; text_lines_next(&lines);) {
+        if (!take_time(lines.text, &time_ns))
+            continue;
+        if (last_ns && time_ns > last_ns)
+            vec_push(&intervals, time_ns - last_ns);
+        last_ns = time_ns;
+    }
+    vec_sort(&intervals, compare_intervals);
+    uint64_t seconds =
+        intervals.count ? (intervals.items[(intervals.count - 1) / 2] + NS_PER_SECOND / 2) / NS_PER_SECOND : 1;
+    vec_clear(&intervals);
+    return CLAMP(seconds, 1, 3600) * NS_PER_SECOND;
+}
+
+/* A column of the dump. They come in the same order on each line, which saves looking them up. */
+struct block {
+    char key[LONGEST_KEY + 1];
+    const struct unit *unit;
+    uint32_t whole, part;
+};
+
+struct reader {
+    struct gauges *gauges;
+    const char *file;
+    char *run_name;
+    unsigned runs;
+    uint64_t interval_ns, end_ns, last_ns;
+    uint64_t readings;
+    VEC(struct block) blocks;
+    size_t column;
+};
+
+static void add_reading(struct reader *reader, const char *key, const struct unit *unit, double value)
+{
+    vec_extend_to(&reader->blocks, reader->column + 1);
+    struct block *block = &reader->blocks.items[reader->column++];
+    if (block->unit != unit || strcmp(block->key, key) != 0) {
+        g_autofree char *name = g_strconcat(key, unit->name_ending, NULL);
+        *block = (struct block){.unit = unit,
+                                .whole = gauges_id(reader->gauges, name, unit->shown, NULL),
+                                .part = gauges_id(reader->gauges, name, unit->shown, reader->run_name)};
+        g_strlcpy(block->key, key, sizeof block->key);
+        reader->gauges->list.items[block->part].is_part = true;
+    }
+    struct gauge_reading reading = {reader->end_ns - reader->interval_ns, reader->end_ns, value};
+    gauges_add(reader->gauges, block->whole, reading);
+    gauges_add(reader->gauges, block->part, reading);
+    reader->readings++;
+}
+
+/* A value always ends in its unit, so a comma before that is a decimal one. */
+static void add_fields(struct reader *reader, char *text)
+{
+    char key[LONGEST_KEY + 1] = "";
+    while (*(text += strspn(text, SEPARATORS))) {
+        size_t digits = strspn(text, G_CSET_DIGITS);
+        if (digits && text[digits] == ',' && g_ascii_isdigit(text[digits + 1]))
+            text[digits] = '.';
+        char *end;
+        double value = g_ascii_strtod(text, &end);
+        size_t rest = strcspn(end, SEPARATORS);
+        for (const struct unit *unit = units; end > text && *key && unit < units + G_N_ELEMENTS(units); unit++)
+            if (rest == strlen(unit->suffix) && g_ascii_strncasecmp(end, unit->suffix, rest) == 0)
+                add_reading(reader, key, unit, value);
+        if (end == text) {
+            size_t length = MIN(rest, LONGEST_KEY);
+            for (size_t i = 0; i < length; i++)
+                key[i] = g_ascii_tolower(text[i]);
+            key[length] = '\0';
+        }
+        text = end + rest;
+    }
+}
+
+/* radeontop appends, so a gap in time is the start of another run. */
+static void begin_line(struct reader *reader, uint64_t time_ns)
+{
+    if (!reader->runs || time_ns < reader->last_ns || time_ns - reader->last_ns > 3 * reader->interval_ns) {
+        g_free(reader->run_name);
+        reader->run_name =
+            reader->runs++ ? g_strdup_printf("%s, run %u", reader->file, reader->runs) : g_strdup(reader->file);
+        reader->blocks.count = 0;
+    }
+    reader->last_ns = time_ns;
+    reader->end_ns += reader->interval_ns;
+    reader->column = 0;
+}
+
+bool radeontop_read(struct run *run, const struct input *input, const struct read_options *options, GError **error)
+{
+    struct zone_feed *feed = zones_open(run, &options->filter, NULL);
+    struct reader reader = {&run->timeline.gauges, input->name, .interval_ns = find_interval(input->bytes)};
+    g_auto(text_lines) lines;
+    for (text_lines_open(&lines, input->bytes, SIZE_MAX); text_lines_next(&lines);) {
+        uint64_t time_ns;
+        char *fields = take_time(lines.text, &time_ns);
+        if (fields)
+            begin_line(&reader, time_ns);
+        /* Version 1.1 puts gtt on a line of its own. */
+        if (fields || (reader.runs && g_ascii_strncasecmp(lines.text + strspn(lines.text, SEPARATORS), "gtt", 3) == 0))
+            add_fields(&reader, fields ? fields : lines.text);
+        else if (g_str_has_prefix(lines.text, "Unknown"))
+            run_add_caveat(run, (struct caveat){"unknown_card", "radeontop did not know this card",
+                                                "tc, smx and cr exist only on R600, and mean nothing here", NULL});
+    }
+    zones_close(feed, reader.end_ns);
+    g_free(reader.run_name);
+    vec_clear(&reader.blocks);
+    if (!run->facts.file)
+        run_set_facts(run, &(struct run_facts){.file = input->name, .recorder = "radeontop"});
+    return reader.readings ||
+           fail(error, "its values have lost their units (%%, mb, ghz); give the dump as radeontop wrote it");
+}
