@@ -53,6 +53,7 @@ hotlens_part(capture formats)
 hotlens_part(count capture Zydis)
 include(cmake/count.cmake)
 include(cmake/zones.cmake)
+include(cmake/graphics.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)

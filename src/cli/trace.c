@@ -3,6 +3,7 @@
 #include "cli/input.h"
 #include "cli/page_output.h"
 #include "cli/recording.h"
+#include "cli/trace_graphics.h"
 #include "trace/collector.h"
 #include "trace/launch.h"
 
@@ -15,6 +16,7 @@ enum {
 struct trace_options {
     struct trace_plan plan;
     struct recording_settings recording;
+    struct graphics_settings graphics;
     bool is_instrumented;
 };
 
@@ -71,6 +73,8 @@ static bool settle(struct trace_options *options, char **command, GError **error
                         : target_settle(&options->recording.plan, command, error)))
         return false;
     plan->record = options->recording.plan;
+    if (!graphics_settle(&options->graphics, plan, error))
+        return false;
     if (options->is_instrumented || program_imports(*command, "__cyg_profile_func_enter"))
         return preload(plan, "libhotlens-functions.so", error);
     return true;
@@ -94,11 +98,9 @@ int cmd_trace(int argc, char **argv, GError **error)
                                        true};
     g_auto(trace_options) options = {0};
     g_auto(presentation_settings) presentation = {0};
-    const struct option_group groups[] = {{trace_specs, &options},
-                                          {format_options, &presentation.format},
-                                          {page_options, &presentation},
-                                          {table_options, &presentation.report},
-                                          {0}};
+    const struct option_group groups[] = {
+        {trace_specs, &options},       {graphics_options, &options.graphics}, {format_options, &presentation.format},
+        {page_options, &presentation}, {table_options, &presentation.report}, {0}};
     char **command = options_parse(&usage, groups, argc, argv, error);
     if (!command || !settle(&options, command, error) || !presentation_settle(&presentation, REPORT_SCREEN, error))
         return 0;
