@@ -135,7 +135,7 @@ def test_every_format_gives_the_same_schedule(form):
     assert counts(document) == Counter(event.name for event in EVENTS)
     assert run_times(document) == tracefiles.run_times(EVENTS)
     assert all(row["thread"] == tracefiles.NAMES[row["tid"]] for row in document["tables"]["threads"])
-    assert tracefiles.IPI_REASON in str(document["tables"]["cpu_irq"]) and "disk 1" in str(document["tables"]["cpu_irq"])
+    assert {tracefiles.IPI_REASON, "disk 1"} <= {row["name"] for row in document["tables"]["cpu_irq"]}
     assert figures(document) == figures(read(tracefiles.text(EVENTS)))
 
 
@@ -226,7 +226,8 @@ def test_processes_from_each_formats_list():
 def test_perfettos_cpus_and_polled_frequencies():
     events = [switch(START, 0, 0, 0, 11), switch(START + 4000, 1, 0, 0, 12), switch(START + 9000, 0, 11, 1, 0)]
     cpus = message((1, message((2, 500), (2, 900), (3, 300))), (1, message((2, 2000), (3, 1024))))
-    polls = [message((8, START + after), (7, message((11, khz), (11, 2000)))) for after, khz in [(-5, 500), (4001, 900)]]
+    polls = [message((8, START + after), (7, message((11, khz), (11, 2000))))
+             for after, khz in [(-5, 500), (4001, 900)]]
     tables = read(perfetto([message((67, cpus)), *polls, *perfetto_packets(events)]))["tables"]
     assert [row["class"] for row in tables["cpus"]] == ["little", "big"]
     assert {(row["cpu"], row["khz"]): row["total_ns"] for row in tables["cpu_frequency"]} == {
@@ -242,7 +243,8 @@ def test_perf_data_inside_htrace():
     assert both["functions"] == alone and both["cpu_irq"] == read(tracefiles.text(EVENTS))["tables"]["cpu_irq"]
 
 
-@pytest.mark.parametrize("form", ["trace.dat", "hitrace", "Perfetto", "zlib Perfetto", "htrace", "atrace -z", "systrace"])
+@pytest.mark.parametrize("form", ["trace.dat", "hitrace", "Perfetto", "zlib Perfetto", "htrace", "atrace -z",
+                                  "systrace"])
 def test_a_cut_file_gives_what_is_whole_and_stretches_nothing(form):
     data = WRITERS[form](EVENTS)
     document = read(data[:len(data) * 4 // 5 + 1])
@@ -258,7 +260,8 @@ def test_a_garbled_switch_is_reported_with_its_line():
     assert "line 3" in findings(document)["damaged_file"]["message"] and run_times(document) == {12: 1000}
 
 
-@pytest.mark.parametrize("form", ["ftrace", "systrace", "trace.dat", "hitrace", "compact Perfetto", "htrace"])
+@pytest.mark.parametrize("form", ["ftrace", "systrace", "trace.dat", "trace.dat 7 in ticks", "hitrace",
+                                  "compact Perfetto", "htrace"])
 def test_damage_never_crashes(form):
     chance, clean = random.Random(zlib.crc32(form.encode())), WRITERS[form](EVENTS[:300])
     places = [place for place, byte in enumerate(clean) if byte]

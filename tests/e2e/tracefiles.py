@@ -192,12 +192,16 @@ def sized(data, code="Q"):
     return struct.pack("<" + code, len(data)) + data
 
 
+def all_formats(long_size):
+    return (b"\1\0\0\0all\0" + struct.pack("<I", len(KINDS))
+            + b"".join(sized(event_format(name, long_size)) for name in KINDS))
+
+
 def trace_dat(*instances, long_size=8):
     """Version 6. Each instance is a list of events on the same CPUs."""
     buffers = [[pages(own, long_size) for own in by_cpu(events)] for events in instances]
     head = (b"\x17\x08\x44tracing6\0\0" + struct.pack("<BI", long_size, PAGE) + b"header_page\0"
-            + sized(page_format(long_size)) + b"header_event\0" + sized(b"") + struct.pack("<II", 0, 1) + b"all\0"
-            + struct.pack("<I", len(KINDS)) + b"".join(sized(event_format(name, long_size)) for name in KINDS)
+            + sized(page_format(long_size)) + b"header_event\0" + sized(b"") + bytes(4) + all_formats(long_size)
             + sized(b"", "I") + sized(STRINGS, "I") + sized(CMDLINES) + struct.pack("<I", len(buffers[0])))
     first = 4 * PAGE
     offset, tables = first + PAGE * len(buffers), []
@@ -210,6 +214,37 @@ def trace_dat(*instances, long_size=8):
                        for number in range(1, len(buffers)))
     return ((head + b"options  \0" + options + b"\0\0" + tables[0]).ljust(first + PAGE, b"\0")
             + b"".join(table.ljust(PAGE, b"\0") for table in tables[1:]) + b"".join(map(b"".join, buffers)))
+
+
+def trace_dat_7(events, compression="zlib", ticks_per_ns=1):
+    """With a chunk for each page, and two sections of options."""
+    def packed(data):
+        block = (zlib.compress if compression == "zlib" else zstd)(data)
+        return struct.pack("<II", len(block), len(data)) + block
+
+    def add(number, body, is_packed=True):
+        nonlocal file
+        file += struct.pack("<HHI", number, is_packed, 0) + sized(body)
+        return struct.pack("<Q", len(file) - len(body) - 16)
+
+    def options(*pairs):
+        return add(0, b"".join(struct.pack("<H", number) + sized(data, "I") for number, data in pairs), False)
+
+    head = b"\x17\x08\x44tracing7\0\0" + struct.pack("<BI", 8, PAGE) + compression.encode() + b"\0" + b"1.0\0"
+    file = head + bytes(8)
+    descriptions = [(number, add(number, packed(body))) for number, body in [
+        (16, b"header_page\0" + sized(page_format(8)) + b"header_event\0" + sized(b"")), (17, bytes(4)),
+        (18, all_formats(8)), (19, bytes(4)), (20, sized(STRINGS, "I")), (21, sized(CMDLINES))]]
+    body, rows = b"", []
+    for cpu, own in enumerate(by_cpu([event._replace(time=event.time * ticks_per_ns) for event in events])):
+        data = pages(own)
+        chunks = b"".join(packed(data[start:start + PAGE]) for start in range(0, len(data), PAGE))
+        rows.append(struct.pack("<IQQ", cpu, len(file) + 16 + len(body), len(chunks)))
+        body += struct.pack("<I", len(data) // PAGE) + chunks
+    buffer = add(3, body) + b"\0x86-tsc\0" + struct.pack("<II", PAGE, len(rows)) + b"".join(rows)
+    last = options((3, buffer), (14, struct.pack("<IIQ", 1024 // ticks_per_ns, 10, 0)), (0, bytes(8)))
+    first = options(*descriptions, (8, struct.pack("<I", len(rows))), (0, last))
+    return head + first + file[len(head) + 8:]
 
 
 def hitrace_raw(events, long_size=8, is_32_bit_program=False):
@@ -360,6 +395,8 @@ WRITERS = {
     "legacy systrace": legacy_systrace,
     "trace.dat": trace_dat,
     "32-bit trace.dat": lambda events: trace_dat(events, long_size=4),
+    "trace.dat 7": trace_dat_7,
+    "trace.dat 7 in ticks": lambda events: trace_dat_7(events, "zstd", ticks_per_ns=4),
     "hitrace": hitrace_raw,
     "32-bit hitrace": lambda events: hitrace_raw(events, long_size=4),
     "32-bit hitrace, 64-bit kernel": lambda events: hitrace_raw(events, is_32_bit_program=True),

@@ -42,6 +42,7 @@ enum {
 enum {
     PACKET_TAG = TRACE_PACKET << 3 | PROTO_BYTES,
     RECOGNISED_PACKETS = 8,
+    FEWEST_BEFORE_DAMAGE = 3,
 };
 
 /* A list of processes or a poll of the system, which holds from its time on. */
@@ -63,30 +64,32 @@ struct perfetto_reader {
     uint64_t first_lost, last_lost;
 };
 
-static bool is_message(struct cursor message, bool *is_binary)
+static bool is_binary(struct cursor bytes)
 {
-    for (size_t i = 0; i < message.remaining && !*is_binary; i++)
-        *is_binary = message.next[i] < ' ' && !g_ascii_isspace(message.next[i]) && message.next[i] != '\033';
-    for (struct proto_field field; proto_next(&message, &field);)
-        continue;
-    return !message.overrun;
+    for (size_t i = 0; i < bytes.remaining; i++)
+        if (bytes.next[i] < ' ' && !g_ascii_isspace(bytes.next[i]) && bytes.next[i] != '\033')
+            return true;
+    return false;
 }
 
-/* It has no header, and a text that starts with an empty line starts with the same byte. */
+/* It has no header. Text after an empty line starts alike, and so do pprof's files, with messages of mere numbers. */
 bool perfetto_file_is(GBytes *bytes)
 {
     struct cursor trace = cursor_over_bytes(bytes);
-    bool is_binary = false;
-    struct proto_field packet;
+    bool has_contents = false;
     for (int count = 0; count < RECOGNISED_PACKETS && trace.remaining; count++) {
-        if (trace.next[0] != PACKET_TAG)
-            return count > 2 && is_binary; /* pprof's files start with two fields of this number */
-        if (!proto_next(&trace, &packet))
-            break;
-        if (!is_message(packet.bytes, &is_binary))
-            return count > 2 && is_binary;
+        struct proto_field packet = {0};
+        if (trace.next[0] == PACKET_TAG && !proto_next(&trace, &packet))
+            break; /* cut short */
+        struct cursor fields = packet.bytes;
+        bool has_message = false;
+        for (struct proto_field field; proto_next(&fields, &field);)
+            has_message |= field.wire == PROTO_BYTES;
+        has_contents = has_contents || (has_message && is_binary(packet.bytes));
+        if (!packet.number || fields.overrun)
+            return has_contents && count >= FEWEST_BEFORE_DAMAGE;
     }
-    return is_binary;
+    return has_contents;
 }
 
 static bool take_packet(struct perfetto_reader *reader, struct cursor *trace, struct cursor *packet)
