@@ -116,7 +116,8 @@ static void add_one_format(struct ftrace_formats *formats, struct cursor text)
 {
     struct cursor lines = text;
     char line[LONGEST_FORMAT_LINE];
-    if (!take_line(&lines, line) || !take_line(&lines, line) || !g_str_has_prefix(line, "ID:"))
+    take_line(&lines, line); /* the name */
+    if (!take_line(&lines, line) || !g_str_has_prefix(line, "ID:"))
         return;
     uint64_t id = g_ascii_strtoull(line + strlen("ID:"), NULL, 10);
     if (id > UINT16_MAX)

@@ -42,11 +42,14 @@ static void add_pages(struct page_set *set, uint32_t cpu, struct cursor pages)
         vec_push(&set->cpus, added);
     }
     struct cpu_pages *source = &set->cpus.items[cpu];
-    struct cursor *last = source->extents.count ? &source->extents.items[source->extents.count - 1].bytes : NULL;
-    if (last && last->next + last->remaining == pages.next)
-        last->remaining += pages.remaining;
-    else
-        vec_push(&source->extents, (struct page_extent){.bytes = pages});
+    if (source->extents.count) {
+        struct cursor *last = &source->extents.items[source->extents.count - 1].bytes;
+        if (last->next + last->remaining == pages.next) {
+            last->remaining += pages.remaining;
+            return;
+        }
+    }
+    vec_push(&source->extents, (struct page_extent){.bytes = pages});
 }
 
 static void add_hongmeng_pages(struct raw_reader *reader, struct cursor pages)
