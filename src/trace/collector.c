@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,8 +52,13 @@ struct collector {
 };
 
 /* The command inherits it, so it is put far from the numbers that programs and scripts count on. */
-static int create_memory_file(void)
+static int create_memory_file(size_t size)
 {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+        errno = EFBIG; /* growing it would raise SIGXFSZ */
+        return -1;
+    }
     int fd = memfd_create(TRACE_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     int high_fd = fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, HIGH_FD) : -1;
     if (high_fd < 0)
@@ -78,7 +84,7 @@ struct collector *collector_new(uint32_t buffer_mb)
     if (collector == MAP_FAILED)
         return NULL;
     uint32_t chunk_count = collector->chunk_count = buffer_mb * (1024 * 1024 / CHUNK_BYTES);
-    int fd = collector->fd = create_memory_file();
+    int fd = collector->fd = create_memory_file(trace_memory_size(chunk_count));
     if (fd < 0 || fchmod(fd, 0600) != 0 || ftruncate(fd, (off_t)trace_memory_size(chunk_count)) != 0 ||
         fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0 ||
         !(collector->memory = trace_memory_map(fd, chunk_count, 0))) {

@@ -212,14 +212,11 @@ static bool start_schedule(struct session *session, GError **error)
 static bool run_session(struct session *session, GError **error)
 {
     const struct trace_plan *plan = session->plan;
-    /* The memory counts as a file, so a limit on their size must be an error. The command gets the setting back. */
-    sighandler_t on_size_limit = signal(SIGXFSZ, SIG_IGN);
     if (!(session->collector = collector_new(plan->buffer_mb ? (uint32_t)plan->buffer_mb : DEFAULT_BUFFER_MB)))
-        return fail_errno(error, "cannot make the memory that zones are recorded in");
-    signal(SIGXFSZ, on_size_limit);
+        return fail_errno(error, "cannot make the memory for zones (--buffer sets its size)");
     if (!(session->child = prepare_traced_child(plan, collector_fd(session->collector), error)))
         return false;
-    signal(SIGXFSZ, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is a write error, as a full disk is */
 
     bool is_done = create_output(session, error) && start_file(session, error) && start_schedule(session, error) &&
                    start_collecting(session, error) &&

@@ -4,6 +4,7 @@ import csv
 import os
 import signal
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -218,6 +219,20 @@ def test_without_the_launcher_files_are_private_and_the_last_is_kept(cases):
     assert (counts("hotlens.data.old")["leaf"], counts()["leaf"]) == (1, 2)
     assert Path("hotlens.data").stat().st_mode & 0o777 == 0o600
     assert "cannot trace to missing/file: No such file" in alone(cases, "many", 1, file="missing/file").stderr
+
+
+def test_a_limit_on_file_sizes_does_not_end_the_program(cases):
+    limited = ["sh", "-c", 'ulimit -f 100; exec "$@"', "sh"]
+    assert "File too large" in alone(*limited, cases, "many", 1).stderr
+    assert "--buffer" in run(*limited, HOTLENS, "trace", "--", cases, "many", 1, status=125).stderr
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+def test_a_child_of_another_user_joins():
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)
+        trace("setpriv", "--reuid=65534", build("zone_cases.c", *STATIC, output=f"{folder}/cases"), "many", 5)
+    assert counts() == {"outer": 1, "leaf": 5}
 
 
 def test_the_command_is_left_alone():
