@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from diffs import claims, diff, rows
-from harness import ROOT, build, hotlens
+from harness import build, hotlens
 from test_schedule import MS, Trace
 from zoned import SHARED
 
@@ -50,7 +50,7 @@ def test_a_zone_is_not_blamed_for_those_inside_it():
 
 
 def test_costs_are_per_frame():
-    build("diff/frames.c", f"-I{ROOT}/include", *SHARED)
+    build("diff/frames.c", *SHARED)
     for name, frames, draws in ("a", 90, 1), ("b", 20, 4):
         hotlens("trace", "-q", "-o", name, "--", "./frames", frames, draws)
     document = diff("a", "b")

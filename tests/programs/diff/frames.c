@@ -1,5 +1,6 @@
 /* Loads, then makes frames. The arguments are their number, and the draws in each. */
-#include <hotlens.h>
+#include "../../../include/hotlens.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
