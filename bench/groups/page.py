@@ -47,8 +47,7 @@ def write_switches(path: Path, count: int) -> None:
 def opened(page: Path, view: str) -> dict[str, Any]:
     """The run with the median time of three."""
     runs = [json.loads(output_of(["node", ROOT / "web/tests/measure.mjs", page, view])) for _ in range(3)]
-    median: dict[str, Any] = sorted(runs, key=lambda run: run["seconds"])[1]
-    return median
+    return dict(sorted(runs, key=lambda run: float(run["seconds"]))[1])
 
 
 def profile_rows(recording: Path, kind: str) -> Iterator[Row]:

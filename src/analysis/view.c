@@ -112,6 +112,7 @@ void weighed_tree_invert(const struct weighed_tree *upright, uint64_t least, str
             climber->reached = path_tree_child(tree, climber->reached, calls[climber->at].label);
             climber->at = calls[climber->at].parent;
             vec_extend_to(&totals, tree->nodes.count);
+            g_assert(totals.items);
             totals.items[climber->reached] += upright->self[climber->leaf].total;
         }
         size_t kept = 0;

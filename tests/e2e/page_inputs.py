@@ -74,7 +74,8 @@ def memory():
     trace.start(100, "work", library)
     trace.map(100, HEAP, 1 << 36, "[heap]")
     for name, kind, events, source, latency, count in [
-            ("sum_rows", spedata.LOAD, spedata.L1_HIT, 0, 7, 900), ("sum_rows", spedata.LOAD, spedata.L2_HIT, 8, 20, 400),
+            ("sum_rows", spedata.LOAD, spedata.L1_HIT, 0, 7, 900),
+            ("sum_rows", spedata.LOAD, spedata.L2_HIT, 8, 20, 400),
             ("walk_list", spedata.LOAD, spedata.L3_HIT, 11, 70, 250),
             ("walk_list", spedata.LOAD, spedata.DRAM | spedata.TLB_WALK, 14, 330, 200),
             ("sum_rows", spedata.STORE, spedata.L1_HIT, None, 5, 300)]:
@@ -97,7 +98,8 @@ def counters():
 
 def sunway():
     def cores(skew, *rates):
-        return [tuple(round(rate * 1e8 * (1 + skew * (core // 8 + core % 8 / 4))) for rate in rates) for core in range(64)]
+        return [tuple(round(rate * 1e8 * (1 + skew * (core // 8 + core % 8 / 4))) for rate in rates)
+                for core in range(64)]
 
     runs = {("CNT_INST", "CYC_DATA_REL_BLOCK", "CYC_PIPE_MISS"): (0.7, 0.31, 0.04),
             ("CYC_GLQ_BLOCK", "CYC_ACCESS_BLOCK", "CNT_GLD"): (0.08, 0.17, 0.0002)}
@@ -143,7 +145,8 @@ def public_trace():
     return ["report", CORPUS / "sched" / "android_8cpu_surfaceflinger.html"] if CORPUS.exists() else None
 
 
-RUNS = [recorded, counted, annotated, stacks, deep, hostile, compared, memory, counters, sunway, scheduled, public_trace]
+RUNS = [recorded, counted, annotated, stacks, deep, hostile, compared, memory, counters, sunway, scheduled,
+        public_trace]
 
 
 def write_all(folder):

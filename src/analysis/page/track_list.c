@@ -94,17 +94,6 @@ static void stack_slices(struct drawn_track *track)
     }
 }
 
-static const char *process_name(const struct run *run, int32_t pid)
-{
-    VEC_EACH(lane, &run->timeline.zones.lanes)
-        if (lane->pid == pid && lane->process)
-            return lane->process;
-    for (size_t i = 0; run->schedule && i < run->schedule->threads.count; i++)
-        if (run->schedule->threads.items[i].pid == pid && run->schedule->threads.items[i].process)
-            return run->schedule->threads.items[i].process;
-    return "Process";
-}
-
 static struct drawn_track draw_track(const struct track *track, struct document *document)
 {
     struct drawn_track drawn = {kinds[track->kind].group, track->name, kinds[track->kind].kind, *track,
@@ -118,47 +107,59 @@ static struct drawn_track draw_track(const struct track *track, struct document 
     return drawn;
 }
 
-struct group {
-    const char *name;
-    uint64_t weight;
+/* What a process or thread has been busy for, which gives its place. */
+struct owner {
+    const char *name, *title;
+    uint64_t busy_ns;
 };
+
+/* Finds or adds. A tid of 0 stands for the process. */
+static struct owner *owner_of(GHashTable *owners, int32_t pid, int32_t tid)
+{
+    uint64_t key = id_pair((uint32_t)MAX(pid, 0), (uint32_t)tid) * 0x9e3779b97f4a7c15U; /* GLib hashes few bits */
+    struct owner *owner = g_hash_table_lookup(owners, &key);
+    if (!owner)
+        g_hash_table_insert(owners, g_memdup2(&key, sizeof key), owner = g_new0(struct owner, 1));
+    return owner;
+}
+
+static uint64_t busy_time(const struct track *track)
+{
+    uint64_t busy_ns = 0;
+    VEC_EACH(slice, &track->slices)
+        if (track->kind == TRACK_THREAD_STATE ? slice->label == THREAD_RUNNING
+                                              : track->kind == TRACK_ZONES && !slice->depth)
+            busy_ns += slice->end_ns - slice->start_ns;
+    return busy_ns;
+}
 
 /* A process is a group. The busiest come first, and so do their busiest threads, each with its tracks together. */
 static void group_threads(track_list *tracks, const struct run *run, struct document *document)
 {
-    VEC(struct group) groups = {0};
-    VEC(uint64_t) busy_ns = {0};
-    struct id_map group_ids = {0};
-    struct id_map thread_ids = {0};
-    for (int pass = 0; pass < 2; pass++) {
-        VEC_EACH(track, tracks) {
-            if (track->section != SECTION_THREADS)
-                continue;
-            int32_t pid = MAX(track->about.pid, 0);
-            uint32_t group = id_map_intern(&group_ids, (uint32_t)pid, 0, groups.count);
-            uint32_t thread = id_map_intern(&thread_ids, (uint32_t)track->about.tid, group, busy_ns.count);
-            vec_extend_to(&busy_ns, (size_t)thread + 1);
-            if (group == groups.count)
-                vec_push(&groups,
-                         (struct group){.name = pid ? document_text(document, "%s %d", process_name(run, pid), pid)
-                                                    : "Threads"});
-            for (size_t i = 0; !pass && i < track->about.slices.count; i++) {
-                const struct slice *slice = &track->about.slices.items[i];
-                bool is_work = track->about.kind == TRACK_THREAD_STATE
-                                   ? slice->label == THREAD_RUNNING
-                                   : track->about.kind == TRACK_ZONES && !slice->depth;
-                busy_ns.items[thread] += is_work ? slice->end_ns - slice->start_ns : 0;
-                groups.items[group].weight += is_work ? slice->end_ns - slice->start_ns : 0;
-            }
-            track->group = groups.items[group].name;
-            track->group_weight = groups.items[group].weight;
-            track->weight = busy_ns.items[thread];
-        }
+    g_autoptr(GHashTable) owners = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
+    for (size_t i = 0; run->schedule && i < run->schedule->threads.count; i++)
+        if (run->schedule->threads.items[i].process)
+            owner_of(owners, run->schedule->threads.items[i].pid, 0)->name = run->schedule->threads.items[i].process;
+    VEC_EACH(lane, &run->timeline.zones.lanes)
+        if (lane->process)
+            owner_of(owners, lane->pid, 0)->name = lane->process;
+    VEC_EACH(track, tracks) {
+        uint64_t busy_ns = track->section == SECTION_THREADS ? busy_time(&track->about) : 0;
+        owner_of(owners, track->about.pid, 0)->busy_ns += busy_ns;
+        owner_of(owners, track->about.pid, track->about.tid)->busy_ns += busy_ns;
     }
-    vec_clear(&groups);
-    vec_clear(&busy_ns);
-    id_map_clear(&group_ids);
-    id_map_clear(&thread_ids);
+    VEC_EACH(track, tracks) {
+        int32_t pid = track->about.pid;
+        struct owner *process = owner_of(owners, pid, 0);
+        if (track->section != SECTION_THREADS)
+            continue;
+        if (!process->title)
+            process->title =
+                pid > 0 ? document_text(document, "%s %d", process->name ? process->name : "Process", pid) : "Threads";
+        track->group = process->title;
+        track->group_weight = process->busy_ns;
+        track->weight = owner_of(owners, pid, track->about.tid)->busy_ns;
+    }
 }
 
 static struct drawn_track own_track(const char *group, const char *name, const char *kind, enum section section)

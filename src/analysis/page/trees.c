@@ -122,6 +122,7 @@ static void subtree_add(struct subtree *part, uint32_t node, struct cost cost)
         vec_push(&part->whole_nodes, node);
     }
     vec_extend_to(&part->self, part->tree.nodes.count);
+    g_assert(part->self.items);
     cost_add(&part->self.items[own], cost);
 }
 
