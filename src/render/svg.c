@@ -1,5 +1,5 @@
-/* A flame graph that stands alone. Each frame is a nested <svg>, which cuts its own label, and is placed in percent,
- * so the picture fits any width without its script. */
+/* A flame graph that stands alone, with its root at the top. Each frame is a nested <svg>, which cuts its own label,
+ * and is placed in percent, so the picture fits any width without its script. */
 #include "render/assets.h"
 #include "render/render.h"
 #include "render/value.h"
@@ -8,7 +8,7 @@ enum {
     ROW_HEIGHT = 17,
     HEADER_HEIGHT = 52,
     MARGIN = 10,
-    LABEL_LENGTH = 150,
+    LABEL_LENGTH = 48,
     NAME_LENGTH = 200, /* of a tooltip; templates would make up most of the file */
 };
 
@@ -58,6 +58,18 @@ struct frame_box {
     size_t y;
 };
 
+/* A name that is too long for its frame on a usual screen loses its outer scopes. The frame cuts off the rest. */
+static char *label_of(const char *name, double width_percent)
+{
+    size_t room = (size_t)(2 * width_percent);
+    g_autofree char *shortened = text_shorten_name(name, MAX(room, LABEL_LENGTH));
+    const char *label = shortened;
+    for (const char *scope_end;
+         strlen(label) > room && (scope_end = strstr(label, "::")) && scope_end < label + strcspn(label, "(");)
+        label = scope_end + 2;
+    return escaped(label);
+}
+
 static void put_frame(const struct frame_box *box, FILE *out)
 {
     double scale = box->total ? 100 / (double)box->total : 0;
@@ -65,8 +77,7 @@ static void put_frame(const struct frame_box *box, FILE *out)
     g_autofree char *share = escaped(text_percent(width / 100).text);
     g_autofree char *fitted = text_shorten_name(box->name, NAME_LENGTH);
     g_autofree char *name = escaped(fitted);
-    g_autofree char *shortened = text_shorten_name(box->name, CLAMP((size_t)(2 * width), 32, LABEL_LENGTH));
-    g_autofree char *label = escaped(shortened);
+    g_autofree char *label = label_of(box->name, width);
     fprintf(out,
             "<svg x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\"%s><title>%s (%s, %s)</title>"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#%06x\"/><text x=\"4\" y=\"12\">%s</text></svg>\n",
@@ -102,19 +113,18 @@ void render_flame_svg(const struct document *drawings, const char *title, FILE *
     size_t levels = 0;
     for (size_t row = 0; row < table_row_count(nodes); row++)
         levels = MAX(levels, table_cell(nodes, row, "depth").number + 1);
-    size_t bottom = HEADER_HEIGHT + levels * ROW_HEIGHT;
-    put_heading(trees, title, bottom + ROW_HEIGHT + MARGIN, out);
+    put_heading(trees, title, HEADER_HEIGHT + (levels + 1) * ROW_HEIGHT + MARGIN, out);
 
     fputs("<svg id=\"frames\" x=\"1%\" width=\"98%\">\n", out);
     struct value total = table_cell(trees, 0, "total");
-    put_frame(&(struct frame_box){"all", NULL, total, 0, total.number, bottom}, out);
+    put_frame(&(struct frame_box){"all", NULL, total, 0, total.number, HEADER_HEIGHT}, out);
     g_autofree uint64_t *offsets = g_new0(uint64_t, levels + 1); /* of the next frame at each depth */
     for (size_t row = 0; row < table_row_count(nodes); row++) {
         size_t depth = table_cell(nodes, row, "depth").number;
         size_t name = table_cell(nodes, row, "name").number;
         struct value cost = table_cell(nodes, row, "inclusive");
         put_frame(&(struct frame_box){table_cell(names, name, "function").text, table_cell(names, name, "layer").text,
-                                      cost, offsets[depth], total.number, bottom - (depth + 1) * ROW_HEIGHT},
+                                      cost, offsets[depth], total.number, HEADER_HEIGHT + (depth + 1) * ROW_HEIGHT},
                   out);
         offsets[depth + 1] = offsets[depth];
         offsets[depth] += cost.number;

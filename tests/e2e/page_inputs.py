@@ -11,6 +11,7 @@ import spedata
 from harness import CORPUS, ROOT, build, hotlens
 from sunway_logs import lwpf3
 from test_schedule import AWAKE, US, Trace
+from zoned import SHARED
 
 HOSTILE = ["</script><img src=x onerror=alert(1)>", "operator<<", "计算热点", b"bad\xff\xfe", "=SUM(A1:A9)", "a,\"b\";c",
            "\x1b[31mred", "]]><!--&amp;", "\uffff"]
@@ -141,12 +142,17 @@ def scheduled():
     return ["report", trace.save()]
 
 
+def framed():
+    hotlens("trace", "-q", "--", build("frames.c", *SHARED))
+    return ["report", "hotlens.data"]
+
+
 def public_trace():
     return ["report", CORPUS / "sched" / "android_8cpu_surfaceflinger.html"] if CORPUS.exists() else None
 
 
 RUNS = [recorded, counted, annotated, stacks, deep, hostile, compared, memory, counters, sunway, scheduled,
-        public_trace]
+        framed, public_trace]
 
 
 def write_all(folder):

@@ -91,10 +91,10 @@ def test_a_page_that_cannot_be_written_is_an_error():
 
 
 def frames_of(*arguments):
-    """(name, level from the bottom, left, width) of each."""
+    """(name, level from the top, left, width) of each."""
     picture = ElementTree.fromstring(hotlens("export", *arguments, "--to", "svg").stdout)
     boxes = picture.find(f"{SVG}svg").findall(f"{SVG}svg")
-    levels = sorted({int(box.get("y")) for box in boxes}, reverse=True)
+    levels = sorted({int(box.get("y")) for box in boxes})
     return [(box[0].text.rsplit(" (", 1)[0], levels.index(int(box.get("y"))), float(box.get("x")[:-1]),
              float(box.get("width")[:-1])) for box in boxes]
 

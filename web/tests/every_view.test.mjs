@@ -10,8 +10,9 @@ const TABS = {
   memory: [...PROFILE, "Memory"],
   counters: ["Counters"],
   sunway: ["Sunway"],
-  scheduled: ["Scheduling", "Timeline"],
-  public_trace: ["Scheduling", "Timeline"],
+  scheduled: ["Scheduling", "Zones", "Timeline"],
+  framed: ["Zones", "Timeline"],
+  public_trace: ["Scheduling", "Zones", "Timeline"],
 };
 
 /** What each table's CSV button would save, for its first group. Real downloads are tested apart, being slow. */

@@ -140,3 +140,31 @@ pageTest(
     }
   },
 );
+
+pageTest(
+  "a worst frame jumps to its place, above its GPU span, gauge and zones",
+  "framed",
+  "view=zones",
+  async (page, { tables }) => {
+    const own = tables.zones.filter(({ kind }) => kind === "thread");
+    assert.deepEqual(
+      await column(card(page, "Zones"), "Self"),
+      own.map((row) => row.self_ns),
+    );
+    assert.equal(await card(page, "Frames").locator("canvas").count(), 1);
+    await card(page, "Worst frames").getByRole("link", { name: "Timeline" }).first().click();
+    await page.locator(".details strong").waitFor();
+    const [{ frame, start_ns }] = tables.worst_frames;
+    const shown = await details(page);
+    assert.deepEqual([shown.name, shown.Start], [`frame ${frame}`, seconds(start_ns)]);
+
+    const below = [];
+    for (let step = 0; step < 6; step++) {
+      await page.locator("#pane").press("ArrowDown");
+      below.push((await details(page)).name);
+    }
+    const [span, gauge, zone] = below.filter(Boolean);
+    assert.deepEqual([span, gauge], ["shade", String((frame * 5) % 12)]);
+    assert.match(zone, /^(update|render)$/);
+  },
+);

@@ -12,6 +12,7 @@
 enum {
     ANNOTATED_FUNCTIONS = 40,
     SVG_FRAMES = 10000,
+    LONGEST_LISTING = 3000,     /* rows of one function, since a browser is slow to lay out more */
     WHOLE_LISTING_ROWS = 30000, /* after so many, functions are cut down to their hot parts */
 };
 
@@ -35,6 +36,7 @@ static cost_list costs_by_location(const struct profile *profile, const ranking 
     VEC_EACH(row, functions)
         is_wanted[row->id] = true;
     cost_list costs = {0};
+    vec_reserve(&costs, 1);
     struct id_map ids = {0};
     VEC_EACH(cost, &profile->costs) {
         const struct location *leaf = stack_leaf(profile, cost->stack);
@@ -73,6 +75,11 @@ static void annotate_hottest(struct page *page, struct view *view, const struct 
         how.search.roots = how.search.roots ? how.search.roots : given->source_roots;
         how.is_whole = rows < WHOLE_LISTING_ROWS;
         struct document *annotation = annotate_function(view, row->id, &how);
+        if (annotation && how.is_whole && rows_in(annotation) > LONGEST_LISTING) {
+            document_free(annotation);
+            how.is_whole = false;
+            annotation = annotate_function(view, row->id, &how);
+        }
         if (annotation) {
             rows += rows_in(annotation);
             g_ptr_array_add(page->annotations, annotation);

@@ -1,5 +1,5 @@
 /** Any table: sorted by a click, searched, and saved as CSV. */
-import { type Column, distinct, type Row, type Table, where } from "../data";
+import { type Column, type Row, type Table, where } from "../data";
 import { button, type Child, card, fill, h, note, picker, searchBox } from "../dom";
 import { csvField, Kind, plural, shortName, withCommas } from "../format";
 import { go, recall, recallChoice, remember } from "../state";
@@ -229,7 +229,7 @@ class TableView {
 export function tableCard(table: Table | undefined, options: TableOptions = {}): HTMLElement | undefined {
   if (!table || options.rows?.length === 0) return undefined;
   const group = options.rows ? undefined : table.columns.find(({ role }) => role === "group");
-  const groups = group ? distinct(table.rows, group.id) : [];
+  const groups = group ? [...new Set(table.rows.map((row) => row.text(group.id)))] : [];
   const chosen = group ? recallChoice(group.id, groups) : "";
   const rows = options.rows ?? (group && groups.length > 1 ? where(table.rows, group.id, chosen) : table.rows);
   const view = new TableView(table, rows, options);

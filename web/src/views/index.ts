@@ -10,6 +10,7 @@ import { sunway } from "./sunway";
 import { tables } from "./tables";
 import { timeline } from "./timeline";
 import type { View } from "./view";
+import { zones } from "./zones";
 
 /** Those that follow the overview, in the order of their tabs. */
 export const views: readonly View[] = [
@@ -23,6 +24,7 @@ export const views: readonly View[] = [
   counters,
   sunway,
   scheduling,
+  zones,
   timeline,
   tables,
 ];

@@ -11,6 +11,7 @@ import { views } from "./index";
 import { schedulingPlace } from "./scheduling";
 import { tableView } from "./tables";
 import type { View } from "./view";
+import { zoneCard } from "./zones";
 
 /** For findings whose id fits: the tables that may hold the evidence, the best first, each with its view. */
 const EVIDENCE: readonly (readonly [RegExp, string])[] = [
@@ -23,13 +24,17 @@ const EVIDENCE: readonly (readonly [RegExp, string])[] = [
   [/^run_queue_delay$/, "scheduling/wakeup_latency scheduling/thread_states"],
   [/^interrupt_storm$/, "scheduling/cpu_irq"],
   [/^frequency_cap$/, "scheduling/cpu_frequency"],
+  [/^frames_bound$/, "zones/frames"],
+  [/^slow_frame$/, "zones/worst_frames"],
+  [/^unmatched_zones$/, "tables/zones"],
+  [/^longest_wait$|^mostly_waiting$/, "tables/waits overview/run"],
   [/^cut_stacks$/, "tables/stack_ends"],
   [/^unnamed_frames$|^binary_changed$/, "tables/modules"],
   [/^hot_function$|^call_cycles$/, "functions/functions"],
   [/_bound$|^bad_speculation$|^wrong_core$/, "counters/topdown"],
   [/^not_counted$|^unknown_cpu$/, "counters/counters"],
   [
-    /sample|^throttled$|_file$|^unfinished|^no_counts$|^rate_limited$|_time$|_unseen$|^lost_|^not_recorded$/,
+    /sample|^throttled$|_file$|^unfinished|^no_counts$|^rate_limited$|_time$|_unseen$|^lost_|^not_recorded$|^dropped_events$/,
     "overview/run",
   ],
 ];
@@ -100,6 +105,11 @@ function draw(page: Page): Child {
       gist(page, "cpus", "scheduling", ["cpu", "class", "usage", "busy_ns", "switches"]),
       gist(page, "threads", "scheduling", ["usage", "run_ns", "switches", "tid", "thread"]),
     ],
+    wide(tableCard(page.report.table("frames"))),
+    wide(
+      zoneCard(page, where(page.report.rows("zones"), "kind", "thread").slice(0, 10), link("More", { view: "zones" })),
+    ),
+    gist(page, "waits", "tables"),
     gist(page, "modules", "tables", ["self_share", "inclusive_share", "module", "layer"]),
     gist(page, "memory_levels", "memory"),
     gist(page, "regions", "sunway", ["region", "time_ns", "imbalance", "ipc", "gflops", "peak_share"]),

@@ -8,7 +8,12 @@ import { Slices, STATES } from "../parts/tracks";
 import { recall, remember } from "../state";
 import type { View } from "./view";
 
-let slices: Slices | undefined;
+let unpacked: Slices | undefined;
+
+export function slicesOf({ drawings }: Page): Slices {
+  unpacked ??= new Slices(drawings);
+  return unpacked;
+}
 
 /** To the slice that starts at `start` on the track of that kind and that CPU or thread. */
 export function timelineLink(page: Page, kind: string, id: string, start: number, length: number): Child {
@@ -17,8 +22,9 @@ export function timelineLink(page: Page, kind: string, id: string, start: number
   return Boolean(timeline.hasData(page)) && link("Timeline", changes);
 }
 
-function draw({ drawings }: Page): Child {
-  slices ??= new Slices(drawings);
+function draw(page: Page): Child {
+  const { drawings } = page;
+  const slices = slicesOf(page);
   const details = h("div", { className: "details", role: "status" });
   const choose = (content: Child) => fill(details, content || h("span", "faint", "Click a slice for its details."));
   const range = h("output", "faint");
