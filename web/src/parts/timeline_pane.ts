@@ -27,6 +27,8 @@ export class TimelinePane {
   private readonly openGroups = new Set<string>();
   private wanted = "";
   private timer = 0;
+  /** Going up or down keeps to it. */
+  private chosenTime = 0;
 
   constructor(
     private readonly slices: Slices,
@@ -155,6 +157,7 @@ export class TimelinePane {
     this.scene.chosen = choice;
     this.onChoose(choice && this.describe(choice, "inline"));
     if (choice) {
+      this.chosenTime = this.slices.starts[choice.slice] + this.slices.lengths[choice.slice] / 2 || 0;
       const top = choice.band.top + choice.lane * (choice.band.track?.laneHeight ?? 0);
       this.pane.reveal(top - RULER_HEIGHT - HEADING_HEIGHT, top + 3 * HEADING_HEIGHT);
     }
@@ -231,9 +234,9 @@ export class TimelinePane {
     const { chosen, bands, from, to } = this.scene;
     const places = bands.flatMap((band) => (band.track?.lanes ?? [0]).map((_, lane) => ({ band, lane })));
     const place = places[places.findIndex(({ band, lane }) => band === chosen?.band && lane === chosen.lane) + step];
-    const slice = chosen?.slice ?? -1;
-    const time = slice < 0 ? from : this.slices.starts[slice] + this.slices.lengths[slice] / 2;
-    if (place) this.choose(this.nearest(place.band, place.lane, Math.max(from, Math.min(time, to))));
+    const time = Math.max(from, Math.min(this.chosenTime, to));
+    if (place) this.choose(this.nearest(place.band, place.lane, time));
+    this.chosenTime = time;
   }
 
   private press(event: KeyboardEvent): void {

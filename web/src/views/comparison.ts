@@ -49,7 +49,7 @@ export function changeCard(page: Page, kind: string, rows: readonly Row[], lengt
       "relative_high",
       "before",
       "after",
-      "name",
+      ["total", "metric"].includes(kind) ? "" : "name",
       "event",
       "module",
     ],
@@ -72,13 +72,14 @@ function drawChanges(page: Page): Child {
   const rows = all.filter(
     (row) => [row.text("event"), "all"].includes(event) && (!recall("changed") || isChanged(row)),
   );
+  const kinds = distinct(rows, "kind").sort((a, b) => Number(a === "metric") - Number(b === "metric"));
   return [
     toolbar(
       events.length > 2 && picker("Measure", events, event, (value) => go({ event: value })),
       tickBox("Only what is better or worse", Boolean(recall("changed")), (is) => go({ changed: is ? 1 : undefined })),
     ),
     !rows.length && note("Nothing is clearly better or worse."),
-    sheet(distinct(rows, "kind").map((kind) => wide(changeCard(page, kind, where(rows, "kind", kind), 15)))),
+    sheet(kinds.map((kind) => wide(changeCard(page, kind, where(rows, "kind", kind), 15)))),
   ];
 }
 
