@@ -2,15 +2,17 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "formats/folded/writer.h"
+#include "formats/pprof/writer.h"
 #include "render/render.h"
 
 enum target {
     TARGET_FOLDED,
     TARGET_SVG,
+    TARGET_PPROF,
     NO_TARGET,
 };
 
-static const char *const format_names[] = {"folded", "svg", NULL};
+static const char *const format_names[] = {"folded", "svg", "pprof", NULL};
 
 static bool take_target(void *field, const char *text, GError **error)
 {
@@ -54,6 +56,8 @@ int cmd_export(int argc, char **argv, GError **error)
         event++;
     if (target == TARGET_SVG)
         write_svg(run, event, out);
+    else if (target == TARGET_PPROF)
+        pprof_write(run, out);
     else
         folded_write(profile, event, out);
     output_close(out, input.output, error);

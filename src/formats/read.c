@@ -15,6 +15,7 @@
 #include "formats/perf/reader.h"
 #include "formats/perfetto/reader.h"
 #include "formats/radeontop/reader.h"
+#include "formats/pprof/reader.h"
 #include "formats/spe/decoder.h"
 #include "formats/stat/metric_table.h"
 #include "formats/stat/reader.h"
@@ -40,6 +41,7 @@ static const struct format {
     {"trace.dat", trace_dat_is, trace_dat_read},
     {"htrace", htrace_file_is, htrace_read},
     {NULL, hitrace_raw_is, hitrace_raw_read},
+    {"pprof", pprof_file_is, pprof_read},
     {"Perfetto", perfetto_file_is, perfetto_read},
     {NULL, systrace_page_is, systrace_read},
     {"ftrace text", ftrace_text_is, ftrace_text_read},

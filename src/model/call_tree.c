@@ -124,7 +124,7 @@ static struct named_stack name_node(struct builder *builder, const struct path_n
     if (stack.end != STACK_COMPLETE && stack.end != END_NO_STACK && is_entry(builder, function))
         stack = (struct named_stack){without_cut_marker(builder, stack.call_node), STACK_COMPLETE};
     else if (node->parent == ROOT_AS_RECORDED)
-        stack.end = judge_chain(profile, &profile->functions.items[function]);
+        stack.end = location->is_given ? END_UNKNOWN : judge_chain(profile, &profile->functions.items[function]);
     else if (node->parent < STACK_END_COUNT && node->parent != STACK_COMPLETE)
         stack.call_node = cut_node(builder, node->parent);
 

@@ -45,6 +45,9 @@ void profile_clear(struct profile *profile)
     vec_clear(&profile->first_exact_stacks);
     id_map_clear(&profile->exact_frame_ids);
     id_map_clear(&profile->exact_stack_ids);
+    id_map_clear(&profile->given_frame_ids);
+    id_map_clear(&profile->given_chain_ids);
+    id_map_clear(&profile->given_location_ids);
 }
 
 uint32_t profile_event_id(struct profile *profile, const struct profile_event *event)
@@ -122,6 +125,16 @@ static inline struct cost *cost_of(struct profile *profile, uint32_t event, uint
     if (id == profile->costs.count)
         vec_push(&profile->costs, (struct stack_cost){event, thread, stack, {0}});
     return &profile->costs.items[id].cost;
+}
+
+void profile_add_cost(struct profile *profile, struct stack_cost cost)
+{
+    vec_extend_to(&profile->first_costs, profile->stacks.nodes.count);
+    cost_add(cost_of(profile, cost.event, profile->keeps_threads_apart ? cost.thread : 0, cost.stack), cost.cost);
+    struct profile_event *event = &profile->events.items[cost.event];
+    cost_add(&event->cost, cost.cost);
+    vec_extend_to(&event->thread_costs, (size_t)cost.thread + 1);
+    cost_add(&event->thread_costs.items[cost.thread], cost.cost);
 }
 
 void profile_add_samples(struct profile *profile, const struct sample_batch *batch)

@@ -35,6 +35,8 @@ struct profile_event {
     bool is_exact;        /* counted, not sampled: see exact_counts.h. Its `has_stacks` means that it has call arcs. */
     bool has_accesses;    /* a data address at least */
     bool tells_operation; /* and what was done with it: it is SPE, PEBS or IBS */
+    bool is_summed;       /* its file has totals alone, so the `samples` of a cost only say that there is one */
+    const char *unit;     /* such as "bytes", in the profile's strings; NULL for counts and time */
     struct cost cost;
     VEC(struct cost) thread_costs;
     VEC(struct cost) cpu_costs; /* by CPU number */
@@ -75,6 +77,7 @@ struct location {
     uint32_t first_frame; /* innermost first, once the location is named */
     uint32_t frame_count;
     bool is_caller;
+    bool is_given; /* its file has named it, and does not say where its function starts: see given_stacks.h */
 };
 
 /* The first nodes of a profile's stacks are the roots: one for each enum stack_end, then these. */
@@ -87,6 +90,9 @@ enum {
 struct profile_process {
     pid_t pid;
     const char *name;
+    const char *host; /* NULL unless the file tells each process's */
+    bool has_rank;    /* in a parallel job */
+    uint32_t rank;
 };
 
 /* A thread under one name. */
@@ -150,6 +156,7 @@ struct profile {
     struct id_map module_ids, location_ids, bare_stack_ids, thread_ids, cost_ids, function_by_start, function_by_name;
     VEC(uint32_t) first_exact_stacks; /* for each frame; 0 for none */
     struct id_map exact_frame_ids, exact_stack_ids;
+    struct id_map given_frame_ids, given_chain_ids, given_location_ids;
 };
 
 void profile_init(struct profile *profile);
@@ -179,6 +186,9 @@ static inline uint32_t profile_location_id(struct profile *profile, struct modul
 
 /* Gives the samples that have only an address their stack of one frame. */
 void profile_finish_batch(struct profile *profile, struct sample_batch *batch);
+
+/* For a file that has added its samples up already. */
+void profile_add_cost(struct profile *profile, struct stack_cost cost);
 
 void profile_add_samples(struct profile *profile, const struct sample_batch *batch);
 

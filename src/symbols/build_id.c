@@ -2,14 +2,25 @@
 
 #include "base/cursor.h"
 
+#include <ctype.h>
 #include <elf.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 struct build_id build_id_from(const void *bytes, size_t size)
 {
     struct build_id id = {.size = (uint8_t)MIN(size, BUILD_ID_MAX)};
     memcpy(id.bytes, bytes, id.size);
+    return id;
+}
+
+struct build_id build_id_take_hex(const char **text)
+{
+    struct build_id id = {0};
+    for (const char *pair = *text; isxdigit((uint8_t)pair[0]) && isxdigit((uint8_t)pair[1]); *text = pair += 2)
+        if (id.size < BUILD_ID_MAX)
+            id.bytes[id.size++] = (uint8_t)strtoul((char[]){pair[0], pair[1], 0}, NULL, 16);
     return id;
 }
 

@@ -87,7 +87,7 @@ static uint32_t thread_id(struct callgrind_reader *reader)
                        profile->processes.items[process - 1].name != name))
         process--;
     if (!process) {
-        vec_push(&profile->processes, (struct profile_process){part->pid, name});
+        vec_push(&profile->processes, (struct profile_process){.pid = part->pid, .name = name});
         process = profile->processes.count;
     }
     return profile_thread_id(profile, (uint32_t)process - 1, tid, name);
@@ -194,10 +194,7 @@ static void take_creator(struct callgrind_reader *reader, const char *value)
 
 static void take_build_id(struct callgrind_reader *reader, const char *text)
 {
-    struct build_id id = {0};
-    for (; g_ascii_isxdigit(text[0]) && g_ascii_isxdigit(text[1]); text += 2)
-        if (id.size < BUILD_ID_MAX)
-            id.bytes[id.size++] = (uint8_t)(g_ascii_xdigit_value(text[0]) << 4 | g_ascii_xdigit_value(text[1]));
+    struct build_id id = build_id_take_hex(&text);
     if (*text == ' ')
         module_set_add_build_id(reader->modules, text + 1, &id);
 }

@@ -61,7 +61,7 @@ TEST(merging_keeps_every_slice_and_all_their_time)
 TEST(processes_that_overlap_get_lanes_of_their_own)
 {
     g_autoptr(recorded_run) run = run_new();
-    vec_push(&run->profile.processes, (struct profile_process){1, "cc"});
+    vec_push(&run->profile.processes, (struct profile_process){.pid = 1, .name = "cc"});
     static const uint64_t spans[][2] = {{10, 30}, {20, 50}, {35, 60}};
     for (size_t i = 0; i < G_N_ELEMENTS(spans); i++)
         vec_push(&run->timeline.lives, (struct process_life){0, spans[i][0], spans[i][1]});
