@@ -4,6 +4,7 @@
 #include "cli/page_output.h"
 #include "cli/recording.h"
 #include "cli/trace_graphics.h"
+#include "formats/mesa/names.h"
 #include "trace/collector.h"
 #include "trace/launch.h"
 
@@ -17,6 +18,7 @@ struct trace_options {
     struct trace_plan plan;
     struct recording_settings recording;
     struct graphics_settings graphics;
+    const char *names_path;
     bool is_instrumented;
 };
 
@@ -36,6 +38,7 @@ static const struct option_spec trace_specs[] = {
     {"freq", 'F', "HZ", take_count, FIELD(recording.plan.frequency), "samples a second (999); implies --sample"},
     {"instrumented", 0, NULL, take_flag, FIELD(is_instrumented),
      "time code built with -finstrument-functions; not needed if CMD itself is"},
+    {"names", 0, "FILE", take_text, FIELD(names_path), "the #defines that name the ids of hl_mark()"},
     {"last", 0, "MB", take_megabytes, FIELD(plan.last_mb), "a flight recorder: keep only the last MB megabytes"},
     {"buffer", 0, "MB", take_megabytes, FIELD(plan.buffer_mb), "the most memory for events not yet written (256)"},
     {"duration", 0, "TIME", take_duration, FIELD(recording.plan.duration_ns),
@@ -61,6 +64,15 @@ static bool preload(struct trace_plan *plan, const char *library, GError **error
     return path != NULL;
 }
 
+static GHashTable *read_mark_names(const char *path, GError **error)
+{
+    g_autoptr(GError) problem = NULL;
+    GHashTable *names = mark_names_read(path, &problem);
+    if (!names) /* with its own code, a missing file would exit as a missing command does */
+        fail_as(error, ERROR_USAGE, "--names: %s", problem->message);
+    return names;
+}
+
 static bool settle(struct trace_options *options, char **command, GError **error)
 {
     struct trace_plan *plan = &options->plan;
@@ -68,6 +80,8 @@ static bool settle(struct trace_options *options, char **command, GError **error
         return fail_as(error, ERROR_USAGE, "give a command after --");
     if (plan->buffer_mb > MAX_BUFFER_MB)
         return fail_as(error, ERROR_USAGE, "--buffer takes at most %d megabytes", MAX_BUFFER_MB);
+    if (options->names_path && !(plan->mark_names = read_mark_names(options->names_path, error)))
+        return false;
     plan->samples |= options->recording.plan.frequency != 0;
     if (!(plan->samples ? recording_settle(&options->recording, command, error)
                         : target_settle(&options->recording.plan, command, error)))

@@ -11,7 +11,7 @@ struct read_options {
     bool skips_stacks;           /* only the sampled instructions are wanted, so nothing is unwound */
     bool drops_callers;          /* only the set of addresses is wanted, so memory need not follow the stacks */
     bool drops_addresses;        /* of exact counts, where functions and lines are enough: they are far fewer */
-    const char *mark_names;      /* the path of a header that names MesaTracer's ids, or NULL */
+    const char *mark_names;      /* the path of a header that names one-integer marks, or NULL */
     char **lwpf_events;          /* "A,B,C" for each log of the first lwpf, which names none; or NULL */
 
     /* If set, samples go here with their details instead of being added up. Any thread may call it, one at a time. */

@@ -40,6 +40,7 @@ enum {
 
 void trace_plan_clear(struct trace_plan *plan)
 {
+    g_clear_pointer(&plan->mark_names, g_hash_table_unref);
     g_strfreev(plan->environment);
     g_strfreev(plan->preloads);
     VEC_EACH(source, &plan->sources)
@@ -83,6 +84,11 @@ static void withdraw_output(struct session *session)
     output_file_withdraw(&session->output);
 }
 
+static void write_mark_name(void *id, void *text, void *writer)
+{
+    zone_write_mark_name(writer, GPOINTER_TO_UINT(id), text);
+}
+
 static bool start_file(struct session *session, GError **error)
 {
     ZSTD_CCtx_setParameter(session->packer, ZSTD_c_compressionLevel, 1);
@@ -99,6 +105,8 @@ static bool start_file(struct session *session, GError **error)
     zone_write_fact(writer, "architecture", facts.architecture);
     zone_write_fact(writer, "cpu_model", facts.cpu_model);
     zone_write_fact(writer, "recorder", facts.recorder);
+    if (session->plan->mark_names)
+        g_hash_table_foreach(session->plan->mark_names, write_mark_name, writer);
     VEC_EACH(source, &session->plan->sources)
         if (source->start && !source->start(source->context, writer, session->child->pid, error))
             return false;

@@ -24,6 +24,7 @@ struct trace_plan {
     bool samples, schedules;   /* either makes the output a folder */
     uint64_t buffer_mb;        /* 0 for the default */
     uint64_t last_mb;          /* 0 to keep everything */
+    GHashTable *mark_names;    /* by the ids of hl_mark(), or NULL */
     char **environment;        /* NAME=VALUE, for the command */
     char **preloads;           /* paths, put before those of LD_PRELOAD */
     VEC(struct trace_source) sources;

@@ -66,6 +66,9 @@ def test_a_later_version_is_refused():
 
 def test_marks_take_names_from_a_header(cases):
     Path("names.h").write_text("#define DRAW_BEGIN 2\n#define DRAW_END 3\n#define UPLOAD 151\n")
+    trace(cases, "kinds")
+    assert "DRAW" in [row["zone"] for row in table("zones", "--names", "names.h")]
+    hotlens("trace", "--names", "missing.h", "--", cases, "kinds", status=125)
     trace(cases, "kinds", options=["--names", "names.h"])
     Path("names.h").unlink()
     assert counts()["DRAW"] == 5

@@ -1,5 +1,6 @@
 #include "formats/zones/reader.h"
 
+#include "formats/mesa/names.h"
 #include "formats/zones/function_names.h"
 #include "model/zones.h"
 
@@ -360,6 +361,11 @@ bool zone_file_read(struct run *run, const struct input *input, const struct rea
     g_auto(zone_contents) contents = {0};
     if (!zone_contents_read(&contents, input, error))
         return false;
+    if (options->mark_names) {
+        g_hash_table_unref(contents.mark_names);
+        if (!(contents.mark_names = mark_names_read(options->mark_names, error)))
+            return false;
+    }
     zone_name_functions(&contents, &options->search, NULL, NULL);
     contents.facts.file = input->name;
     if (run->file_count == 1)
