@@ -6,6 +6,7 @@
 #include "base/spool.h"
 #include "formats/archive/reader.h"
 #include "formats/callgrind/reader.h"
+#include "formats/chrome/reader.h"
 #include "formats/ftrace/systrace.h"
 #include "formats/ftrace/text.h"
 #include "formats/htrace/raw.h"
@@ -44,6 +45,7 @@ static const struct format {
     {"pprof", pprof_file_is, pprof_read},
     {"Perfetto", perfetto_file_is, perfetto_read},
     {NULL, systrace_page_is, systrace_read},
+    {"Chrome JSON", chrome_trace_is, chrome_trace_read},
     {"ftrace text", ftrace_text_is, ftrace_text_read},
     {"Callgrind", callgrind_file_is, callgrind_read},
     {"MesaTracer", mesa_trace_is, mesa_trace_read},

@@ -215,6 +215,16 @@ static inline void zones_add_event(struct zone_feed *feed, uint32_t lane, uint64
  * and `lane` NO_ID if the events belong to none. */
 void zones_lose(struct zone_feed *feed, uint32_t lane, uint64_t count);
 
+enum unmatched_kind {
+    UNMATCHED_END,
+    UNMATCHED_BEGIN,
+    UNMATCHED_AT_END, /* a begin that the end of the file cut off */
+};
+
+/* For a reader that pairs events itself. `name` may be NO_ID. */
+void zones_add_unmatched(struct zone_feed *feed, uint32_t lane, uint32_t name, uint64_t time_ns,
+                         enum unmatched_kind kind);
+
 /* These pair up by process, name and cookie, in either order. `name` may be NO_ID in an end if the begin's cookie is
  * enough: then give `is_named_by_begin` to both. */
 struct async_event {

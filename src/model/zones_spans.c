@@ -110,16 +110,21 @@ void zones_add_async(struct zone_feed *feed, struct async_event event)
         g_hash_table_remove(feed->waiting_asyncs, waiting);
 }
 
+void zones_add_unmatched(struct zone_feed *feed, uint32_t lane, uint32_t name, uint64_t time_ns,
+                         enum unmatched_kind kind)
+{
+    if (!window_meets(&feed->window, time_ns, kind == UNMATCHED_END ? time_ns : UINT64_MAX))
+        return;
+    uint32_t cell = feed_cell_id(feed, lane, name == NO_ID ? string_pool_id(&feed->zones->names, UNNAMED_ZONE) : name);
+    feed->cells.items[cell].sums.unmatched_ends += kind == UNMATCHED_END;
+    feed->cells.items[cell].sums.unmatched_begins += kind != UNMATCHED_END;
+    feed->lanes.items[lane].open_at_end += kind == UNMATCHED_AT_END;
+}
+
 static void count_unmatched(struct zone_feed *feed, const struct async_event *event)
 {
-    if (!window_meets(&feed->window, event->time_ns, event->is_end ? event->time_ns : UINT64_MAX))
-        return;
-    uint32_t lane = feed_lane_id(feed, LANE_ASYNC, event->pid, 0);
-    uint32_t name = event->name == NO_ID ? string_pool_id(&feed->zones->names, UNNAMED_ZONE) : event->name;
-    uint32_t cell = feed_cell_id(feed, lane, name);
-    feed->cells.items[cell].sums.unmatched_ends += event->is_end;
-    feed->cells.items[cell].sums.unmatched_begins += !event->is_end;
-    feed->lanes.items[lane].open_at_end += !event->is_end;
+    zones_add_unmatched(feed, feed_lane_id(feed, LANE_ASYNC, event->pid, 0), event->name, event->time_ns,
+                        event->is_end ? UNMATCHED_END : UNMATCHED_AT_END);
 }
 
 void feed_end_asyncs(struct zone_feed *feed)
