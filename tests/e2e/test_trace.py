@@ -261,7 +261,8 @@ def test_samples_and_switches_share_the_clock(cases):
     assert sorted(os.listdir("hotlens.data")) == ["perf.data", "sched.data", "trace.zones"]
     assert Path("hotlens.data").stat().st_mode & 0o777 == 0o700
     assert counts("hotlens.data.old") == counts() == {"busy": 1, "idle": 1}
-    assert any(row["function"].startswith("spin") for row in table("functions"))
+    assert {row["zone"] for row in table("zone_functions") if row["function"].startswith("spin")} == {"busy"}
+    assert zones()["idle"]["blocked_ns"] > 90e6 > zones()["busy"]["blocked_ns"]
 
 
 def test_a_folder_of_the_users_is_refused():
@@ -271,6 +272,7 @@ def test_a_folder_of_the_users_is_refused():
     assert Path("mine/perf.data").read_text() == "precious"
 
 
+@pytest.mark.skipif(not os.access(LIBRARIES, os.W_OK), reason="CMake notes what it installs in the build folder")
 def test_installed_files_serve_meson_cmake_and_the_preload():
     run("cmake", "--install", LIBRARIES, "--prefix", "first")
     prefix = Path("first").rename("moved").resolve()
