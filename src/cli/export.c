@@ -3,6 +3,7 @@
 #include "cli/input.h"
 #include "formats/folded/writer.h"
 #include "formats/pprof/writer.h"
+#include "model/zones_profile.h"
 #include "render/render.h"
 
 enum target {
@@ -30,11 +31,35 @@ static void write_svg(struct run *run, uint32_t event, FILE *out)
     render_flame_svg(drawings, run->facts.command ? run->facts.command : run->facts.file, out);
 }
 
+/* The first event that has samples; else, or if they are asked for, the zones. */
+static struct run *read_with_event(struct input_settings *input, uint32_t *event, GError **error)
+{
+    char ***events = &input->read.filter.events;
+    bool wants_zones = *events && !(*events)[1] && strcmp(**events, ZONES_EVENT_NAME) == 0;
+    if (wants_zones)
+        g_strfreev(g_steal_pointer(events));
+    struct run *run = input_read(input, error);
+    if (!run)
+        return NULL;
+    const struct profile *profile = &run->profile;
+    for (*event = 0; *event < profile->events.count && !profile->events.items[*event].cost.samples;)
+        ++*event;
+    uint32_t zones = wants_zones || *event == profile->events.count ? zones_add_to_profile(run) : NO_ID;
+    if (zones != NO_ID) {
+        *event = zones;
+    } else if (wants_zones) {
+        fail(error, "there are no zones to convert");
+        g_clear_pointer(&run, run_free);
+    }
+    return run;
+}
+
 int cmd_export(int argc, char **argv, GError **error)
 {
     static const struct usage usage = {
         "hotlens export [FILE...] --to FORMAT [OPTION...]",
-        .description = "Converts the samples of the first event that has any, or of the one chosen with -e."};
+        .description = "Converts the samples of the first event that has any, or of the one chosen with -e.\n"
+                       "Zones are converted if there are no samples, or with -e zones."};
     g_auto(input_settings) input = {.keeps_threads_apart = true};
     enum target target = NO_TARGET;
     const struct option_group groups[] = {{export_options, &target}, {input_options, &input}, {0}};
@@ -44,16 +69,14 @@ int cmd_export(int argc, char **argv, GError **error)
     if (target == NO_TARGET)
         return fail_as(error, ERROR_USAGE, "say what to convert to: --to folded or --to svg");
 
-    g_autoptr(recorded_run) run = input_read(&input, error);
+    uint32_t event;
+    g_autoptr(recorded_run) run = read_with_event(&input, &event, error);
     if (run && target == TARGET_SVG && !run->profile.costs.count)
         return fail(error, "there are no samples to draw");
     FILE *out = run ? output_open(input.output, error) : NULL;
     if (!out)
         return 0;
     struct profile *profile = &run->profile;
-    uint32_t event = 0;
-    while (event < profile->events.count && !profile->events.items[event].cost.samples)
-        event++;
     if (target == TARGET_SVG)
         write_svg(run, event, out);
     else if (target == TARGET_PPROF)

@@ -23,6 +23,7 @@ struct chrome_slice {
 struct chrome_thread {
     int32_t pid, tid;
     const char *name;
+    int64_t profiled_from_ns, profiled_until_ns; /* by the V8 profile that ends last, so far */
     VEC(struct chrome_slice) slices;
     VEC(struct chrome_mark) marks;
 };

@@ -1,6 +1,6 @@
 /* V8's sampled profiles: a tree of nodes, and the node and time of each sample. */
 #include "formats/chrome/trace.h"
-#include "model/exact_counts.h"
+#include "model/given_stacks.h"
 
 #define ON_PATH (NO_ID - 1)
 
@@ -17,10 +17,9 @@ struct sample {
 struct builder {
     struct chrome_trace *trace;
     struct profile *profile;
-    struct module_set *modules;
-    struct id_map *process_ids;
-    struct sample_batch *batch;
-    uint32_t event, thread;
+    struct given_stacks *given;
+    struct chrome_thread *sampled;
+    uint32_t event, thread; /* of the profile */
     VEC(struct tree_node) nodes;
     struct id_map node_ids;
     VEC(struct sample) samples;
@@ -76,7 +75,7 @@ void v8_order_chunks(struct chrome_trace *trace)
 
 static struct module *module_of(struct builder *builder, const char *url)
 {
-    struct module *module = module_for_data(builder->modules, url ? url : "[v8]");
+    struct module *module = module_for_data(builder->given->modules, url ? url : "[v8]");
     module->kind = MODULE_GENERATED;
     return module;
 }
@@ -85,20 +84,18 @@ static uint32_t child_stack(struct builder *builder, uint32_t parent, const stru
 {
     struct profile *profile = builder->profile;
     const char *url = string_pool_text(&profile->strings, node->url);
-    uint32_t name = node->name;
-    if (name == NO_ID) {
-        g_autofree char *text = g_strdup_printf("(anonymous:%" G_GINT64_FORMAT ")", node->line + 1);
-        name = string_pool_id(&profile->strings, node->line < 0 ? "(anonymous)" : text);
-    } else if (parent == ROOT_AS_RECORDED && strcmp(string_pool_text(&profile->strings, name), "(root)") == 0) {
+    const char *name = string_pool_text(&profile->strings, node->name);
+    if (parent == ROOT_AS_RECORDED && g_strcmp0(name, "(root)") == 0)
         return parent;
-    }
+    g_autofree char *anonymous = name ? NULL : g_strdup_printf("(anonymous:%" G_GINT64_FORMAT ")", node->line + 1);
     g_autofree char *path = url ? g_filename_from_uri(url, NULL, NULL) : NULL;
-    uint32_t file = path ? string_pool_id(&profile->strings, path) : node->url;
-    uint32_t module = profile_module_id(profile, module_of(builder, path ? path : url));
+    const char *file = path ? path : url;
+    uint32_t module = profile_module_id(profile, module_of(builder, file));
     module = profile->modules.items[module].first_alike;
-    uint32_t frame = exact_frame_id(profile, (struct frame){exact_function_id(profile, module, name, file), 0, file});
-    uint32_t bare = exact_stack_id(profile, frame, 0);
-    return path_tree_child(&profile->stacks, parent, profile->stacks.nodes.items[bare].label);
+    struct frame frame = {given_function_id(profile, module, name ? name : anonymous, file, false), 0,
+                          string_pool_id(&profile->strings, file)};
+    return path_tree_child(&profile->stacks, parent,
+                           given_location_id(profile, (struct location){.module = module}, &frame, 1));
 }
 
 static uint32_t node_index(const struct builder *builder, int64_t id)
@@ -126,36 +123,20 @@ static uint32_t stack_of(struct builder *builder, int64_t id)
     return child_stack(builder, stack, &(struct v8_node){.name = unknown, .url = NO_ID});
 }
 
-static void send_batch(struct builder *builder)
-{
-    profile_finish_batch(builder->profile, builder->batch);
-    profile_add_samples(builder->profile, builder->batch);
-    builder->batch->count = 0;
-}
-
 static void add_sample(struct builder *builder, struct sample sample, int64_t length_ns)
 {
-    const struct sample_filter *filter = &builder->trace->options->filter;
-    struct sample_batch *batch = builder->batch;
-    uint64_t time_ns = chrome_elapsed_ns(builder->trace, sample.time_ns);
-    builder->trace->run->sample_records++;
-    if (!filter_takes_moment(filter, time_ns, NO_CPU))
+    struct chrome_trace *trace = builder->trace;
+    const struct chrome_thread *sampled = builder->sampled;
+    /* Two profilers may watch one thread, and its time counts once. */
+    if (sample.time_ns >= sampled->profiled_from_ns && sample.time_ns < sampled->profiled_until_ns)
+        return;
+    trace->run->sample_records++;
+    if (!filter_takes_moment(&trace->options->filter, chrome_elapsed_ns(trace, sample.time_ns), NO_CPU))
         return;
     uint32_t stack = stack_of(builder, sample.node);
-    uint32_t module_id = stack_leaf(builder->profile, stack)->module;
-    const struct module *module = profile_module(builder->profile, module_id);
-    if (!filter_takes_module(filter, module->name, module->identity.path))
-        return;
-    size_t i = batch->count++;
-    batch->event[i] = builder->event;
-    batch->thread[i] = builder->thread;
-    batch->stack[i] = stack;
-    batch->module[i] = module_id;
-    batch->cpu[i] = NO_CPU;
-    batch->time_ns[i] = time_ns;
-    batch->period[i] = (uint64_t)length_ns;
-    if (batch->count == SAMPLE_BATCH_SIZE)
-        send_batch(builder);
+    if (given_takes_leaf(builder->given, stack_leaf(builder->profile, stack)->module, 1))
+        profile_add_cost(builder->profile,
+                         (struct stack_cost){builder->event, builder->thread, stack, {1, (uint64_t)length_ns}});
 }
 
 static void gather(struct builder *builder, const struct v8_chunk *first, const struct v8_chunk *end)
@@ -191,32 +172,32 @@ static void add_samples(struct builder *builder, int64_t end_ns)
     for (size_t i = 0; i < last; i++)
         add_sample(builder, samples[i], samples[i + 1].time_ns - samples[i].time_ns);
     int64_t mean_ns = (samples[last].time_ns - samples[0].time_ns) / (int64_t)MAX(last, 1);
-    add_sample(builder, samples[last], end_ns >= samples[last].time_ns ? end_ns - samples[last].time_ns : mean_ns);
+    end_ns = end_ns >= samples[last].time_ns ? end_ns : later_by(samples[last].time_ns, MIN(mean_ns, CHROME_LATEST_NS));
+    add_sample(builder, samples[last], end_ns - samples[last].time_ns);
+    if (end_ns > builder->sampled->profiled_until_ns) {
+        builder->sampled->profiled_from_ns = samples[0].time_ns;
+        builder->sampled->profiled_until_ns = end_ns;
+    }
 }
 
-static bool choose_thread(struct builder *builder, const struct chrome_thread *thread)
+static bool choose_thread(struct builder *builder)
 {
-    struct profile *profile = builder->profile;
+    const struct chrome_thread *thread = builder->sampled;
     const char *process = g_hash_table_lookup(builder->trace->process_names, GINT_TO_POINTER(thread->pid));
     process = process ? process : "v8";
-    const char *name = thread->name ? thread->name : process;
-    if (!filter_takes_thread(&builder->trace->options->filter, thread->pid, process, thread->tid, name))
-        return false;
-    uint32_t id = id_map_intern(builder->process_ids, (uint32_t)thread->pid, 0, profile->processes.count);
-    if (id == profile->processes.count)
-        vec_push(&profile->processes, (struct profile_process){thread->pid, process});
-    builder->thread = profile_thread_id(profile, id, thread->tid, name);
-    builder->event = profile_event_id(
-        profile, &(struct profile_event){V8_EVENT_NAME, .counts_time = true, .has_stacks = true, .has_time = true});
-    return true;
+    builder->event = given_event_id(builder->given, &(struct profile_event){V8_EVENT_NAME, .counts_time = true,
+                                                                            .has_stacks = true, .has_time = true});
+    builder->thread = given_thread_id(builder->given, (struct profile_process){thread->pid, .name = process},
+                                      thread->tid, thread->name ? thread->name : process);
+    return builder->event != NO_ID && builder->thread != NO_ID;
 }
 
 static void add_profile(struct builder builder, const struct v8_chunk *first, const struct v8_chunk *end)
 {
+    builder.sampled = &builder.trace->threads.items[first->thread];
     gather(&builder, first, end);
-    if (builder.samples.count && choose_thread(&builder, &builder.trace->threads.items[first->thread]))
+    if (builder.samples.count && choose_thread(&builder))
         add_samples(&builder, end[-1].end_ns ? end[-1].end_ns : INT64_MIN);
-    send_batch(&builder);
     vec_clear(&builder.nodes);
     id_map_clear(&builder.node_ids);
     vec_clear(&builder.samples);
@@ -225,18 +206,16 @@ static void add_profile(struct builder builder, const struct v8_chunk *first, co
 
 void v8_add_profiles(struct chrome_trace *trace)
 {
-    if (!trace->chunks.count || !filter_takes_event(&trace->options->filter, V8_EVENT_NAME))
+    if (!trace->chunks.count)
         return;
-    struct id_map process_ids = {0};
-    g_autofree struct sample_batch *batch = g_new0(struct sample_batch, 1);
-    struct builder builder = {trace, &trace->run->profile, module_set_new(&trace->options->search), &process_ids,
-                              .batch = batch};
-    g_ptr_array_add(trace->run->module_sets, builder.modules);
+    struct given_stacks given;
+    given_stacks_open(&given, trace->run, &trace->options->filter, &trace->options->search);
+    struct builder builder = {trace, &trace->run->profile, .given = &given};
     const struct v8_chunk *end = trace->chunks.items + trace->chunks.count;
     for (const struct v8_chunk *first = trace->chunks.items, *next = first; first < end; first = next) {
         while (next < end && compare_profiles(trace, first, next) == 0)
             next++;
         add_profile(builder, first, next);
     }
-    id_map_clear(&process_ids);
+    given_stacks_close(&given);
 }
