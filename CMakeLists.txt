@@ -54,6 +54,7 @@ hotlens_part(count capture Zydis)
 include(cmake/count.cmake)
 include(cmake/zones.cmake)
 include(cmake/graphics.cmake)
+include(cmake/probes.cmake)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS src/cli/*.c)
 if(cli_sources)

@@ -33,6 +33,9 @@ static inline struct local_memory *local_memory(void)
 /* The other models may call malloc(), which a signal handler must not. */
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 
+/* start.c: by the numbers of TRACE_ADDRESS_FORMAT. Returns a descriptor, or -1. */
+int open_shared_memory(int pid, int fd, unsigned long long inode);
+
 /* names.c: 0 unless something is recording. A function's `line` is the id of its module. */
 hl_id intern_name(struct zone_name name);
 

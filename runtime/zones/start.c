@@ -42,7 +42,7 @@ static bool is_trace_memory(const struct stat *status, unsigned long long inode)
 }
 
 /* Through /proc, since programs close descriptors. Another user or container has only the inherited one. */
-static int open_memory(int pid, int fd, unsigned long long inode)
+int open_shared_memory(int pid, int fd, unsigned long long inode)
 {
     char path[64];
     struct stat status;
@@ -74,7 +74,7 @@ static bool join(const char *address)
     unsigned long long inode;
     if (sscanf(address, TRACE_ADDRESS_FORMAT, &pid, &fd, &inode) != 3)
         return false;
-    if (!(trace_memory = find_mapping(inode)) && (fd = open_memory(pid, fd, inode)) >= 0) {
+    if (!(trace_memory = find_mapping(inode)) && (fd = open_shared_memory(pid, fd, inode)) >= 0) {
         trace_memory = map_memory(fd);
         close(fd);
     }

@@ -48,7 +48,7 @@ static bool has_several_events(const struct run *run)
 {
     size_t count = 0;
     VEC_EACH(event, &run->profile.events)
-        count += event->cost.samples && !event->is_exact && !event->counts_waiting;
+        count += event->cost.samples && !event->is_exact && !event->counts_waiting && !event->is_of_calls;
     return count > 1;
 }
 

@@ -109,7 +109,7 @@ static void check_coverage(struct view *view, const struct command_times *times)
 {
     struct document *document = view->document;
     VEC_EACH(event, &view->profile->events) {
-        if (event->counts_waiting)
+        if (event->counts_waiting || event->is_of_calls)
             continue;
         if (event->excludes_kernel && times->system_ns > times->cpu_ns / 4 && times->system_ns > LEAST_JUDGED_NS) {
             document_add_finding(
@@ -175,6 +175,8 @@ void summary_describe_cost(struct view *view)
     if (view->event->is_exact)
         exact_check_cycles(view);
     if (view->event->counts_waiting) /* its hottest function is a system call */
+        return;
+    if (view->event->is_of_calls) /* and this one's was chosen by the user */
         return;
     struct cost self;
     uint32_t hottest = hottest_function(view, &self);

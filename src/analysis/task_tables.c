@@ -101,7 +101,8 @@ static void fill_cpus(struct view *view, struct table *table)
     VEC_EACH(row, &rows) {
         struct cost busy = row->self;
         busy.total -= row->id < event->idle_totals.count ? event->idle_totals.items[row->id] : 0;
-        bool has_usage = event->counts_time && !event->counts_waiting && !view->options->is_filtered;
+        bool has_usage =
+            event->counts_time && !event->counts_waiting && !event->is_of_calls && !view->options->is_filtered;
         const struct schedule *schedule = view->run->schedule;
         const struct sched_cpu *runs =
             schedule && row->id < schedule->cpus.count ? &schedule->cpus.items[row->id] : NULL;

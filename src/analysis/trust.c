@@ -16,6 +16,7 @@ static const double POOR_STACKS = 0.95;
 static const double POOR_NAMES = 0.9;
 
 struct trust {
+    bool is_of_calls; /* there are no other samples */
     uint64_t samples;
     uint64_t ends[ROOT_COUNT]; /* samples */
     uint64_t frames, named_frames;
@@ -26,10 +27,13 @@ struct trust {
 static struct trust measure(const struct view *view)
 {
     const struct profile *profile = view->profile;
-    struct trust trust = {0};
+    uint32_t main_event = view_main_event(view);
+    struct trust trust = {.is_of_calls =
+                              main_event < profile->events.count && profile->events.items[main_event].is_of_calls};
     g_autofree uint64_t *through = g_new0(uint64_t, profile->stacks.nodes.count);
     VEC_EACH(cost, &profile->costs) {
-        if (profile->events.items[cost->event].is_exact)
+        const struct profile_event *event = &profile->events.items[cost->event];
+        if (event->is_exact || (event->is_of_calls && cost->event != main_event))
             continue;
         trust.samples += cost->cost.samples;
         trust.ends[view->stacks.of_node[cost->stack].end] += cost->cost.samples;
@@ -69,8 +73,10 @@ static void add_trust_line(struct view *view, const struct trust *trust)
     document_add_fact(document, "named_frames", named);
 
     g_autoptr(GString) line = g_string_new(NULL);
-    g_string_printf(line, "%s sample%s, %s lost", text_with_commas(trust->samples).text, trust->samples == 1 ? "" : "s",
-                    text_with_commas(view->run->lost_records).text);
+    g_string_printf(line, "%s %s%s", text_with_commas(trust->samples).text, trust->is_of_calls ? "call" : "sample",
+                    trust->samples == 1 ? "" : "s");
+    if (!trust->is_of_calls)
+        g_string_append_printf(line, ", %s lost", text_with_commas(view->run->lost_records).text);
     if (complete.kind != VALUE_NULL)
         g_string_append_printf(line, ", %s complete stacks", text_percent(complete.real).text);
     else if (trust->samples)
@@ -234,7 +240,8 @@ void trust_examine(struct view *view)
     }
     struct trust trust = measure(view);
     add_trust_line(view, &trust);
-    check_samples(view, &trust);
+    if (!trust.is_of_calls)
+        check_samples(view, &trust);
     if (!trust.samples)
         return;
     check_stacks(view, &trust);

@@ -49,6 +49,8 @@ bool capture_file_create(struct capture_file *file, GError **error)
 {
     signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is a write error, as a full disk is */
     file->recorder = recorder_start(file->plan->output, &file->events, &file->facts, error);
+    if (file->recorder)
+        recorder_follow_detours(file->recorder, file->plan->detours);
     return file->recorder != NULL;
 }
 

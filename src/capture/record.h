@@ -57,6 +57,7 @@ struct record_plan {
     struct child *child;
     void (*after_sampling)(void *context); /* as soon as the command has ended, before the file is read back */
     void *context;
+    struct detours detours;
 };
 
 static inline bool plan_takes_whole_cpus(const struct record_plan *plan)

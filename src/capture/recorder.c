@@ -22,6 +22,7 @@ struct recorder {
     struct module_set *modules;
     struct machine *machine;
     struct live_binaries *binaries;
+    struct detours detours;
     struct unwound_stack stack;
     VEC(uint64_t) chain;
     uint64_t flushed_ns;
@@ -51,6 +52,7 @@ static void replace_copy_by_chain(struct recorder *recorder, const struct perf_e
 {
     struct unwound_stack *stack = &recorder->stack;
     struct code_finder finder = address_space_code_finder(space);
+    finder.detours = recorder->detours;
     perf_sample_unwind(attr, sample, HOST_ARCH, &finder, stack);
     stack_holes_fill(sample, stack);
 
@@ -306,6 +308,11 @@ bool recorder_stop(struct recorder *recorder, GError **error)
         return true;
     g_propagate_error(error, g_steal_pointer(&recorder->error));
     return false;
+}
+
+void recorder_follow_detours(struct recorder *recorder, struct detours detours)
+{
+    recorder->detours = detours;
 }
 
 struct feed *recorder_feed(const struct recorder *recorder)

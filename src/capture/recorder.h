@@ -12,6 +12,7 @@ struct recorder;
 struct recorder *recorder_start(const char *path, const struct perf_events *events, const struct recording_facts *facts,
                                 GError **error);
 
+void recorder_follow_detours(struct recorder *recorder, struct detours detours); /* before anything is fed */
 struct feed *recorder_feed(const struct recorder *recorder);
 
 /* Waits until all that was fed is with the writer. Fails if the file could not be written. */

@@ -29,13 +29,6 @@ static bool take_collects_at_start(void *field, const char *text, GError **error
     return take_yes_no(&options->plan.settings.collects_at_start, text, error);
 }
 
-/* Not split at commas, which C++ names have. */
-static bool take_toggle(void *field, const char *text, GError **error)
-{
-    append_word(field, text);
-    return *text || fail_as(error, ERROR_USAGE, "the value is empty");
-}
-
 static bool take_geometry(void *field, const char *text, GError **error)
 {
     return cache_geometry_parse(text, field, error);
@@ -64,7 +57,7 @@ static const struct option_spec count_specs[] = {
     {"I1", 0, "SIZE,WAYS,LINE", take_geometry, SETTING(caches[CACHE_I1]), "the instruction cache (32768,8,64)"},
     {"D1", 0, "SIZE,WAYS,LINE", take_geometry, SETTING(caches[CACHE_D1]), "the data cache (32768,8,64)"},
     {"LL", 0, "SIZE,WAYS,LINE", take_geometry, SETTING(caches[CACHE_LL]), "the last level (8388608,16,64)"},
-    {"toggle-collect", 0, "NAME", take_toggle, FIELD(plan.toggles),
+    {"toggle-collect", 0, "NAME", take_whole_word, FIELD(plan.toggles),
      "collect only inside this function; * and ? match; may be repeated"},
     {"collect-atstart", 0, "yes|no", take_collects_at_start, 0, "whether each thread starts out collecting"},
     {"instr-atstart", 0, "yes|no", take_yes_no, SETTING(instruments_at_start),

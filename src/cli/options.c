@@ -162,6 +162,12 @@ void append_word(char ***words, const char *word)
     (*words)[count + 1] = NULL;
 }
 
+bool take_whole_word(void *field, const char *text, GError **error)
+{
+    append_word(field, text);
+    return *text || fail_as(error, ERROR_USAGE, "the value is empty");
+}
+
 bool take_words(void *field, const char *text, GError **error)
 {
     g_auto(GStrv) words = g_strsplit(text, ",", -1);

@@ -5,6 +5,7 @@
 #include "cli/recording.h"
 #include "cli/trace_graphics.h"
 #include "formats/mesa/names.h"
+#include "trace/calls/calls.h"
 #include "trace/collector.h"
 #include "trace/launch.h"
 
@@ -20,6 +21,7 @@ struct trace_options {
     struct graphics_settings graphics;
     const char *names_path;
     bool is_instrumented;
+    char **functions;
 };
 
 static bool take_megabytes(void *field, const char *text, GError **error)
@@ -36,6 +38,8 @@ static const struct option_spec trace_specs[] = {
     {"sample", 0, NULL, take_flag, FIELD(plan.samples), "sample too, to show what ran inside each zone"},
     {"sched", 0, NULL, take_flag, FIELD(plan.schedules), "record switches too, to show how long each zone waited"},
     {"freq", 'F', "HZ", take_count, FIELD(recording.plan.frequency), "samples a second (999); implies --sample"},
+    {"function", 0, "NAME[@FILE]", take_whole_word, FIELD(functions),
+     "time each call of this function, with its stack; * and ? match; may be repeated"},
     {"instrumented", 0, NULL, take_flag, FIELD(is_instrumented),
      "time code built with -finstrument-functions; not needed if CMD itself is"},
     {"names", 0, "FILE", take_text, FIELD(names_path), "the #defines that name the ids of hl_mark()"},
@@ -50,6 +54,7 @@ static const struct option_spec trace_specs[] = {
 static void trace_options_clear(struct trace_options *options)
 {
     trace_plan_clear(&options->plan);
+    g_strfreev(options->functions);
     recording_settings_clear(&options->recording);
 }
 
@@ -88,6 +93,9 @@ static bool settle(struct trace_options *options, char **command, GError **error
         return false;
     plan->record = options->recording.plan;
     if (!graphics_settle(&options->graphics, plan, error))
+        return false;
+    if (options->functions &&
+        !(preload(plan, CALLS_LIBRARY, error) && calls_add_to_plan(plan, options->functions, error)))
         return false;
     if (options->is_instrumented || program_imports(*command, "__cyg_profile_func_enter"))
         return preload(plan, "libhotlens-functions.so", error);

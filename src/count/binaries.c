@@ -2,8 +2,8 @@
 
 #include "base/radix_sort.h"
 #include "symbols/debug_file.h"
-#include "symbols/demangle.h"
 #include "symbols/function_bounds.h"
+#include "symbols/name_pattern.h"
 
 static const struct symbol_search this_machine = {.same_machine = true};
 
@@ -67,17 +67,14 @@ static void add_section(struct counted_binary *binary, struct function_bounds *b
     add_start(binary, section->file_offset + section->size, 0);
 }
 
-/* A pattern may be for the linkage name, or for the readable one with or without its parameters. */
 static bool matches_toggle(struct counted_binaries *binaries, const char *name)
 {
-    g_autofree char *readable = demangle(name);
-    g_autofree char *bare = readable ? g_strndup(readable, strcspn(readable, "(")) : NULL;
+    g_auto(spellings) names = spellings_of(name);
     bool matches = false;
     for (size_t i = 0; binaries->toggles[i]; i++) {
-        const char *pattern = binaries->toggles[i];
+        g_autoptr(GPatternSpec) pattern = g_pattern_spec_new(binaries->toggles[i]);
         vec_extend_to(&binaries->toggle_has_matched, i + 1);
-        if (g_pattern_match_simple(pattern, name) ||
-            (readable && (g_pattern_match_simple(pattern, readable) || g_pattern_match_simple(pattern, bare))))
+        if (spellings_match(&names, pattern))
             matches = binaries->toggle_has_matched.items[i] = true;
     }
     return matches;

@@ -6,7 +6,7 @@ enum {
 
 static bool stands_for_time(const struct profile_event *event)
 {
-    return (event->counts_time && !event->counts_waiting) || event->interval_ns;
+    return (event->counts_time && !event->counts_waiting && !event->is_of_calls) || event->interval_ns;
 }
 
 static void double_slices(struct activity *activity)

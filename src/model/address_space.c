@@ -74,5 +74,5 @@ static bool find_code(void *space, uint64_t address, struct code_region *region)
 
 struct code_finder address_space_code_finder(struct address_space *space)
 {
-    return (struct code_finder){find_code, space};
+    return (struct code_finder){.find = find_code, .context = space};
 }

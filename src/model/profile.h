@@ -20,6 +20,9 @@ static inline void cost_add(struct cost *sum, struct cost cost)
     sum->total += cost.total;
 }
 
+#define CALLS_EVENT_NAME "calls"
+#define CALL_TIME_EVENT_NAME "call-time"
+
 struct profile_event {
     const char *name;
     bool counts_time;     /* its unit is nanoseconds */
@@ -33,6 +36,7 @@ struct profile_event {
     bool excludes_kernel;
     bool has_skid;        /* its samples land some instructions after their cause */
     bool is_exact;        /* counted, not sampled: see exact_counts.h. Its `has_stacks` means that it has call arcs. */
+    bool is_of_calls;     /* each "sample" is a traced call: none is left to chance, and time is by the wall clock */
     bool has_accesses;    /* a data address at least */
     bool tells_operation; /* and what was done with it: it is SPE, PEBS or IBS */
     bool is_summed;       /* its file has totals alone, so the `samples` of a cost only say that there is one */

@@ -16,3 +16,8 @@ char *demangle(const char *name)
     g_autofree char *text = cplus_demangle(bare, cxxfilt_options);
     return text ? g_strconcat(text, suffix, NULL) : NULL;
 }
+
+char *demangle_briefly(const char *name)
+{
+    return cplus_demangle(name, DMGL_ANSI | DMGL_VERBOSE | DMGL_AUTO);
+}

@@ -3,3 +3,5 @@
 /* The name as c++filt prints it, C++ and Rust alike, or NULL if it is not mangled. Free it with g_free().
  * Any thread may call it. */
 char *demangle(const char *name);
+
+char *demangle_briefly(const char *name); /* without the parameters and the type of the result */

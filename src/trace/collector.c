@@ -67,16 +67,6 @@ static int create_memory_file(size_t size)
     return high_fd;
 }
 
-static void init_robust_mutex(pthread_mutex_t *mutex)
-{
-    pthread_mutexattr_t attributes;
-    pthread_mutexattr_init(&attributes);
-    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
-    pthread_mutex_init(mutex, &attributes);
-    pthread_mutexattr_destroy(&attributes);
-}
-
 struct collector *collector_new(uint32_t buffer_mb)
 {
     struct collector *collector =

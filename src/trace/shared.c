@@ -33,6 +33,16 @@ struct trace_memory *trace_memory_map(int fd, uint32_t chunk_count, size_t priva
     return (struct trace_memory *)shared;
 }
 
+void init_robust_mutex(pthread_mutex_t *mutex)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(mutex, &attributes);
+    pthread_mutexattr_destroy(&attributes);
+}
+
 uint64_t own_pid_namespace(void)
 {
     struct stat status;

@@ -136,5 +136,6 @@ static inline size_t trace_memory_size(uint32_t chunk_count)
  * child. NULL on failure. */
 struct trace_memory *trace_memory_map(int fd, uint32_t chunk_count, size_t private_bytes);
 
+void init_robust_mutex(pthread_mutex_t *mutex); /* that processes share */
 uint64_t own_pid_namespace(void);
 bool read_task_name(const char *path, char name[TASK_NAME_BYTES]);

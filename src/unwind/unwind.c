@@ -84,6 +84,11 @@ static inline bool find_frame(struct walk *walk, uint64_t pc, bool is_exact, str
 {
     if (!find_code(walk, &pc, is_exact))
         return false;
+    const struct detours *detours = &walk->finder->detours;
+    uint64_t real = G_UNLIKELY(detours->follow) && !is_exact ? detours->follow(detours->context, pc) : 0;
+    pc = real ? real : pc;
+    if (real && !find_code(walk, &pc, false))
+        return false;
     struct unwind_table *table = walk->region.table;
     *frame = (struct frame){.pc = pc, .is_exact = is_exact, .is_generated = walk->region.generated};
     if (!table || table->architecture != walk->architecture)

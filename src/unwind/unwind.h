@@ -32,9 +32,16 @@ struct code_region {
     bool generated;
 };
 
+/* Return addresses that a tracer has replaced with its own. Zeroed if there are none. */
+struct detours {
+    uint64_t (*follow)(void *context, uint64_t address); /* gives the real one, or 0 if this is no detour */
+    void *context;
+};
+
 struct code_finder {
     bool (*find)(void *context, uint64_t address, struct code_region *region); /* false if no code is mapped there */
     void *context;
+    struct detours detours;
 };
 
 /* The byte arrays lie in a record, so they may be unaligned. */

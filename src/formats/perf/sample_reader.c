@@ -288,6 +288,9 @@ static bool check_filter(const struct sample_reader *reader, GError **error)
         if (reader->event_ids.items[i] != FILTERED_OUT || event->is_scheduling || event->attr.context_switch)
             recorded |= event->attr.sample_type;
     }
+    /* Those of a trace are in the zone file that follows. */
+    has_wanted_event |= reader->run->timeline.zones.join && (filter_takes_event(filter, CALLS_EVENT_NAME) ||
+                                                             filter_takes_event(filter, CALL_TIME_EVENT_NAME));
     if (!has_wanted_event)
         return fail(error, "it has no event '%s'; it has %s", filter->events[0], names->str);
     if (filter->cpus.count && !(recorded & PERF_SAMPLE_CPU))

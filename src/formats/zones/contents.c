@@ -105,6 +105,31 @@ static void read_thread(struct zone_contents *contents, struct cursor *fields)
     SET_ITEM(&contents->threads, number, thread, fields);
 }
 
+/* After damage the numbers would be wrong. */
+static void read_call_record(struct zone_contents *contents, enum zone_record_type type, struct cursor *fields)
+{
+    uint64_t first = cursor_varint(fields);
+    uint64_t second = cursor_varint(fields);
+    uint64_t frames = ZONE_FIRST_FRAME + contents->call_frames.count;
+    if (type == ZONE_RECORD_CALLING_THREAD) {
+        struct zone_thread_facts thread = {(uint32_t)first, (uint32_t)second, .name = take_text(contents, fields)};
+        thread.process = take_text(contents, fields);
+        vec_push(&contents->calling_threads, thread);
+        return;
+    }
+    uint64_t third = cursor_varint(fields);
+    uint64_t fourth = cursor_varint(fields);
+    fields->overrun |= type == ZONE_RECORD_CALL_FRAME
+                           ? first >= frames
+                           : first >= contents->calling_threads.count || second < ZONE_FIRST_FRAME || second >= frames;
+    if (fields->overrun || contents->damage_offset)
+        return;
+    if (type == ZONE_RECORD_CALL_FRAME)
+        vec_push(&contents->call_frames, (struct zone_call_frame){(uint32_t)first, (uint32_t)second, third, fourth});
+    else
+        vec_push(&contents->calls, (struct zone_calls){(uint32_t)first, (uint32_t)second, third, fourth});
+}
+
 static void read_record(struct zone_contents *contents, enum zone_record_type type, struct cursor *fields)
 {
     if (type == ZONE_RECORD_START) {
@@ -132,6 +157,8 @@ static void read_record(struct zone_contents *contents, enum zone_record_type ty
         note.cause = take_text(contents, fields);
         note.cure = take_text(contents, fields);
         vec_push(&contents->notes, note);
+    } else if (type >= ZONE_RECORD_CALLING_THREAD && type <= ZONE_RECORD_CALLS) {
+        read_call_record(contents, type, fields);
     }
 }
 
@@ -179,4 +206,7 @@ void zone_contents_clear(struct zone_contents *contents)
     vec_clear(&contents->names);
     vec_clear(&contents->threads);
     vec_clear(&contents->notes);
+    vec_clear(&contents->calling_threads);
+    vec_clear(&contents->call_frames);
+    vec_clear(&contents->calls);
 }

@@ -36,6 +36,9 @@ struct zone_contents {
     VEC(struct zone_thread_facts) threads;
     GHashTable *mark_names;
     VEC(struct caveat) notes;
+    VEC(struct zone_thread_facts) calling_threads;
+    VEC(struct zone_call_frame) call_frames;
+    VEC(struct zone_calls) calls;
     struct zone_ending ending; /* zero unless the file was finished */
     size_t end_offset;         /* of the last whole block */
     size_t damage_offset;      /* of the first block that could not be read, or 0 */

@@ -1,6 +1,7 @@
 /* The zone file, as docs/tracing.md specifies it. Numbers here never change their meaning. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define ZONE_FILE_MAGIC "HLZONES\n"
@@ -41,6 +42,27 @@ enum zone_record_type {
     ZONE_RECORD_END = 5,    /* struct zone_ending */
     ZONE_RECORD_MARK = 6,   /* an id of hl_mark(), text */
     ZONE_RECORD_NOTE = 7,   /* id, message, cause, cure */
+    /* The stacks of `trace --function`. Threads and frames are numbered as they come, from 0 and ZONE_FIRST_FRAME. */
+    ZONE_RECORD_CALLING_THREAD = 8, /* struct zone_thread_facts */
+    ZONE_RECORD_CALL_FRAME = 9,     /* struct zone_call_frame */
+    ZONE_RECORD_CALLS = 10,         /* struct zone_calls */
+};
+
+enum {
+    ZONE_FIRST_FRAME = 32 /* a lower number is the root of a stack, and is its enum stack_end */
+};
+
+struct zone_call_frame {
+    uint32_t caller;
+    uint32_t module; /* a name */
+    uint64_t file_offset;
+    bool is_call; /* the offset is that of a call's last byte */
+};
+
+struct zone_calls {
+    uint32_t thread, frame;
+    uint64_t count;
+    uint64_t own_ns; /* less the time of the traced calls inside */
 };
 
 enum zone_name_kind {

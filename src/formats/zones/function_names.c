@@ -21,7 +21,7 @@ static void close_module(void *item)
     g_free(module);
 }
 
-static struct build_id parse_build_id(const char *hex)
+struct build_id zone_build_id(const char *hex)
 {
     struct build_id id = {0};
     for (; id.size < BUILD_ID_MAX && g_ascii_isxdigit(hex[0]) && g_ascii_isxdigit(hex[1]); hex += 2)
@@ -35,7 +35,7 @@ static struct opened_module *open_module(struct zone_contents *contents, const s
     struct opened_module *module = g_new0(struct opened_module, 1);
     g_autoptr(GError) problem = NULL;
     module->image =
-        binary_find(search, &(struct binary_identity){name->text, parse_build_id(name->file), 0, 0}, &problem);
+        binary_find(search, &(struct binary_identity){name->text, zone_build_id(name->file), 0, 0}, &problem);
     if (module->image) {
         module->symbolizer = symbolizer_for_elf(module->image, name->text, search, DETAIL_FUNCTIONS, true);
         return module;
@@ -60,8 +60,7 @@ static const char *function_at(const struct opened_module *module, uint64_t elf_
                : NULL;
 }
 
-void zone_name_functions(struct zone_contents *contents, const struct symbol_search *given,
-                         void (*named)(void *context, uint32_t number, const struct zone_name *name), void *context)
+struct symbol_search zone_symbol_search(const struct zone_contents *contents, const struct symbol_search *given)
 {
     struct utsname here;
     uname(&here);
@@ -70,6 +69,13 @@ void zone_name_functions(struct zone_contents *contents, const struct symbol_sea
     search.has_only_paths = true;
     search.recorded_real_ns =
         contents->real_ns + (MAX(contents->ending.time_ns, contents->start_ns) - contents->start_ns);
+    return search;
+}
+
+void zone_name_functions(struct zone_contents *contents, const struct symbol_search *given,
+                         void (*named)(void *context, uint32_t number, const struct zone_name *name), void *context)
+{
+    struct symbol_search search = zone_symbol_search(contents, given);
 
     g_autoptr(GHashTable) modules = g_hash_table_new_full(NULL, NULL, NULL, close_module);
     VEC_EACH(name, &contents->names) {

@@ -1,6 +1,7 @@
 #include "formats/zones/reader.h"
 
 #include "formats/mesa/names.h"
+#include "formats/zones/call_stacks.h"
 #include "formats/zones/function_names.h"
 #include "model/zones.h"
 
@@ -382,6 +383,7 @@ bool zone_file_read(struct run *run, const struct input *input, const struct rea
     size_t damage_offset = read_blocks(reader, input, options);
     zones_lose(reader->feed, NO_ID, contents.ending.dropped);
     zones_close(reader->feed, elapsed(reader, contents.ending.time_ns));
+    zone_add_call_stacks(run, &contents, options);
     add_caveats(run, &contents, input->name, contents.damage_offset ? contents.damage_offset : damage_offset);
 
     g_free(reader->names);

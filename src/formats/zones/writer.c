@@ -245,6 +245,23 @@ void zone_write_note(struct zone_writer *writer, const char *id, const char *mes
     write_record(writer, ZONE_RECORD_NOTE, NONE, TEXTS(id, message, cause, cure));
 }
 
+void zone_write_calling_thread(struct zone_writer *writer, const struct zone_thread_facts *facts)
+{
+    write_record(writer, ZONE_RECORD_CALLING_THREAD, NUMBERS(facts->pid, facts->tid),
+                 TEXTS(facts->name, facts->process));
+}
+
+void zone_write_call_frame(struct zone_writer *writer, struct zone_call_frame frame)
+{
+    write_record(writer, ZONE_RECORD_CALL_FRAME, NUMBERS(frame.caller, frame.module, frame.file_offset, frame.is_call),
+                 NONE);
+}
+
+void zone_write_calls(struct zone_writer *writer, struct zone_calls calls)
+{
+    write_record(writer, ZONE_RECORD_CALLS, NUMBERS(calls.thread, calls.frame, calls.count, calls.own_ns), NONE);
+}
+
 void zone_rewrite_name(struct zone_writer *writer, uint32_t number, const struct zone_name *name)
 {
     write_record(writer, ZONE_RECORD_NAME, NUMBERS(number, name->kind, name->value, name->line),

@@ -32,6 +32,10 @@ void zone_write_mark_name(struct zone_writer *writer, uint64_t id, const char *t
 void zone_write_note(struct zone_writer *writer, const char *id, const char *message, const char *cause,
                      const char *cure); /* becomes a caveat of the report */
 
+void zone_write_calling_thread(struct zone_writer *writer, const struct zone_thread_facts *facts);
+void zone_write_call_frame(struct zone_writer *writer, struct zone_call_frame frame);
+void zone_write_calls(struct zone_writer *writer, struct zone_calls calls);
+
 /* Returns the name's number, which is never 0. Callers keep it: an equal name gets another number. */
 uint32_t zone_write_name(struct zone_writer *writer, const struct zone_name *name);
 void zone_rewrite_name(struct zone_writer *writer, uint32_t number, const struct zone_name *name);

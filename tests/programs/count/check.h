@@ -26,6 +26,8 @@ static inline int play_scene(const struct scene *scenes, const char *name)
     return 0;
 }
 
+#if defined(__x86_64__) && !defined(__cplusplus)
 /* 3 * rounds + 1 instructions. */
 void spin(long rounds);
 __asm__(".text\n.type spin, @function\nspin: nop; dec %rdi; jnz spin; ret\n.size spin, . - spin");
+#endif

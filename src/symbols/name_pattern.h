@@ -1,0 +1,23 @@
+/* The names by which a user may mean a function. */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+
+enum {
+    MAX_SPELLINGS = 4
+};
+
+struct spellings {
+    char *texts[MAX_SPELLINGS]; /* some may be NULL */
+};
+
+/* The linkage name, and the readable one with and without its parameters. A compiler's copy with fewer parameters,
+ * such as f.constprop.0, is also f. */
+struct spellings spellings_of(const char *linkage_name);
+void spellings_clear(struct spellings *names);
+
+bool spellings_match(const struct spellings *names, GPatternSpec *pattern);
+
+typedef struct spellings spellings;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(spellings, spellings_clear)
