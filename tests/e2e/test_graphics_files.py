@@ -1,0 +1,89 @@
+"""MesaTracer's raw files and radeontop's dumps."""
+
+from pathlib import Path
+
+import pytest
+
+from harness import findings, hotlens, report, stacks, table
+
+START = 1_600_000_000_000_000_000
+
+
+def save(name, lines):
+    Path(name).write_text("".join(line + "\n" for line in lines))
+    return name
+
+
+def mesa_file(events):
+    return save("raw.csv", (f"{i} {id} {third + START * (id <= 150)}" for i, (id, third) in enumerate(events)))
+
+
+def frames(count):
+    """Every 1000 ns: a step of 600 around a draw of 200, an upload of 64 bytes, and a swap of 100."""
+    offsets = ((4, 0), (8, 100), (9, 300), (5, 600), (30, 700), (31, 800))
+    return [event for i in range(count) for event in [(id, 1000 * i + time) for id, time in offsets] + [(151, 64)]]
+
+
+def sums(*options):
+    rows = table("zones", *options, file="raw.csv")
+    return {row["zone"]: (row["count"], row["total_ns"], row["self_ns"]) for row in rows if row["count"]}
+
+
+SUMS = {"GLM2_STEP": (5, 3000, 2000), "ZINK_DRAW": (5, 1000, 1000), "GLX_SWAP_BUFFERS": (5, 500, 500)}
+
+
+def test_mesa_zones_frames_and_values():
+    tables = report(file=mesa_file([(0, 0)] + frames(5) + [(1, 5000)]))["tables"]
+    assert sums() == SUMS
+    assert [(row["count"], row["mean_ns"]) for row in tables["frames"]] == [(4, 1000)]
+    value, = tables["zone_values"]
+    assert (value["value"], value["total"], value["per_frame"]) == ("MESA_BUFFER_DATA", 320, 64)
+    assert (["all threads", "GLM2_STEP", "ZINK_DRAW"], 1000) in stacks(file="raw.csv")
+
+
+def test_mesa_end_without_a_begin_spoils_nothing():
+    events = frames(5)
+    events[2:2] = [(43, 150), (44, 160)]
+    assert "unmatched_zones" in findings(report(file=mesa_file(events)))
+    assert sums() == SUMS
+
+
+def test_mesa_names_lose_only_their_ending():
+    mesa_file(frames(5))
+    save("names.h", ["#define VK_BEGIN_STEP_BEGIN 4", "#define VK_BEGIN_STEP_END 5"])
+    assert sums("--names", "names.h")["VK_BEGIN_STEP"] == SUMS["GLM2_STEP"]
+
+
+def test_mesa_line_that_was_cut_is_left_out():
+    with open(mesa_file(frames(5)), "a") as out:
+        out.write("35 4 16000")
+    assert sums() == SUMS
+    assert "damaged_file" in findings(report(file="raw.csv"))
+
+
+DUMP = ["Dumping to -, until termination."] + [
+    f"{1600000000 + i}.{84311 + i}: bus 03, gpu {load:.2f}%, ee 0.00%, vram 25.00% {100 + i}.50mb, mclk inf% 0.500ghz"
+    for i, load in enumerate((10, 20, 60))]
+
+
+def gauges(*files):
+    rows = table("gauges", *files[1:], file=files[0])
+    return {row["gauge"]: (row["mean"], row["min"], row["max"]) for row in reversed(rows)}
+
+
+@pytest.mark.parametrize("change", [str, lambda line: line.replace(" ", ","), lambda line: line.replace(".", ",")],
+                         ids=["as saved", "spaces to commas", "decimal commas"])
+def test_radeontop_blocks(change):
+    assert gauges(save("dump", map(change, DUMP))) == {
+        "gpu": (30, 10, 60), "ee": (0, 0, 0), "vram": (25, 25, 25), "vram_mb": (101.5, 100.5, 102.5),
+        "mclk_ghz": (0.5, 0.5, 0.5)}
+
+
+def test_radeontop_dumps_add_up_by_line():
+    other = save("other", ["1700000000.5: gpu 70.00%, ee 0.00%", ", gtt 1.00% 8.00mb"])
+    found = gauges(save("dump", DUMP), other)
+    assert (found["gpu"], found["gtt_mb"]) == ((40, 10, 70), (8, 8, 8))
+
+
+def test_radeontop_values_without_units_are_refused():
+    assert "units" in hotlens("report", save("dump", ["1600000000.5: gpu 0.1, ee 0"]), status=1).stderr
