@@ -18,7 +18,8 @@
 #ifndef HOTLENS_GL_H
 #define HOTLENS_GL_H
 
-#include <hotlens.h>
+#include "hotlens.h"
+
 #include <string.h>
 
 /* Times, on the GPU, the commands that the rest of the enclosing block issues. Zones nest. */

@@ -1,0 +1,35 @@
+"""What `trace --gl` costs glmark2, and the size of its trace."""
+
+import os
+import statistics
+from collections.abc import Iterator
+
+from ..glmark2 import DRIVERS, frame_ms, glmark2, x_server
+from ..measure import HOTLENS, RUNS, interleaved, meta_of
+from ..table import Row
+
+TRACE = [HOTLENS, "trace", "-q", "--gl", "-o", "gl.data", "--"]
+APITRACE = ["apitrace", "trace", "-o", "gl.trace"]
+
+
+def cost_rows(display: str, driver: str) -> Iterator[Row]:
+    commands = [glmark2(display, driver, tool, scene="build:duration=0.7") for tool in ((), APITRACE, TRACE)]
+    # Other load only ever slows a run, and by more than is to be measured here.
+    alone, theirs, ours = (statistics.mean(sorted(runs)[:3]) for runs in interleaved(frame_ms, commands, 2 * RUNS))
+    loss = 1 - alone / ours
+    yield Row(f"`trace --gl`: glmark2's score lost on {driver}, best 3 runs", f"{loss:.1%}",
+              f"apitrace: {1 - alone / theirs:.1%}", None, "3%", loss < 0.03)
+
+
+def size_row(display: str) -> Row:
+    frame_ms(glmark2(display, "llvmpipe", TRACE, scene="build:duration=3"))
+    meta = meta_of("gl.data")
+    size = os.path.getsize("gl.data") / (2 * meta["zones"] + meta["frames"])
+    return Row("Bytes an event in glmark2's trace", f"{size:.2f}", "", None, "4", size <= 4)
+
+
+def rows() -> Iterator[Row]:
+    with x_server() as display:
+        for driver in DRIVERS:
+            yield from cost_rows(display, driver)
+        yield size_row(display)
