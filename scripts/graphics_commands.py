@@ -109,7 +109,7 @@ def table(commands: list[Command]) -> Iterator[str]:
 
 def main(output: Path, *inputs: Path) -> None:
     commands = {command.name: command for path in inputs
-                for command in (read_registry if path.suffix == ".xml" else read_header)(path)}
+                for command in (read_registry(path) if path.suffix == ".xml" else read_header(path))}
     output.write_text("\n".join(table([commands[name] for name in sorted(commands)])))
 
 

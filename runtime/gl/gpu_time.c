@@ -84,9 +84,9 @@ static void yield_query(struct context *context, unsigned query)
 /* Reading the flag clears it, so the program and the timer each pass on to the other what they read. */
 static void share_disjoint(struct hl_gl *gl, const struct call *call)
 {
-    if ((uint32_t)call_argument(call, 0, 0) != HL_GL_GPU_DISJOINT_ || !gl->queue || !gl->is_es)
-        return;
     void *answer = (void *)call_argument(call, 1, 0);
+    if ((uint32_t)call_argument(call, 0, 0) != HL_GL_GPU_DISJOINT_ || !answer || !gl->queue || !gl->is_es)
+        return;
     bool was_set;
 #define MERGE(type) (was_set = *(type *)answer != 0, *(type *)answer = was_set || gl->disjoint)
     switch (call->command->role) {
