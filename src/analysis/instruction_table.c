@@ -16,7 +16,8 @@ static void add_row(const struct view *view, struct table *table, const struct r
     const struct frame *frame = location_frames(profile, location);
     const struct machine_instruction *instruction = index == NO_ID ? NULL : &routine->instructions.items[index];
     uint32_t loop = instruction ? routine_innermost_loop(routine, index) : NO_ID;
-    uint64_t offset = location->address - (routine->is_exact ? routine->start : location->function_start);
+    uint64_t offset =
+        location->address - (routine->is_exact || routine->is_given ? routine->start : location->function_start);
     table_add_row(table, view_event(view), COST_CELLS(view, &(struct ranked){.self = cost}),
                   ADDRESS_VALUE(instruction ? instruction->address : routine->start + offset), text_value(text),
                   text_value(instruction ? instruction_class_names[instruction->class] : NULL),

@@ -82,8 +82,12 @@ static GPtrArray *gather(const struct view *view, const bool *wanted)
         bool is_exact = profile->events.items[cost->event].is_exact;
         uint32_t id = id_map_intern(&ids, is_exact ? UINT64_MAX - !location->address : key, function, routines->len);
         if (id == routines->len) {
-            struct routine routine = {function, module, location->function_start,
-                                      .totals = g_new0(struct cost, profile->events.count), is_exact};
+            struct routine routine = {function,
+                                      module,
+                                      location->function_start,
+                                      .totals = g_new0(struct cost, profile->events.count),
+                                      .is_exact = is_exact,
+                                      .is_given = location->is_given};
             g_ptr_array_add(routines, g_memdup2(&routine, sizeof routine));
         }
         struct routine *routine = routines->pdata[id];
@@ -129,10 +133,30 @@ static void sweep(struct routine *routine)
     }
 }
 
-static bool read_code(struct routine *routine)
+/* Its file has named it, but its addresses may be of another build, or not be offsets at all. */
+static bool find_given_start(struct routine *routine, const char *name)
+{
+    if (!routine->hits.items->offset)
+        return fail(&routine->problem, "the file has its name, and no addresses");
+    struct module *module = routine->module;
+    struct symbolizer *symbolizer = module_is_file(module) ? module_symbolizer(module, DETAIL_SOURCE, true) : NULL;
+    struct symbol_answer first;
+    struct symbol_answer last;
+    if (!symbolizer || !symbolizer_lookup(symbolizer, routine->hits.items->offset, &first) ||
+        !symbolizer_lookup(symbolizer, routine->hits.items[routine->hits.count - 1].offset, &last) ||
+        first.function_start != last.function_start || g_strcmp0(last.frames[last.frame_count - 1].function, name) != 0)
+        return fail(&routine->problem, "%s",
+                    module->problem ? module->problem->message : "no binary has it at those addresses");
+    move_start(routine, first.function_start);
+    return true;
+}
+
+static bool read_code(struct routine *routine, const char *name)
 {
     if (routine_lacks_addresses(routine))
         return fail(&routine->problem, "the counts are by line, and have no addresses");
+    if (routine->is_given && !find_given_start(routine, name))
+        return false;
     uint64_t start = routine->start;
     uint64_t start_vaddr = 0;
     if (routine->is_exact) {
@@ -164,7 +188,7 @@ bool routine_decode(const struct view *view, struct routine *routine)
         return !routine->problem;
     if (!view->profile->functions.items[routine->function].has_bounds && !routine->module->problem)
         return fail(&routine->problem, "nothing tells where its functions start");
-    if (!read_code(routine))
+    if (!read_code(routine, view->profile->functions.items[routine->function].linkage_name))
         return false;
     if (!instruction_set_of(routine->code.elf_machine, &routine->isa))
         return fail(&routine->problem, "only x86 and AArch64 code is disassembled");

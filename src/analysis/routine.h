@@ -21,6 +21,7 @@ struct routine {
     uint64_t start;       /* in the module */
     VEC(struct hit) hits; /* by offset */
     struct cost *totals;  /* for each event */
+    bool is_given;        /* by its file: then `start` is 0 until it is decoded */
     bool is_exact;        /* then `start` is an ELF address: until it is decoded, that of its first hit */
 
     /* From routine_decode(). */

@@ -182,11 +182,12 @@ void summary_describe_cost(struct view *view)
     uint32_t hottest = hottest_function(view, &self);
     const struct function *function = &view->profile->functions.items[hottest];
     double share = view_share(view, self).real;
-    if (share < HOT_FUNCTION_SHARE || !function->has_bounds || (self.samples < 10 && !view->event->is_exact))
+    bool is_sampled = !view->event->is_exact && !view->event->is_summed;
+    if (share < HOT_FUNCTION_SHARE || !function->has_bounds || (self.samples < 10 && is_sampled))
         return;
     struct document *document = view->document;
     g_autofree char *name = text_shorten_name(profile_function_name(view->profile, hottest), 60);
-    const char *evidence = view->event->is_exact
+    const char *evidence = !is_sampled
                                ? document_text(document, "%s of %s", text_with_commas(self.total).text,
                                                text_with_commas(view->event->cost.total).text)
                                : document_text(document, "%s of %s samples", text_with_commas(self.samples).text,

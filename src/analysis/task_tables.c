@@ -1,9 +1,9 @@
 #include "analysis/task_tables.h"
 
-/* Files of exact counts need not say which process they are of. */
+/* Exact counts, and stacks that come named, need not say which process they are of. */
 static struct value task_id(const struct view *view, pid_t id)
 {
-    return id || !view->event->is_exact ? INTEGER_VALUE(id) : NULL_VALUE;
+    return id || !(view->event->is_exact || view->profile->given_location_ids.count) ? INTEGER_VALUE(id) : NULL_VALUE;
 }
 
 static void fill_processes(struct view *view, struct table *table)
@@ -127,9 +127,12 @@ const struct table_kind cpus_table = {"cpus", "CPUs",
 static void fill_events(struct view *view, struct table *table)
 {
     VEC_EACH(event, &view->profile->events)
-        table_add_row(table, text_value(event->name), event->is_exact ? NULL_VALUE : COUNT_VALUE(event->cost.samples),
+        table_add_row(table, text_value(event->name),
+                      event->is_exact || event->is_summed ? NULL_VALUE : COUNT_VALUE(event->cost.samples),
                       event->counts_time ? NANOSECONDS_VALUE(event->cost.total) : COUNT_VALUE(event->cost.total),
-                      text_value(event->counts_time ? "ns" : "count"));
+                      text_value(event->counts_time ? "ns"
+                                 : event->unit      ? event->unit
+                                                    : "count"));
     if (!view->run->schedule)
         return;
     VEC_EACH(type, &view->run->schedule->types) {

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "model/exact_counts.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -174,7 +173,10 @@ static void check_names(struct view *view, const struct trust *trust)
     const GError *problem = module->kind == MODULE_KERNEL ? module->set->kernel->problem : module->problem;
     const char *cause = "it is stripped, so its functions go by file offset";
     const char *cure = "install its debug symbols, set DEBUGINFOD_URLS, or build it unstripped";
-    if (module->kind == MODULE_KERNEL) {
+    if (view->profile->given_location_ids.count && !problem) {
+        cause = "the file that was read has no names for them";
+        cure = "give the profiler that wrote it their symbols, or read its own recording";
+    } else if (module->kind == MODULE_KERNEL) {
         cause = problem ? problem->message : "the kernel's symbols do not cover it";
         cure = "give the recorded kernel's symbols with --kallsyms or --vmlinux; hotlens doctor checks this machine's";
     } else if (module->kind == MODULE_GENERATED) {
@@ -232,7 +234,10 @@ void trust_examine(struct view *view)
     trust_add_caveats(view->document, view->run, SEVERITY_INFO);
     if (!run_has_profile(view->run))
         return;
-    if (profile_is_exact(view->profile)) {
+    bool has_samples = false;
+    VEC_EACH(event, &view->profile->events)
+        has_samples |= !event->is_exact && !event->is_summed;
+    if (!has_samples) {
         static const char *const unmeasured[] = {"samples", "lost", "complete_stacks", "named_frames"};
         for (size_t i = 0; i < G_N_ELEMENTS(unmeasured); i++)
             document_add_fact(view->document, unmeasured[i], NULL_VALUE);

@@ -191,9 +191,9 @@ uint32_t view_main_event(const struct view *view)
     const struct profile *profile = view->profile;
     uint64_t most = 0;
     VEC_EACH(event, &profile->events)
-        most = MAX(most, event->is_exact || event->is_of_calls ? 0
-                         : event->counts_waiting               ? MIN(event->cost.samples, 1)
-                                                               : event->cost.samples);
+        most = MAX(most, event->is_exact || event->is_of_calls       ? 0
+                         : event->counts_waiting || event->is_summed ? MIN(event->cost.samples, 1)
+                                                                     : event->cost.samples);
     uint32_t id = 0;
     while (id < profile->events.count && profile->events.items[id].cost.samples * 4 < most)
         id++;
@@ -272,7 +272,7 @@ struct value view_cost(const struct view *view, struct cost cost)
 
 struct value view_samples(const struct view *view, struct cost cost)
 {
-    return view->event->is_exact ? NULL_VALUE : COUNT_VALUE(cost.samples);
+    return view->event->is_exact || view->event->is_summed ? NULL_VALUE : COUNT_VALUE(cost.samples);
 }
 
 struct value view_calls(const struct view *view, uint64_t calls)

@@ -7,6 +7,7 @@
 #include "formats/archive/reader.h"
 #include "formats/callgrind/reader.h"
 #include "formats/chrome/reader.h"
+#include "formats/folded/reader.h"
 #include "formats/ftrace/systrace.h"
 #include "formats/ftrace/text.h"
 #include "formats/htrace/raw.h"
@@ -15,8 +16,9 @@
 #include "formats/perf/file.h"
 #include "formats/perf/reader.h"
 #include "formats/perfetto/reader.h"
-#include "formats/radeontop/reader.h"
 #include "formats/pprof/reader.h"
+#include "formats/radeontop/reader.h"
+#include "formats/script/reader.h"
 #include "formats/spe/decoder.h"
 #include "formats/stat/metric_table.h"
 #include "formats/stat/reader.h"
@@ -50,6 +52,8 @@ static const struct format {
     {"Callgrind", callgrind_file_is, callgrind_read},
     {"MesaTracer", mesa_trace_is, mesa_trace_read},
     {"radeontop", radeontop_dump_is, radeontop_read},
+    {"perf script", script_text_is, script_text_read},
+    {"folded stacks", folded_file_is, folded_read},
     {"Sunway logs", sunway_log_is, sunway_read},
     {"perf stat", stat_file_is, stat_read},
     {"top-down lists", topdown_list_is, topdown_list_read},

@@ -1,6 +1,7 @@
 #include "formats/folded/writer.h"
 
 #include "base/text.h"
+#include "formats/folded/reader.h"
 #include "model/arc_graph.h"
 #include "model/call_tree.h"
 
@@ -47,7 +48,7 @@ static uint32_t line_of(struct folder *folder, uint32_t thread_label, uint32_t n
     for (; node && (line = id_map_get(&folder->line_ids, node, thread_label)) == NO_ID; node = nodes[node].parent)
         vec_push(&folder->path, node);
     if (!node)
-        line = path_tree_child(&folder->lines, 0, thread_label);
+        line = thread_label == NO_ID ? 0 : path_tree_child(&folder->lines, 0, thread_label);
     while (folder->path.count) {
         node = folder->path.items[--folder->path.count];
         line = path_tree_child(&folder->lines, line, function_label(folder, nodes[node].label));
@@ -102,6 +103,8 @@ static void add_costs(struct folder *folder, uint32_t event)
         add_estimates(folder, event, thread_labels, profile->threads.count);
         return;
     }
+    if (profile->threads.count == 1 && strcmp(profile->threads.items->name, FOLDED_NO_THREAD) == 0)
+        thread_labels[0] = NO_ID;
     VEC_EACH(cost, &profile->costs)
         if (cost->event == event)
             add_cost(folder,

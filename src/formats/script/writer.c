@@ -175,7 +175,7 @@ static void put_frame(struct script_writer *writer, const struct location *locat
     put_number(out, address - is_in_call, 16, 16, ' ');
     if (style->fields & FIELD_SYM)
         put_span(writer, text->name);
-    if ((style->fields & FIELD_SYM) && (style->fields & FIELD_SYMOFF) && function->is_named) {
+    if ((style->fields & FIELD_SYM) && (style->fields & FIELD_SYMOFF) && function->is_named && !location->is_given) {
         put_text(out, "+0x");
         put_number(out, module_address - location->function_start, 16, 0, ' ');
     }

@@ -1,0 +1,61 @@
+/* Numbers pieces of text from 0, in the order in which they first come, without their having to end with a NUL. For
+ * readers that meet the same lines over and over. A zeroed map is empty. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cursor.h"
+#include "base/id_map.h"
+
+struct slice_map {
+    struct id_map ids; /* by hash, and by length plus the number of collisions */
+    byte_buffer texts;
+    VEC(size_t) ends;
+};
+
+static inline uint64_t slice_hash(const char *text, size_t length)
+{
+    uint64_t hash = length;
+    const char *end = text + length;
+    if (length < 16) {
+        uint64_t words[2] = {0};
+        memcpy(words, text, length);
+        return id_map_hash(words[0], 0) * 31 + words[1];
+    }
+    for (;; text += 16) {
+        const char *block = MIN(text, end - 16);
+        unsigned __int128 product = (unsigned __int128)(load_u64(block) ^ hash ^ 0x9e3779b97f4a7c15U) *
+                                    (load_u64(block + 8) ^ 0xd6e8feb86659fd93U);
+        hash = (uint64_t)(product >> 64) ^ (uint64_t)product;
+        if (block == end - 16)
+            return hash;
+    }
+}
+
+static inline bool slice_map_has_at(const struct slice_map *map, uint32_t id, const char *text, size_t length)
+{
+    size_t start = id ? map->ends.items[id - 1] : 0;
+    return map->ends.items[id] - start == length && (!length || memcmp(map->texts.items + start, text, length) == 0);
+}
+
+/* Finds or adds. A new id is the number of those before it. */
+static inline uint32_t slice_map_id(struct slice_map *map, const char *text, size_t length)
+{
+    uint64_t hash = slice_hash(text, length);
+    for (uint32_t subkey = (uint32_t)length;; subkey++) {
+        uint32_t id = id_map_intern(&map->ids, hash, subkey, map->ends.count);
+        if (id == map->ends.count) {
+            buffer_put(&map->texts, text, length);
+            vec_push(&map->ends, map->texts.count);
+            return id;
+        }
+        if (slice_map_has_at(map, id, text, length))
+            return id;
+    }
+}
+
+static inline void slice_map_clear(struct slice_map *map)
+{
+    id_map_clear(&map->ids);
+    vec_clear(&map->texts);
+    vec_clear(&map->ends);
+}

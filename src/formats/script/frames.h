@@ -1,0 +1,38 @@
+/* Turns the frame lines of perf script's samples into stacks. A line that has been seen costs one look-up. */
+#pragma once
+
+#include "base/slice_map.h"
+#include "formats/script/line.h"
+#include "model/given_stacks.h"
+
+/* What a line says, with the source line after it if there is one. */
+struct known_frame {
+    uint64_t address;
+    uint32_t name; /* in the profile's strings */
+    uint32_t module;
+    uint32_t file, line;
+    uint32_t locations[2]; /* as a leaf and as a caller, plus one, if it stands alone */
+    bool is_inlined;
+    bool has_module;
+};
+
+struct script_frames {
+    struct given_stacks *given;
+    GString *scratch;
+    struct slice_map line_ids, module_ids, source_ids;
+    VEC(uint32_t) of_line, modules;
+    VEC(struct known_frame) known;
+    struct id_map sourced_ids, group_ids, group_locations, function_ids;
+    VEC(uint32_t) sample; /* of `known`, the leaf first */
+    VEC(struct frame) group;
+};
+
+void script_frames_init(struct script_frames *frames, struct given_stacks *given);
+void script_frames_clear(struct script_frames *frames);
+
+/* These add to the sample at hand, and give false if the line is no such thing. */
+bool script_frames_add(struct script_frames *frames, struct scan line);
+bool script_frames_add_source(struct script_frames *frames, struct scan line);
+
+/* Ends the sample. One without frames gets an unknown one. `addresses`, if given, gets each location's, leaf first. */
+uint32_t script_frames_take_stack(struct script_frames *frames, bool has_callers, struct sample_batch *addresses);
