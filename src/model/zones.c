@@ -22,12 +22,17 @@ static struct zone_feed *feed_new(struct run *run, const struct sample_filter *f
 
 struct zone_feed *zones_open(struct run *run, const struct sample_filter *filter, const struct clock_anchor *anchor)
 {
+    const struct overlay *overlay = &run->timeline.overlay;
     bool is_joined = timeline_shares_clock(&run->timeline, anchor);
-    struct zone_feed *feed = feed_new(run, filter, is_joined ? 0 : run->duration_ns);
+    if (anchor && !is_joined)
+        timeline_begin_overlay(&run->timeline, *anchor, run->duration_ns);
+    struct zone_feed *feed = feed_new(run, filter, anchor ? overlay->offset_ns : run->duration_ns);
     feed->is_joined = is_joined;
-    if (anchor)
-        feed->anchor = *anchor;
-    feed->start_ns = is_joined ? run->timeline.anchor.start_ns : feed->anchor.start_ns;
+    if (anchor) {
+        feed->is_overlaid = true;
+        feed->start_ns = overlay->anchor.start_ns;
+        feed->late_ns = MAX(anchor->start_ns, feed->start_ns) - feed->start_ns;
+    }
     return feed;
 }
 
@@ -183,17 +188,17 @@ void zones_close(struct zone_feed *feed, uint64_t end_ns)
     end_ns = MAX(end_ns, feed->last_ns);
     gauges_end_file(&timeline->gauges, end_ns);
 
-    uint64_t length_ns = window_clamp(&feed->window, end_ns) - feed->window.from_ns;
-    if (feed->lanes.count)
-        feed->zones->length_ns =
-            feed->is_joined ? MAX(feed->zones->length_ns, length_ns) : feed->zones->length_ns + length_ns;
-    if (!feed->is_in_schedule) {
-        if (!run->duration_ns)
-            timeline->anchor = feed->anchor;
-        if (!run->duration_ns || feed->is_joined)
-            timeline->anchor_length_ns = MAX(timeline->anchor_length_ns, end_ns);
-        run->duration_ns = MAX(run->duration_ns, feed->window.offset_ns + end_ns);
+    uint64_t length_ns = window_clamp(&feed->window, end_ns) - window_clamp(&feed->window, MIN(feed->late_ns, end_ns));
+    length_ns = feed->lanes.count ? length_ns : 0;
+    if (feed->is_overlaid) {
+        length_ns -= MIN(length_ns, timeline->overlay.zones_length_ns);
+        timeline->overlay.zones_length_ns += length_ns;
+        timeline->overlay.has_zones = true;
+        timeline_extend_overlay(timeline, end_ns);
     }
+    feed->zones->length_ns += length_ns;
+    if (!feed->is_in_schedule)
+        run->duration_ns = MAX(run->duration_ns, feed->window.offset_ns + end_ns);
     feed_free(feed);
 }
 
@@ -214,5 +219,5 @@ void zones_clear(struct zones *zones)
     vec_clear(&zones->samples);
     id_map_clear(&zones->zone_ids);
     id_map_clear(&zones->value_ids);
-    join_free(g_steal_pointer(&zones->join));
+    zones_drop_kept(zones);
 }

@@ -161,6 +161,7 @@ struct clock_anchor {
     uint64_t start_ns;
     uint64_t snapshot_ns; /* on the same clock, when `real_ns` was read */
     uint64_t real_ns;     /* 0 if the file has no anchor */
+    uint64_t first_ns;    /* of its first zone event, or 0: a file that began after that cannot be joined */
 };
 
 /* `anchor` is NULL for a file on another clock, which then follows the files before it and is joined with none. The
@@ -251,6 +252,7 @@ bool zones_takes_process(const struct zone_feed *feed, int32_t pid);
 /* Call before reading files that zones will follow: samples and waits are then kept until those are read. */
 void zones_expect(struct zones *zones, bool is_expected);
 bool zones_are_expected(const struct zones *zones);
+void zones_drop_kept(struct zones *zones); /* the samples and waits that no zones have taken */
 
 /* A stretch that a thread spent off the CPU, on the schedule's times and in their order. Cheap if nobody wants it. */
 void zones_add_wait(struct zones *zones, int32_t tid, uint64_t start_ns, uint64_t end_ns, bool is_runnable);

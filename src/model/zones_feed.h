@@ -88,8 +88,8 @@ struct zone_feed {
     const struct sample_filter *filter;
     struct time_window window;
     uint64_t start_ns;
-    struct clock_anchor anchor;
-    bool is_joined, is_in_schedule, keeps_slices;
+    uint64_t late_ns; /* by which its own start follows that */
+    bool is_overlaid, is_joined, is_in_schedule, keeps_slices;
     GString *text;
 
     VEC(struct feed_lane) lanes;
@@ -154,7 +154,6 @@ void lane_settle_spans(struct feed_lane *lane, size_t kept);
 struct joined_thread *join_thread(struct zones *zones, int32_t tid, bool adds);
 uint64_t lane_catch_up(struct zone_feed *feed, struct feed_lane *lane,
                        uint64_t time_ns); /* gives the next one's time */
-void join_free(struct zone_join *join);
 
 /* zones_totals.c */
 void feed_add_totals(struct zone_feed *feed);

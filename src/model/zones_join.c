@@ -19,7 +19,7 @@ static struct zone_join *join_of(struct zones *zones)
     return zones->join;
 }
 
-void join_free(struct zone_join *join)
+static void join_free(struct zone_join *join)
 {
     if (!join)
         return;
@@ -31,6 +31,11 @@ void join_free(struct zone_join *join)
 void zones_expect(struct zones *zones, bool is_expected)
 {
     join_of(zones)->is_expected = is_expected;
+}
+
+void zones_drop_kept(struct zones *zones)
+{
+    join_free(g_steal_pointer(&zones->join));
 }
 
 bool zones_are_expected(const struct zones *zones)

@@ -87,3 +87,8 @@ def test_radeontop_dumps_add_up_by_line():
 
 def test_radeontop_values_without_units_are_refused():
     assert "units" in hotlens("report", save("dump", ["1600000000.5: gpu 0.1, ee 0"]), status=1).stderr
+
+
+def test_radeontop_line_that_is_damaged_is_reported():
+    assert gauges(save("dump", DUMP + ["16000000x3.5: gpu 99.00%"]))["gpu"] == (30, 10, 60)
+    assert "damaged_file" in findings(report(file="dump"))

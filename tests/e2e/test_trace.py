@@ -265,6 +265,17 @@ def test_samples_and_switches_share_the_clock(cases):
     assert zones()["idle"]["blocked_ns"] > 90e6 > zones()["busy"]["blocked_ns"]
 
 
+def test_each_of_two_traces_keeps_its_samples(cases):
+    def samples(*folders):
+        return sum(row["samples"] for row in table("zone_functions", *folders[1:], file=folders[0]))
+
+    for folder in ("first", "second"):
+        result = hotlens("trace", "-q", "--sample", "-o", folder, "--", cases, "busy_and_idle", status=None)
+        if result.returncode == 125:
+            pytest.skip(result.stderr)
+    assert samples("first", "second") == samples("first") + samples("second") > 0
+
+
 def test_a_folder_of_the_users_is_refused():
     Path("mine").mkdir()
     Path("mine/perf.data").write_text("precious")

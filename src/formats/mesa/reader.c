@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/file.h"
 #include "base/text_lines.h"
 #include "formats/mesa/names.h"
 
@@ -10,6 +11,7 @@ enum {
     SWAP_MARK = 30,
     BATCH_EVENTS = 1024,
     SURVEYED_BYTES = 1 << 14,
+    HELD_BYTES = 4 << 20,
 };
 
 /* In 1973: a smaller number is no wall-clock time in nanoseconds. */
@@ -167,11 +169,16 @@ bool mesa_trace_read(struct run *run, const struct input *input, const struct re
     text_lines_open(&lines, input->bytes, SIZE_MAX);
     uint64_t strays = 0;
     enum row_form form = FORM_BLANK;
+    const char *held = lines.next;
     for (struct row row; lines.next < lines.end && form != FORM_ROUNDED;) {
         form = take_row(&lines.next, lines.end, &row);
         if (form == FORM_EVENT)
             add_row(reader, row);
         strays += form == FORM_OTHER && reader->start_ns;
+        if (lines.next - held > HELD_BYTES && input->is_mapped && !lines.converted) {
+            file_give_back_pages(held, lines.next);
+            held = lines.next;
+        }
     }
     zones_add_events(reader->feed, reader->lane, reader->times_ns, reader->codes, reader->count);
     zones_close(reader->feed, reader->now_ns);

@@ -80,21 +80,22 @@ static void begin_schedule(struct reader *reader)
                                           &reader->error);
 }
 
-/* The pipe form describes itself in its first records, so this waits for the first one of substance. */
-/* The files of one trace count from one start. From the first that is of another clock or time, nothing is joined. */
+/* The files of one trace count from one start. Those of another clock or time start a trace of their
+ * own once that one has its zones. */
 static void overlay(struct reader *reader)
 {
     struct timeline *timeline = &reader->run->timeline;
     struct recording_facts *facts = &reader->facts;
-    struct clock_anchor anchor = {facts->start_ns, facts->snapshot_ns, reader->is_ours ? facts->real_ns : 0};
-    if (!reader->run->duration_ns)
-        timeline->anchor = anchor;
+    struct clock_anchor anchor = {facts->start_ns, facts->snapshot_ns, .real_ns = reader->is_ours ? facts->real_ns : 0};
+    if (!reader->run->duration_ns || (timeline->overlay.has_zones && !timeline_shares_clock(timeline, &anchor)))
+        timeline_begin_overlay(timeline, anchor, reader->run->duration_ns);
     reader->is_overlaid = timeline_shares_clock(timeline, &anchor);
     zones_expect(&timeline->zones, reader->is_overlaid);
     if (reader->is_overlaid)
-        facts->start_ns = timeline->anchor.start_ns;
+        facts->start_ns = timeline->overlay.anchor.start_ns;
 }
 
+/* The pipe form describes itself in its first records, so this waits for the first one of substance. */
 static void begin(struct reader *reader)
 {
     struct perf_file *file = &reader->file;
@@ -261,7 +262,7 @@ static void add_totals(struct reader *reader)
         stat_read_carried(run, facts->counts);
     uint64_t length_ns = sample_reader_elapsed_ns(&reader->samples, MAX(facts->end_ns, reader->samples.last_ns));
     if (reader->is_overlaid)
-        run->duration_ns = run->timeline.anchor_length_ns = MAX(run->timeline.anchor_length_ns, length_ns);
+        run->duration_ns = MAX(run->duration_ns, timeline_extend_overlay(&run->timeline, length_ns));
     else
         run->duration_ns += length_ns;
     /* Newer perf repeats, per event, what the ring's own records have counted. */

@@ -81,7 +81,7 @@ struct reader {
     char *run_name;
     unsigned runs;
     uint64_t interval_ns, end_ns, last_ns;
-    uint64_t readings;
+    uint64_t readings, damaged_lines;
     VEC(struct block) blocks;
     size_t column;
 };
@@ -158,7 +158,14 @@ bool radeontop_read(struct run *run, const struct input *input, const struct rea
         else if (g_str_has_prefix(lines.text, "Unknown"))
             run_add_caveat(run, (struct caveat){"unknown_card", "radeontop did not know this card",
                                                 "tc, smx and cr exist only on R600, and mean nothing here", NULL});
+        else
+            reader.damaged_lines += strchr(lines.text, '%') != NULL;
     }
+    g_autofree char *message =
+        g_strdup_printf("Lines of %s that cannot be read: %" G_GUINT64_FORMAT, input->name, reader.damaged_lines);
+    if (reader.damaged_lines)
+        run_add_caveat(run, (struct caveat){CAVEAT_DAMAGED_FILE, message, "they are left out",
+                                            "give the dump as radeontop wrote it"});
     zones_close(feed, reader.end_ns);
     g_free(reader.run_name);
     vec_clear(&reader.blocks);

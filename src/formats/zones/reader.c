@@ -375,8 +375,10 @@ bool zone_file_read(struct run *run, const struct input *input, const struct rea
     g_autofree struct reader *reader = g_new0(struct reader, 1);
     reader->run = run;
     reader->contents = &contents;
-    reader->first_kept_ns = contents.ending.overwritten ? first_event_ns(input) : 0;
-    struct clock_anchor anchor = {MAX(contents.start_ns, reader->first_kept_ns), contents.start_ns, contents.real_ns};
+    uint64_t first_ns = first_event_ns(input);
+    reader->first_kept_ns = contents.ending.overwritten ? first_ns : 0;
+    struct clock_anchor anchor = {MAX(contents.start_ns, reader->first_kept_ns), contents.start_ns, contents.real_ns,
+                                  first_ns};
     reader->feed = zones_open(run, &options->filter, &anchor);
     reader->start_ns = zones_start_ns(reader->feed);
     add_names_and_lanes(reader);

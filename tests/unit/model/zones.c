@@ -118,6 +118,29 @@ TEST(waits_go_to_the_zone_that_is_open)
     assert_int_equal(b->off_cpu.blocked_ns, 5);
 }
 
+TEST(only_files_of_one_boot_and_time_share_a_start)
+{
+    const uint64_t second = 1000000000;
+    const struct clock_anchor first = {10 * second, 10 * second, .real_ns = 500 * second};
+    const struct {
+        struct clock_anchor anchor;
+        uint64_t start_ns, duration_ns;
+    } cases[] = {
+        {{11 * second, 11 * second, .real_ns = 501 * second}, 10 * second, 5 * second},
+        {{11 * second, 11 * second, .real_ns = 901 * second}, 11 * second, 7 * second},               /* another boot */
+        {{20 * second, 20 * second, .real_ns = 510 * second}, 20 * second, 7 * second},               /* a later run */
+        {{10 * second - 9, 10 * second, 500 * second, 10 * second - 5}, 10 * second - 9, 7 * second}, /* too early */
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        g_autoptr(recorded_run) run = run_new();
+        zones_close(zones_open(run, &takes_all, &first), 5 * second);
+        struct zone_feed *feed = zones_open(run, &takes_all, &cases[i].anchor);
+        assert_int_equal(zones_start_ns(feed), cases[i].start_ns);
+        zones_close(feed, 2 * second);
+        assert_int_equal(run->duration_ns, cases[i].duration_ns);
+    }
+}
+
 struct expected {
     uint64_t count, total_ns, self_ns;
     unsigned depth;
@@ -232,6 +255,7 @@ int main(void)
                                        cmocka_unit_test(a_loss_ends_nothing_wrongly),
                                        cmocka_unit_test(the_worst_frame_has_its_part_of_open_zones),
                                        cmocka_unit_test(waits_go_to_the_zone_that_is_open),
+                                       cmocka_unit_test(only_files_of_one_boot_and_time_share_a_start),
                                        cmocka_unit_test(unmatched_events_spoil_nothing_else),
                                        cmocka_unit_test(a_queue_is_busy_once_however_its_spans_nest),
                                        cmocka_unit_test(gauges_are_weighted_by_time)};
