@@ -27,7 +27,7 @@ def x_server(*options: str) -> Iterator[str]:
             server.terminate()
 
 
-def glmark2(display: str, driver: str, tool: Command = (), scene: str = "build:duration=1") -> Command:
+def glmark2(display: str, driver: str, tool: Command = (), scene: str = "build:duration=0.6") -> Command:
     return ["env", display, *DRIVERS[driver], *tool, "glmark2", "-b", scene]
 
 

@@ -16,7 +16,7 @@ TEXTURE = r"(?:Tex|Texture|MultiTex)(?:Sub)?Image[123]D"
 
 # A role, the commands that have it, and the parameters that its hook reads, in order. "a|b" takes either, and one
 # that a command lacks becomes NO_ARGUMENT. The first match wins.
-ROLES = [
+ROLES: list[tuple[str, str, list[str]]] = [
     ("GET_ADDRESS", "(?:glX|egl)GetProcAddress", ["procName|procname"]),
     ("CREATE_CONTEXT", "glXCreate(?:New)?Context(?:Attribs|WithConfig)?|eglCreateContext", []),
     ("DESTROY_CONTEXT", "(?:glX|egl)DestroyContext", ["ctx"]),
@@ -81,6 +81,10 @@ def read_header(path: Path) -> Iterator[Command]:
         yield parse(name, parameters.split(","))
 
 
+def read(path: Path) -> Iterator[Command]:
+    return read_registry(path) if path.suffix == ".xml" else read_header(path)
+
+
 def position(command: Command, names: str) -> str:
     return next((str(command.words.index(name)) for name in names.split("|") if name in command.words), "NO_ARGUMENT")
 
@@ -108,8 +112,7 @@ def table(commands: list[Command]) -> Iterator[str]:
 
 
 def main(output: Path, *inputs: Path) -> None:
-    commands = {command.name: command for path in inputs
-                for command in (read_registry(path) if path.suffix == ".xml" else read_header(path))}
+    commands = {command.name: command for path in inputs for command in read(path)}
     output.write_text("\n".join(table([commands[name] for name in sorted(commands)])))
 
 

@@ -5,15 +5,15 @@ import statistics
 from collections.abc import Iterator
 
 from ..glmark2 import DRIVERS, frame_ms, glmark2, x_server
-from ..measure import HOTLENS, RUNS, interleaved, meta_of
-from ..table import Row
+from ..measure import HOTLENS, ROOT, RUNS, Command, interleaved, meta_of, output_of
+from ..table import Row, against
 
-TRACE = [HOTLENS, "trace", "-q", "--gl", "-o", "gl.data", "--"]
-APITRACE = ["apitrace", "trace", "-o", "gl.trace"]
+TRACE: Command = [HOTLENS, "trace", "-q", "--gl", "-o", "gl.data", "--"]
+APITRACE: Command = ["apitrace", "trace", "-o", "gl.trace"]
 
 
 def cost_rows(display: str, driver: str) -> Iterator[Row]:
-    commands = [glmark2(display, driver, tool, scene="build:duration=0.7") for tool in ((), APITRACE, TRACE)]
+    commands = [glmark2(display, driver, tool) for tool in ((), APITRACE, TRACE)]
     # Other load only ever slows a run, and by more than is to be measured here.
     alone, theirs, ours = (statistics.mean(sorted(runs)[:3]) for runs in interleaved(frame_ms, commands, 2 * RUNS))
     loss = 1 - alone / ours
@@ -28,7 +28,15 @@ def size_row(display: str) -> Row:
     return Row("Bytes an event in glmark2's trace", f"{size:.2f}", "", None, "4", size <= 4)
 
 
+def call_row() -> Row:
+    output_of(["gcc", "-O2", ROOT / "bench/programs/gl_calls.c", "-lGL", "-o", "gl_calls"])
+    costs = interleaved(lambda tool: float(output_of([*tool, "./gl_calls"])), [TRACE, APITRACE])
+    ours, theirs = (statistics.median(runs) for runs in costs)
+    return against("A traced GL call", ours, "apitrace", theirs, 2, lambda ns: f"{ns:.0f} ns")
+
+
 def rows() -> Iterator[Row]:
+    yield call_row()
     with x_server() as display:
         for driver in DRIVERS:
             yield from cost_rows(display, driver)
