@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 
 #ifdef __x86_64__
@@ -30,10 +31,25 @@ void aside_start(void)
 #endif
 }
 
-struct errand {
-    void (*action)(void *context);
-    void *context;
-};
+/* Without libc, whose function may be traced. */
+static uint64_t set_blocked_signals(uint64_t mask)
+{
+    uint64_t before = 0;
+#ifdef __x86_64__
+    register long size __asm__("r10") = sizeof mask;
+    long number = SYS_rt_sigprocmask;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(SIG_SETMASK), "S"(&mask), "d"(&before), "r"(size)
+                     : "rcx", "r11", "memory");
+#else
+    __asm__ volatile("mov x0, %0; mov x1, %1; mov x2, %2; mov x3, 8; mov x8, %3; svc 0"
+                     :
+                     : "i"(SIG_SETMASK), "r"(&mask), "r"(&before), "i"(SYS_rt_sigprocmask)
+                     : "x0", "x1", "x2", "x3", "x8", "memory");
+#endif
+    return before;
+}
 
 static void keep_errno(void *context)
 {
@@ -45,10 +61,12 @@ static void keep_errno(void *context)
 
 void run_aside(void (*action)(void *context), void *context)
 {
+    uint64_t blocked = set_blocked_signals(UINT64_MAX);
     uint8_t before = activity;
     activity = ASIDE;
     call_saving_vectors(keep_errno, &(struct errand){action, context}, xsave_bytes);
     activity = before;
+    set_blocked_signals(blocked);
 }
 
 bool is_hotlens_gone(void)

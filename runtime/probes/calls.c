@@ -72,13 +72,19 @@ static inline struct open_call *top_call(void)
     return &thread.calls[thread.depth - 1];
 }
 
-void calls_excuse(void (*action)(void *context), void *context)
+static void run_in_own_zone(void *context)
 {
+    const struct errand *errand = context;
     HL_ZONE_ID(thread.depth ? HL_ID("[hotlens]") : 0);
     uint64_t start_ticks = ticks_now();
-    action(context);
+    errand->action(errand->context);
     if (thread.depth)
         top_call()->inner_ticks += ticks_now() - start_ticks;
+}
+
+void calls_excuse(void (*action)(void *context), void *context)
+{
+    run_aside(run_in_own_zone, &(struct errand){action, context});
 }
 
 static void release_room(void *calls)
@@ -239,16 +245,11 @@ static inline const char *enter(const struct probe *probe, uint64_t cfa, uint64_
     return stub;
 }
 
-static void update_modules(__attribute__((unused)) void *context)
-{
-    calls_excuse(modules_update, NULL);
-}
-
 const char *call_enter(const struct probe *probe, uint64_t cfa, uint64_t return_address, uint64_t frame_pointer)
 {
     if (__builtin_expect(activity != IN_PROGRAM || !probe->name || is_off, 0)) {
         if (!probe->name && !is_off)
-            run_aside(update_modules, NULL);
+            calls_excuse(modules_update, NULL);
         return activity == IN_PROBE ? drop_call() : NULL;
     }
     activity = IN_PROBE;

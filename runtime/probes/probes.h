@@ -35,7 +35,8 @@ const char *call_enter(const struct probe *probe, uint64_t cfa, uint64_t return_
 void call_leave(uint64_t cfa);
 _Unwind_Reason_Code call_unwind(int version, _Unwind_Action actions); /* the stubs' personality */
 
-/* Aside, for work that takes microseconds. Inside a call it is a zone of its own, and no part of that call's own time.
+/* run_aside() for work that takes microseconds. Inside a call it is a zone of its own, and no part of that call's own
+ * time.
  */
 void calls_excuse(void (*action)(void *context), void *context);
 
@@ -47,14 +48,19 @@ void calls_end_below(uint64_t stack_pointer); /* the thread is about to jump the
 enum activity {
     IN_PROGRAM,
     IN_PROBE, /* a call now comes from a signal handler, and is dropped */
-    ASIDE,    /* a call now is taken to be our own */
+    ASIDE,    /* a call now is our own */
 };
 
 extern THREAD_LOCAL volatile uint8_t activity;
 
+struct errand {
+    void (*action)(void *context);
+    void *context;
+};
+
 void aside_start(void);
 
-/* The only way to call libc from a probe. It keeps all registers and errno. */
+/* The only way to call libc from a probe. It keeps all registers and errno, and holds signals back. */
 void run_aside(void (*action)(void *context), void *context);
 
 /* These are called aside. */
@@ -98,10 +104,10 @@ static inline uint64_t without_signature(uint64_t return_address)
 #endif
 }
 
-/* ---- modules.c, all called aside ---- */
+/* ---- modules.c ---- */
 
-void modules_update(void *unused);
-void modules_restore(void); /* takes the probes out for good */
+void modules_update(void *unused); /* aside, like the next */
+void modules_restore(void);        /* takes the probes out for good */
 bool module_around(uint64_t address, uint32_t *binary, uint64_t *bias);
 
 /* ---- patches.c ---- */

@@ -56,9 +56,8 @@ static void ask_for_site(void *context)
     question->answer = ask(question->binary, question->address, "", 0);
 }
 
-static void find_site(void *context)
+static void find_site(struct call_node *node)
 {
-    struct call_node *node = context;
     uint32_t binary;
     uint64_t bias;
     node->step.kind = STACK_CUT_GENERATED_CODE;
@@ -86,7 +85,7 @@ static struct call_node *add_child(const struct call_node *node, uint64_t key, _
     child->key = key;
     child->parent = id_of(node);
     if (!(key & KEY_IS_LINK))
-        run_aside(find_site, child);
+        find_site(child);
     child->next = *bucket;
     while (!atomic_compare_exchange_weak(bucket, &child->next, id_of(child)))
         continue;
@@ -96,7 +95,7 @@ static struct call_node *add_child(const struct call_node *node, uint64_t key, _
 struct call_node *stack_find_child(struct call_node *node, uint64_t key)
 {
     struct call_node *nodes = calls_memory->nodes;
-    _Atomic uint32_t *bucket = &calls_memory->node_buckets[bucket_of(key, id_of(node))];
+    _Atomic uint32_t *bucket = &calls_memory->node_buckets[node_bucket_of(key, id_of(node))];
     uint32_t id = *bucket;
     while (id && (nodes[id].key != key || nodes[id].parent != id_of(node)))
         id = nodes[id].next;

@@ -37,3 +37,10 @@ bool spellings_match(const struct spellings *names, GPatternSpec *pattern)
             return true;
     return false;
 }
+
+const char *pattern_core(const char *pattern)
+{
+    const char *last = strrchr(pattern, ':') ? strrchr(pattern, ':') + 1 : pattern;
+    bool is_abbreviated = g_str_has_prefix(pattern, "std::"); /* "Sa" stands for std::allocator */
+    return is_abbreviated || pattern[strspn(pattern, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "_:")] ? "" : last;
+}

@@ -19,5 +19,9 @@ void spellings_clear(struct spellings *names);
 
 bool spellings_match(const struct spellings *names, GPatternSpec *pattern);
 
+/* The part of a pattern that any linkage name which matches it must contain, which saves demangling. It may be empty.
+ */
+const char *pattern_core(const char *pattern);
+
 typedef struct spellings spellings;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(spellings, spellings_clear)

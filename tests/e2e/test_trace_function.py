@@ -63,6 +63,11 @@ def test_a_jump_keeps_its_caller_and_a_handler_what_it_interrupted(folder):
     assert paths("main", "descend", "on_signal", "leaf") == {("main", "descend", "on_signal", "leaf"): 1}
 
 
+def test_under_signals_each_call_is_recorded_or_counted_as_dropped(folder):
+    calls = int(trace(folder, "storm", "leaf").stdout)
+    assert zones()["leaf"]["count"] + report()["meta"]["dropped_events"] // 2 == calls
+
+
 def test_libraries_at_one_address_are_told_apart_and_can_be_chosen(folder):
     trace(folder, "plugins", "plugin_step@second")
     assert paths("plugin_start", "plugin_run") == {("plugin_start",): 2, ("plugin_run",): 2}

@@ -2,6 +2,7 @@
 
 #include "symbols/binary.h"
 #include "symbols/demangle.h"
+#include "symbols/name_pattern.h"
 #include "trace/calls/candidates.h"
 #include "trace/calls/planner.h"
 
@@ -9,14 +10,16 @@ void probed_binaries_want(struct probed_binaries *binaries, const char *pattern)
 {
     const char *file = strrchr(pattern, '@');
     g_autofree char *name = file ? g_strndup(pattern, (size_t)(file - pattern)) : g_strdup(pattern);
-    vec_push(&binaries->wanted, (struct wanted_function){g_strdup(pattern), g_pattern_spec_new(name),
-                                                         file ? g_pattern_spec_new(file + 1) : NULL, false});
+    vec_push(&binaries->wanted,
+             (struct wanted_function){g_strdup(pattern), g_strdup(pattern_core(name)), g_pattern_spec_new(name),
+                                      file ? g_pattern_spec_new(file + 1) : NULL, false});
 }
 
 void probed_binaries_clear(struct probed_binaries *binaries)
 {
     VEC_EACH(wanted, &binaries->wanted) {
         g_free(wanted->text);
+        g_free(wanted->core);
         g_pattern_spec_free(wanted->name);
         g_clear_pointer(&wanted->file, g_pattern_spec_free);
     }

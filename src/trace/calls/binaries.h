@@ -10,6 +10,7 @@
 
 struct wanted_function {
     char *text; /* as given */
+    char *core; /* see pattern_core() */
     GPatternSpec *name;
     GPatternSpec *file; /* or NULL */
     bool has_matched;

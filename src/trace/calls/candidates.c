@@ -72,6 +72,14 @@ static char *names_of_version(const struct elf_image *image, Elf_Data *entries, 
     return g_string_free(all, FALSE);
 }
 
+static bool may_match(const GPtrArray *wanted, const char *name)
+{
+    for (guint i = 0; i < wanted->len; i++)
+        if (strstr(name, ((const struct wanted_function *)wanted->pdata[i])->core))
+            return true;
+    return false;
+}
+
 static void match_table(const GPtrArray *wanted, const struct elf_image *image, Elf_Scn *table, size_t names,
                         bool is_debug_file, candidate_list *found)
 {
@@ -81,7 +89,7 @@ static void match_table(const GPtrArray *wanted, const struct elf_image *image, 
         int type = GELF_ST_TYPE(symbol.st_info);
         const char *versioned = elf_strptr(elf_image_elf(image), names, symbol.st_name);
         if ((type != STT_FUNC && type != STT_GNU_IFUNC) || symbol.st_shndx == SHN_UNDEF || !versioned ||
-            strstr(versioned, ".cold"))
+            !may_match(wanted, versioned) || strstr(versioned, ".cold"))
             continue;
         g_autofree char *name = g_strndup(versioned, strcspn(versioned, "@"));
         g_auto(spellings) texts = spellings_of(name);

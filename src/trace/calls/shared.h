@@ -20,7 +20,7 @@ enum {
     MAX_CALLING_THREADS = 1 << 20,
     MAX_DETOURS = 1 << 20,
     DETOUR_PROBES = 64,
-    BUCKET_BITS = 20,
+    BUCKET_BITS = 16,
     PLAN_ARENA_BYTES = 1 << 28,
 };
 
@@ -119,6 +119,12 @@ static inline uint32_t bucket_of(uint64_t key, uint32_t owner)
                       (64 - BUCKET_BITS));
 }
 
+/* Near the parent's own number, so that a small tree touches few pages and a large one has short chains. */
+static inline uint32_t node_bucket_of(uint64_t key, uint32_t parent)
+{
+    return (parent + bucket_of(key, parent) % (1 << 14)) % MAX_CALL_NODES;
+}
+
 /* ---- Questions. ---- */
 
 enum question_state {
@@ -191,7 +197,7 @@ struct calls_memory {
     _Atomic uint32_t node_count, thread_count;
     _Atomic uint64_t mishaps[MISHAP_COUNT];
     struct question questions[MAX_QUESTIONS];
-    _Atomic uint32_t site_buckets[1 << BUCKET_BITS], node_buckets[1 << BUCKET_BITS];
+    _Atomic uint32_t site_buckets[1 << BUCKET_BITS], node_buckets[MAX_CALL_NODES];
     struct site sites[MAX_SITES];
     struct calling_thread threads[MAX_CALLING_THREADS];
     struct detour detours[MAX_DETOURS];

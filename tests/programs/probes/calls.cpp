@@ -231,6 +231,22 @@ static void coroutines()
     swapcontext(&contexts[0], &contexts[1]);
 }
 
+// Prints how often it called leaf(), which a timer's handler calls too.
+static void storm()
+{
+    static volatile sig_atomic_t ticks;
+    signal(SIGALRM, [](int) {
+        leaf();
+        ticks = ticks + 1;
+    });
+    ualarm(100, 100);
+    long calls = 0;
+    for (; ticks < 300; calls += 30)
+        left();
+    signal(SIGALRM, SIG_IGN);
+    printf("%ld\n", calls + ticks);
+}
+
 // For each line of input, makes many calls and says whether leaf() starts as the file has it.
 static void serves()
 {
@@ -261,6 +277,7 @@ int main(int argc, char **argv)
         {"plugins", plugins},
         {"signals", signals},
         {"coroutines", coroutines},
+        {"storm", storm},
         {"serves", serves},
         {nullptr, nullptr}};
     return play_scene(scenes, argv[argc - 1]);
