@@ -1,4 +1,5 @@
-/* Prints the CPU and wall time of a call of probed() in nanoseconds. Arguments: the calls, and the frames above them. */
+/* Prints the CPU and wall time of a call of probed() in nanoseconds. Arguments: the calls, and the frames above them.
+ */
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>

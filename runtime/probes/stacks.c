@@ -105,60 +105,64 @@ struct call_node *stack_find_child(struct call_node *node, uint64_t key)
     return child;
 }
 
-static inline uint64_t evaluate(const uint64_t bases[BASE_COUNT], const struct step *step, enum step_part part)
-{
-    uint64_t value = bases[step->bases[part] & BASE_MASK] + (uint64_t)(int64_t)step->offsets[part];
-    return step->bases[part] & BASE_IS_LOADED ? *(const uint64_t *)value : value;
-}
+struct frame {
+    uint64_t address; /* 0 past the last */
+    uint64_t sp, fp, link;
+};
 
-/* Returns the interrupted address. */
-static uint64_t leave_handler(uint64_t bases[BASE_COUNT])
+static struct frame leave_handler(uint64_t sp)
 {
 #ifdef __x86_64__
-    const greg_t *registers = ((const ucontext_t *)bases[BASE_SP])->uc_mcontext.gregs;
-    bases[BASE_SP] = (uint64_t)registers[REG_RSP];
-    bases[BASE_FP] = (uint64_t)registers[REG_RBP];
-    return (uint64_t)registers[REG_RIP];
+    const uint64_t *registers = (const uint64_t *)((const ucontext_t *)sp)->uc_mcontext.gregs;
+    return (struct frame){registers[REG_RIP] | ADDRESS_IS_EXACT, registers[REG_RSP], registers[REG_RBP], 0};
 #else
-    const mcontext_t *context = &((const ucontext_t *)(bases[BASE_SP] + sizeof(siginfo_t)))->uc_mcontext;
-    bases[BASE_SP] = context->sp;
-    bases[BASE_FP] = context->regs[29];
-    bases[BASE_LINK] = context->regs[30];
-    return context->pc;
+    const mcontext_t *context = &((const ucontext_t *)(sp + sizeof(siginfo_t)))->uc_mcontext;
+    return (struct frame){context->pc | ADDRESS_IS_EXACT, context->sp, context->regs[29], context->regs[30]};
 #endif
 }
 
-/* The next frame's address, or 0. */
-static inline uint64_t take_step(uint64_t bases[BASE_COUNT], const struct step *step)
+/* With branches, which the processor predicts, so that a frame need not wait for the one before. */
+static inline uint64_t evaluate(const struct frame *frame, uint64_t cfa, const struct step *step, enum step_part part)
 {
-    if (step->kind != STEP_BY_RULE)
-        return step->kind == STEP_OUT_OF_HANDLER ? leave_handler(bases) | ADDRESS_IS_EXACT : 0;
+    uint64_t offset = (uint64_t)(int64_t)step->offsets[part];
+    unsigned base = step->bases[part];
+    if (part == STEP_CFA && __builtin_expect(base == BASE_SP, 1))
+        return frame->sp + offset;
+    if (part == STEP_FP && __builtin_expect(base == BASE_FP, 1))
+        return frame->fp + offset;
+    if (part != STEP_CFA && __builtin_expect(base == (BASE_CFA | BASE_IS_LOADED), 1))
+        return *(const uint64_t *)(cfa + offset);
+    uint64_t value = (uint64_t[BASE_COUNT]){frame->sp, frame->fp, frame->link, cfa}[base & BASE_MASK] + offset;
+    return base & BASE_IS_LOADED ? *(const uint64_t *)value : value;
+}
+
+static inline struct frame take_step(struct frame frame, const struct step *step)
+{
+    struct frame last = {.sp = frame.sp};
+    if (__builtin_expect(step->kind != STEP_BY_RULE, 0))
+        return step->kind == STEP_OUT_OF_HANDLER ? leave_handler(frame.sp) : last;
     /* A frame pointer that is none must not be followed. */
-    if ((step->bases[STEP_CFA] & BASE_MASK) == BASE_FP && bases[BASE_FP] - bases[BASE_SP] > MAX_FRAME_BYTES)
-        return 0;
-    uint64_t cfa = bases[BASE_CFA] = evaluate(bases, step, STEP_CFA);
-    if (cfa - bases[BASE_SP] > MAX_FRAME_BYTES)
-        return 0;
-    uint64_t address = evaluate(bases, step, STEP_RETURN);
-    bases[BASE_FP] = evaluate(bases, step, STEP_FP);
-    bases[BASE_SP] = cfa;
-    return without_signature(address) & (KEY_IS_LINK - 1);
+    if (step->bases[STEP_CFA] == (BASE_FP | BASE_IS_LOADED) && frame.fp - frame.sp > MAX_FRAME_BYTES)
+        return last;
+    uint64_t cfa = evaluate(&frame, 0, step, STEP_CFA);
+    if (cfa - frame.sp > MAX_FRAME_BYTES)
+        return last;
+    return (struct frame){without_signature(evaluate(&frame, cfa, step, STEP_RETURN)) & (KEY_IS_LINK - 1), cfa,
+                          evaluate(&frame, cfa, step, STEP_FP), 0};
 }
 
 struct stack_walk stack_walk(struct call_node *function, uint64_t cfa, uint64_t return_address, uint64_t frame_pointer)
 {
-    uint64_t bases[BASE_COUNT] = {[BASE_SP] = cfa, [BASE_FP] = frame_pointer};
-    struct stack_walk walk = {function, stack_child(function, return_address), cfa, false};
-    struct call_node *next = walk.caller;
+    struct frame frame = {return_address, cfa, frame_pointer, 0};
+    struct call_node *caller = stack_child(function, return_address);
+    struct call_node *node = function;
+    struct call_node *next = caller;
     for (unsigned depth = 0; next && depth < MAX_FRAMES; depth++) {
-        walk.node = next;
-        uint64_t address = take_step(bases, &next->step);
-        if (!address || (walk.has_met_stub = is_stub(address)))
-            break;
-        next = stack_child(next, address);
+        node = next;
+        frame = take_step(frame, &node->step);
+        next = frame.address && !is_stub(frame.address) ? stack_child(node, frame.address) : NULL;
     }
-    walk.cfa = bases[BASE_SP];
-    return walk;
+    return (struct stack_walk){node, caller, frame.sp, is_stub(frame.address)};
 }
 
 static void publish_detour(uint64_t stub, uint64_t destination)

@@ -20,7 +20,7 @@ def guest(tmp_path_factory):
     guest.build("probes/plugin.c", "-shared", "-fPIC", "-DVALUE=2", output="second.so")
     runs = [["-o", f"/work/{scene}", *options(names), "calls", scene] for scene, (names, _) in SCENES.items()]
     runs += [["-o", "/work/entries", "--function=entry_*", "entries"],
-             ["-o", "/work/all", "--function=*@calls", "--function=*@libc", "calls", "exceptions"]]
+             ["-o", "/work/all", "--function=*@calls", "--function=*alloc@libc", "calls", "exceptions"]]
     script = "set -e; cd /usr/bin\n" + "\n".join(shlex.join(["hotlens", "trace", "-q", *words]) for words in runs)
     guest.run(f"su user -c {shlex.quote(script)}", cpu="max")
     return guest

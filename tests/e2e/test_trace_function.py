@@ -2,7 +2,9 @@
 
 import os
 import random
+import shutil
 import subprocess
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import pytest
 
 from harness import HOTLENS, build, findings, hotlens, report, run, share, stacks
 from probed import ENTRIES, SCENES, check_calls, options, paths, zones
+from unprivileged import AS_USER
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +64,21 @@ def test_a_jump_keeps_its_caller_and_a_handler_what_it_interrupted(folder):
     assert paths("main", "ping", "pong") == {("main", "ping"): 501, ("main", "ping", "pong"): 501}
     trace(folder, "signals", "leaf")
     assert paths("main", "descend", "on_signal", "leaf") == {("main", "descend", "on_signal", "leaf"): 1}
+
+
+def test_deep_levels_of_a_recursion_share_a_stack(folder):
+    trace(folder, "jumps", "descend")
+    assert paths("descend") == {("descend",) * depth: 10 if depth < 8 else 10 * (41 - 7) for depth in range(1, 9)}
+
+
+def test_an_ordinary_user_can_trace(folder):
+    with tempfile.TemporaryDirectory() as public:
+        os.chmod(public, 0o777)
+        for file in HOTLENS, Path(HOTLENS).with_name("libhotlens-probes.so"), folder / "calls":
+            shutil.copy(file, public)
+        run("./hotlens", "trace", "-q", "--function", "leaf", "./calls", "callers", cwd=public,
+            env={**os.environ, "XDG_CACHE_HOME": public}, **AS_USER)
+        assert zones(f"{public}/hotlens.data")["leaf"]["count"] == 37
 
 
 def test_under_signals_each_call_is_recorded_or_counted_as_dropped(folder):

@@ -1,6 +1,7 @@
 #include "formats/zones/call_stacks.h"
 
 #include "formats/zones/function_names.h"
+#include "model/given_stacks.h"
 
 static struct module *module_named(struct module_set *modules, const struct zone_contents *contents, uint64_t number)
 {
@@ -11,49 +12,21 @@ static struct module *module_named(struct module_set *modules, const struct zone
 }
 
 /* The profile's stack for each frame. */
-static uint32_t *add_frames(struct run *run, const struct zone_contents *contents, const struct read_options *options)
+static uint32_t *add_frames(const struct given_stacks *given, const struct zone_contents *contents)
 {
-    struct profile *profile = &run->profile;
-    struct symbol_search search = zone_symbol_search(contents, &options->search);
-    struct module_set *set = module_set_new(&search);
-    g_ptr_array_add(run->module_sets, set);
+    struct profile *profile = given->profile;
     g_autofree struct module **modules = g_new0(struct module *, contents->names.count);
     uint32_t *stacks = g_new(uint32_t, ZONE_FIRST_FRAME + contents->call_frames.count);
     for (uint32_t root = 0; root < ZONE_FIRST_FRAME; root++)
         stacks[root] = root < STACK_END_COUNT ? root : ROOT_AS_RECORDED;
     VEC_EACH(frame, &contents->call_frames) {
         struct module **module = &modules[frame->module < contents->names.count ? frame->module : 0];
-        *module = *module ? *module : module_named(set, contents, frame->module);
+        *module = *module ? *module : module_named(given->modules, contents, frame->module);
         stacks[ZONE_FIRST_FRAME + frame - contents->call_frames.items] =
             path_tree_child(&profile->stacks, stacks[frame->caller],
                             profile_location_id(profile, *module, frame->file_offset, frame->is_call));
     }
     return stacks;
-}
-
-/* NO_ID for each that the filter leaves out. */
-static uint32_t *add_threads(struct profile *profile, const struct zone_contents *contents,
-                             const struct sample_filter *filter)
-{
-    uint32_t *threads = g_new(uint32_t, contents->calling_threads.count);
-    struct id_map processes = {0};
-    for (size_t i = 0; i < profile->processes.count; i++)
-        id_map_set(&processes, (uint32_t)profile->processes.items[i].pid,
-                   string_pool_id(&profile->strings, profile->processes.items[i].name), (uint32_t)i);
-    VEC_EACH(thread, &contents->calling_threads) {
-        uint32_t *id = &threads[thread - contents->calling_threads.items];
-        *id = NO_ID;
-        if (!filter_takes_thread(filter, (pid_t)thread->pid, thread->process, (pid_t)thread->tid, thread->name))
-            continue;
-        uint32_t name = string_pool_id(&profile->strings, thread->process);
-        uint32_t process = id_map_intern(&processes, thread->pid, name, profile->processes.count);
-        if (process == profile->processes.count)
-            vec_push(&profile->processes, (struct profile_process){.pid = (pid_t)thread->pid,
-                                                                   .name = string_pool_text(&profile->strings, name)});
-        *id = profile_thread_id(profile, process, (pid_t)thread->tid, thread->name);
-    }
-    id_map_clear(&processes);
-    return threads;
 }
 
 void zone_add_call_stacks(struct run *run, const struct zone_contents *contents, const struct read_options *options)
@@ -69,17 +42,24 @@ void zone_add_call_stacks(struct run *run, const struct zone_contents *contents,
                                             "they are totals, with no times or CPUs to filter by", "drop that filter"});
         return;
     }
-    struct profile *profile = &run->profile;
-    g_autofree uint32_t *stacks = add_frames(run, contents, options);
-    g_autofree uint32_t *threads = add_threads(profile, contents, filter);
+    struct given_stacks given;
+    struct symbol_search search = zone_symbol_search(contents, &options->search);
+    given_stacks_open(&given, run, filter, &search);
+    g_autofree uint32_t *stacks = add_frames(&given, contents);
+    g_autofree uint32_t *threads = g_new(uint32_t, contents->calling_threads.count);
+    VEC_EACH(thread, &contents->calling_threads)
+        threads[thread - contents->calling_threads.items] =
+            given_thread_id(&given, (struct profile_process){(pid_t)thread->pid, .name = thread->process},
+                            (pid_t)thread->tid, thread->name);
     for (const struct profile_event *event = events; event < events + G_N_ELEMENTS(events); event++) {
-        uint32_t id = filter_takes_event(filter, event->name) ? profile_event_id(profile, event) : NO_ID;
+        uint32_t id = given_event_id(&given, event);
         VEC_EACH(calls, &contents->calls)
             if (id != NO_ID && threads[calls->thread] != NO_ID)
-                profile_add_cost(
-                    profile, (struct stack_cost){id,
-                                                 threads[calls->thread],
-                                                 stacks[calls->frame],
-                                                 {calls->count, event->counts_time ? calls->own_ns : calls->count}});
+                profile_add_cost(given.profile, (struct stack_cost){
+                                                    id,
+                                                    threads[calls->thread],
+                                                    stacks[calls->frame],
+                                                    {calls->count, event->counts_time ? calls->own_ns : calls->count}});
     }
+    given_stacks_close(&given);
 }
