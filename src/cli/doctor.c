@@ -1,7 +1,6 @@
 #include "capture/doctor.h"
 #include "cli/commands.h"
-#include "cli/input.h"
-#include "cli/presentation.h"
+#include "cli/page_output.h"
 
 int cmd_doctor(int argc, char **argv, GError **error)
 {
@@ -10,8 +9,8 @@ int cmd_doctor(int argc, char **argv, GError **error)
         .description =
             "Tries what this user can measure on this machine, and gives the cause and cure of each refusal.\n"
             "It changes no setting."};
-    enum format format = FORMAT_TEXT;
-    const struct option_group groups[] = {{format_options, &format}, {0}};
+    struct presentation presentation = {0};
+    const struct option_group groups[] = {{format_options, &presentation.format}, {page_options, &presentation}, {0}};
     char **operands = options_parse(&usage, groups, argc, argv, error);
     if (!operands)
         return 0;
@@ -20,7 +19,6 @@ int cmd_doctor(int argc, char **argv, GError **error)
 
     g_autoptr(report_document) document = document_new();
     doctor_examine(document);
-    present(document, format, stdout);
-    output_close(stdout, NULL, error);
+    report_deliver(document, NULL, &presentation, NULL, stdout, error);
     return 0;
 }

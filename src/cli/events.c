@@ -1,6 +1,5 @@
 #include "cli/commands.h"
-#include "cli/input.h"
-#include "cli/presentation.h"
+#include "cli/page_output.h"
 #include "cli/sunway.h"
 #include "pmu/catalog.h"
 #include "pmu/event_list.h"
@@ -13,7 +12,7 @@
 struct events_settings {
     const char *cpu;
     char **events, **metrics, **tables, **plan;
-    enum format format;
+    struct presentation presentation;
 };
 
 static void events_settings_clear(struct events_settings *settings)
@@ -211,8 +210,11 @@ int cmd_events(int argc, char **argv, GError **error)
             "Lists the events that -e takes, with their meanings. Each WORD must be in the name or meaning,\n"
             "or be a pattern that the name matches. Only a search lists tracepoints and libpfm4's names."};
     g_auto(events_settings) settings = {0};
-    const struct option_group groups[] = {
-        {events_options, &settings}, {sunway_plan_options, &settings.plan}, {format_options, &settings.format}, {0}};
+    const struct option_group groups[] = {{events_options, &settings},
+                                          {sunway_plan_options, &settings.plan},
+                                          {format_options, &settings.presentation.format},
+                                          {page_options, &settings.presentation},
+                                          {0}};
     char **words = options_parse(&usage, groups, argc, argv, error);
     struct pmu_host *host = pmu_this_host();
     if (!words || (settings.cpu && !(host->model = cpu_model_named(settings.cpu, error))))
@@ -231,7 +233,6 @@ int cmd_events(int argc, char **argv, GError **error)
                (!settings.metrics && !settings.events && !list_tables(&listing, settings.tables, error))) {
         return 0;
     }
-    present(document, settings.format, stdout);
-    output_close(stdout, NULL, error);
+    report_deliver(document, NULL, &settings.presentation, NULL, stdout, error);
     return 0;
 }

@@ -67,10 +67,20 @@ static void open_in_browser(const char *path)
         say("cannot start ", command[0], "; open the page in a browser, or name one in BROWSER");
 }
 
+/* Nobody named the default file, so it must not replace anything but an earlier page. Systrace files are HTML too. */
+static bool may_replace_default(GError **error)
+{
+    g_autofree char *text = NULL;
+    return !g_file_get_contents(DEFAULT_PAGE, &text, NULL, NULL) || !*text || strstr(text, PAGE_GENERATOR) ||
+           fail(error, DEFAULT_PAGE " is here already, and is no report of hotlens; move it away first");
+}
+
 bool page_deliver(const struct page *page, const struct presentation *presentation, const char *path, FILE *stream,
                   GError **error)
 {
     bool takes_default = output_is_standard(path) && (presentation->opens_page || (!path && isatty(fileno(stream))));
+    if (takes_default && !may_replace_default(error))
+        return false;
     path = takes_default ? DEFAULT_PAGE : path;
     FILE *out = path ? output_open(path, error) : stream;
     if (!out)

@@ -210,12 +210,6 @@ bool presentation_settle(struct presentation *presentation, enum report_length t
     return report_check_tables(report->tables, error);
 }
 
-static void present_tables_as_page(const struct document *document, FILE *out)
-{
-    g_auto(visual_page) page = page_of_report(document);
-    render_html(&page, out);
-}
-
 void present(const struct document *document, enum format format, FILE *out)
 {
     struct text_style style = text_style_for(out);
@@ -225,8 +219,6 @@ void present(const struct document *document, enum format format, FILE *out)
         render_csv(document, out);
     else if (format == FORMAT_MARKDOWN)
         render_markdown(document, out);
-    else if (format == FORMAT_HTML)
-        present_tables_as_page(document, out);
     else
         render_text(document, &style, out);
 }

@@ -44,4 +44,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(presentation_settings, presentation_clear)
 /* Checks the choice of tables, and settles the defaults that depend on the format. */
 bool presentation_settle(struct presentation *presentation, enum report_length text_length, GError **error);
 
+/* In any format but HTML, for which there is report_deliver(). */
 void present(const struct document *document, enum format format, FILE *out);

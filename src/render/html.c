@@ -180,8 +180,8 @@ void render_html(const struct page *page, FILE *out)
             "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
             "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; script-src 'unsafe-inline'; "
             "style-src 'unsafe-inline'; img-src data:\">\n"
-            "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-            "<meta name=\"generator\" content=\"hotlens " HOTLENS_VERSION "\">\n"
+            "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n" PAGE_GENERATOR HOTLENS_VERSION
+            "\">\n"
             "<title>hotlens</title>\n<link rel=\"icon\" href=\"data:,\">\n<style>%s</style>\n"
             "<body><noscript>This report needs JavaScript.</noscript>\n"
             "<script type=\"application/gzip\" id=\"data\">%s</script>\n<script>%s</script>\n</html>\n",

@@ -18,6 +18,9 @@ void render_text(const struct document *document, const struct text_style *style
 void render_markdown(const struct document *document, FILE *out);
 void render_json(const struct document *document, FILE *out);
 void render_csv(const struct document *document, FILE *out); /* tables only, with an empty line between them */
+
+#define PAGE_GENERATOR "<meta name=\"generator\" content=\"hotlens " /* every page has it */
+
 void render_html(const struct page *page, FILE *out);
 void render_flame_svg(const struct document *drawings, const char *title, FILE *out); /* those of page_draw_flame() */
 

@@ -51,7 +51,7 @@ def test_moved_source_is_found_with_a_map():
     assert b"a landmark" in contents(moved.stdout)
 
 
-@pytest.mark.parametrize("command", ["profile", "stat", "count"])
+@pytest.mark.parametrize("command", ["profile", "stat", "count", "trace"])
 def test_a_command_that_runs_a_program_puts_its_page_on_stderr(command):
     result = hotlens(command, "--format", "html", "--", "sh", "-c", "echo out; exit 7", status=7)
     assert result.stdout == "out\n" and b"echo out" in contents(result.stderr)
@@ -82,6 +82,16 @@ def test_a_terminal_is_spared_the_page():
     subprocess.run([HOTLENS, *page_inputs.stacks(), "--format", "html"], stdout=theirs, stderr=theirs, check=True)
     assert os.read(ours, 1000).strip().endswith(b"hotlens: wrote hotlens.html")
     assert b"solve" in contents(Path("hotlens.html").read_text())
+
+
+def test_the_default_file_replaces_only_an_earlier_page():
+    command = [*page_inputs.stacks(), "--open"]
+    environment = {**os.environ, "BROWSER": "true"}
+    for _ in range(2):
+        hotlens(*command, env=environment)
+    Path("hotlens.html").write_text("<html>mine")
+    assert "no report of hotlens" in hotlens(*command, env=environment, status=1).stderr
+    assert Path("hotlens.html").read_text() == "<html>mine"
 
 
 def test_a_page_that_cannot_be_written_is_an_error():
