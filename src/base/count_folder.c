@@ -3,19 +3,34 @@
 #include <glib.h>
 #include <unistd.h>
 
+bool is_rank_name(const char *name)
+{
+    return g_str_has_prefix(name, RANK_FILE_PREFIX) && g_ascii_isdigit(name[strlen(RANK_FILE_PREFIX)]) &&
+           (g_str_has_suffix(name, ".data") || g_str_has_suffix(name, ".data.old"));
+}
+
+static bool holds(const char *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    return access(path, F_OK) == 0;
+}
+
 static bool visit_files(const char *path, bool removes)
 {
     g_autoptr(GDir) folder = g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? NULL : g_dir_open(path, 0, NULL);
-    g_autofree char *zones = g_build_filename(path, TRACE_ZONES_FILE, NULL);
-    bool is_trace = access(zones, F_OK) == 0;
+    bool is_job = holds(path, JOB_MARK_FILE);
+    bool is_trace = holds(path, TRACE_ZONES_FILE);
     const char *const trace_files[] = {TRACE_ZONES_FILE, TRACE_SAMPLES_FILE, TRACE_SCHEDULE_FILE, NULL};
     size_t count = 0;
     for (const char *name; folder && (name = g_dir_read_name(folder)); count++) {
-        if (is_trace ? !g_strv_contains(trace_files, name) : !g_str_has_prefix(name, COUNT_FILE_PREFIX))
-            return false;
+        bool is_ours = is_job     ? is_rank_name(name) || g_str_has_prefix(name, JOB_MARK_FILE)
+                       : is_trace ? g_strv_contains(trace_files, name)
+                                  : g_str_has_prefix(name, COUNT_FILE_PREFIX);
         g_autofree char *file = g_build_filename(path, name, NULL);
-        if (removes)
-            unlink(file);
+        if (!is_ours || (is_job && g_file_test(file, G_FILE_TEST_IS_DIR) && !is_count_folder(file)))
+            return false;
+        if (removes && unlink(file) != 0)
+            count_folder_remove(file);
     }
     return count > 0;
 }
@@ -29,4 +44,13 @@ void count_folder_remove(const char *path)
 {
     if (is_count_folder(path) && visit_files(path, true))
         rmdir(path);
+}
+
+bool is_unused_job_folder(const char *path)
+{
+    g_autoptr(GDir) folder = holds(path, JOB_MARK_FILE) ? g_dir_open(path, 0, NULL) : NULL;
+    for (const char *name; folder && (name = g_dir_read_name(folder));)
+        if (!g_str_has_prefix(name, JOB_MARK_FILE))
+            return false;
+    return folder;
 }

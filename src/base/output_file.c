@@ -33,14 +33,28 @@ static void follow_link(struct output_file *file)
     }
 }
 
+/* Its ranks share a lock on its mark. */
+static bool job_is_running(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, JOB_MARK_FILE, NULL);
+    AUTO_FD int mark = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
+    return mark >= 0 && flock(mark, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+}
+
 static bool set_previous_aside(struct output_file *file, GError **error)
 {
     struct stat status;
     if (stat(file->path, &status) != 0)
         return true;
+    if (job_is_running(file->path))
+        return fail(error, "another job is recording to %s; give this one another path with -o", file->path);
+    if (is_unused_job_folder(file->path)) { /* a launch that failed must not push out the last capture */
+        count_folder_remove(file->path);
+        return true;
+    }
     if (!S_ISREG(status.st_mode) && !is_count_folder(file->path))
         return fail(error, "cannot record to %s: it is not a regular file", file->path);
-    if (!status.st_size)
+    if (S_ISREG(status.st_mode) && !status.st_size)
         return true;
     follow_link(file);
     AUTO_FD int previous = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
