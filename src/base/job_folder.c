@@ -62,9 +62,8 @@ static bool enter_or_replace(const char *path, const struct rank_tag *tag, GErro
     g_autoptr(GTimer) waiting = g_timer_new();
     for (unsigned pause = FIRST_PAUSE_US; !enter(path, tag, job); pause = MIN(2 * pause, LONGEST_PAUSE_US)) {
         if (mkdir(lock, 0700) == 0) {
-            bool is_in =
-                enter(path, tag, job) ||
-                (replace(path, job, error) && (enter(path, tag, job) || fail_errno(error, "cannot use %s", path)));
+            bool is_in = enter(path, tag, job) || (replace(path, job, error) &&
+                                                   (enter(path, tag, job) || fail_errno(error, "cannot use %s", path)));
             rmdir(lock);
             return is_in;
         }

@@ -50,9 +50,8 @@ static const struct launcher *launcher_of(char **environment, struct rank_tag *t
 static char *process_file(pid_t pid, const char *name, size_t *size)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    char *text = NULL;
-    g_file_get_contents(path, &text, size, NULL);
-    return text;
+    char *text;
+    return g_file_get_contents(path, &text, size, NULL) ? text : NULL;
 }
 
 static char **process_words(pid_t pid, const char *name)
@@ -74,8 +73,8 @@ bool rank_of_process(pid_t pid, struct rank_tag *tag)
 static pid_t parent_of(pid_t pid)
 {
     g_autofree char *status = process_file(pid, "status", NULL);
-    const char *line = status ? strstr(status, "\nPPid:") : NULL;
-    return line ? (pid_t)g_ascii_strtoll(line + strlen("\nPPid:"), NULL, 10) : 0;
+    g_auto(GStrv) halves = g_strsplit(status ? status : "", "\nPPid:", 2);
+    return g_strv_length(halves) == 2 ? (pid_t)g_ascii_strtoll(halves[1], NULL, 10) : 0;
 }
 
 /* An MPI program or another hotlens, unlike a wrapper script, is the rank itself, and what it starts is not. */

@@ -137,6 +137,7 @@ struct run_facts targets_describe(const struct record_plan *plan, GStringChunk *
     return (struct run_facts){
         .command = g_string_chunk_insert(strings, command),
         .host = g_string_chunk_insert(strings, system.nodename),
+        .rank = rank_text_of_self(),
         .kernel_release = g_string_chunk_insert(strings, system.release),
         .architecture = g_string_chunk_insert(strings, system.machine),
         .cpu_model = g_string_chunk_insert(strings, cpu),

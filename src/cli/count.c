@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/page_output.h"
+#include "cli/rank_output.h"
 #include "cli/recording.h"
 
 #include <signal.h>
@@ -129,6 +130,9 @@ int cmd_count(int argc, char **argv, GError **error)
     char **command = options_parse(&usage, groups, argc, argv, error);
     if (!command || !settle(&options, command, error) || !presentation_settle(&presentation, REPORT_SCREEN, error))
         return 0;
+    if (!strstr(options.plan.output, "%p") && !rank_settle_output(&options.plan.output, &options.is_quiet, error))
+        return 0;
+    options.is_quiet |= rank_of_self() != NULL;
 
     g_auto(count_outcome) outcome = {0};
     bool has_counted = count_run(&options.plan, &outcome, error);

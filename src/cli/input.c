@@ -38,6 +38,23 @@ static bool take_cpus_or_model(void *field, const char *text, GError **error)
     return cpu_model_named(text, error);
 }
 
+static bool take_ranks(void *field, const char *text, GError **error)
+{
+    number_list *ranges = field;
+    g_auto(GStrv) parts = g_strsplit(text, ",", -1);
+    bool is_valid = *parts;
+    for (char **part = parts; is_valid && *part; part++) {
+        g_auto(GStrv) ends = g_strsplit(g_strstrip(*part), "-", 2);
+        guint64 first = 0;
+        guint64 last = 0;
+        is_valid = ends[0] && g_ascii_string_to_unsigned(ends[0], 10, 0, INT32_MAX, &first, NULL) &&
+                   g_ascii_string_to_unsigned(ends[1] ? ends[1] : ends[0], 10, first, INT32_MAX, &last, NULL);
+        vec_push(ranges, (uint32_t)first);
+        vec_push(ranges, (uint32_t)last);
+    }
+    return is_valid || fail_as(error, ERROR_USAGE, "'%s' is not a list of ranks; write it like 0,2-5", text);
+}
+
 static bool take_existing_path(void *field, const char *text, GError **error)
 {
     return take_text(field, text, error) && (access(text, R_OK) == 0 || fail_errno(error, "%s", text));
@@ -57,6 +74,7 @@ const struct option_spec input_options[] = {
     {"module", 0, "NAME,...", take_words, FIELD(read.filter.modules), "only samples in these modules (also --dsos)"},
     {"dsos", 'd', "NAME", take_words, FIELD(read.filter.modules), NULL},
     {"cpu", 'C', "LIST|MODEL", take_cpus_or_model, 0, "only these CPUs, such as 0,2-5; or the core that counts are of"},
+    {"rank", 0, "LIST", take_ranks, FIELD(read.filter.rank_ranges), "only these ranks of a job, such as 0,2-5"},
     {"time", 0, "FROM,TO", take_time_range, FIELD(read.filter), "only this stretch from the start, such as 1.5s,2s"},
     {"symfs", 0, "DIR", take_existing_path, FIELD(read.search.symfs), "look for binaries under DIR"},
     {"kallsyms", 0, "FILE", take_existing_path, FIELD(read.search.kallsyms), "the recorded kernel's /proc/kallsyms"},
@@ -118,6 +136,8 @@ struct run *input_read(struct input_settings *settings, GError **error)
     bool is_read = run_read_all(run, settings->paths, g_strv_length(settings->paths), &settings->read, error);
     if (is_read && !run->facts.file && run->counters.cpu_id)
         is_read = fail(error, "%s only describes a CPU; give the counts beside it", *settings->paths);
+    if (is_read && settings->read.filter.rank_ranges.count && !run->job.ranks.count)
+        is_read = fail(error, "%s has none of the ranks that --rank names", *settings->paths);
     run_end_reading(run);
     progress_set("Finding names", -1);
     if (is_read && !settings->read.take_samples)

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/presentation.h"
+#include "cli/rank_output.h"
 #include "cli/recording.h"
 
 static void print_summary(const struct run *run, const struct record_outcome *outcome)
@@ -25,7 +26,8 @@ int cmd_record(int argc, char **argv, GError **error)
     g_auto(recording_settings) settings = {0};
     const struct option_group groups[] = {{recording_options, &settings}, {0}};
     char **command = options_parse(&usage, groups, argc, argv, error);
-    if (!command || !recording_settle(&settings, command, error))
+    if (!command || !recording_settle(&settings, command, error) ||
+        !rank_settle_plan(&settings.plan, &settings.is_quiet, error))
         return 0;
 
     g_autoptr(recorded_run) run = run_new();

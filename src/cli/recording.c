@@ -5,6 +5,7 @@
 #include "cli/event_choice.h"
 #include "cli/page_output.h"
 #include "cli/progress.h"
+#include "cli/rank_output.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -188,9 +189,10 @@ void present_after_command(struct run *run, const struct presentation *presentat
     fflush(stderr);
 }
 
-int recording_run_and_report(const struct recording_settings *settings, struct presentation *presentation,
-                             GError **error)
+int recording_run_and_report(struct recording_settings *settings, struct presentation *presentation, GError **error)
 {
+    if (!rank_settle_plan(&settings->plan, &settings->is_quiet, error))
+        return 0;
     g_autoptr(recorded_run) run = run_new();
     page_prepare_run(presentation, run);
     struct record_outcome outcome;

@@ -32,5 +32,4 @@ void recording_run(const struct recording_settings *settings, bool keeps_stacks,
 int recording_exit(const struct record_outcome *outcome);
 
 /* Records, prints the report on stderr, and gives the status to exit with. */
-int recording_run_and_report(const struct recording_settings *settings, struct presentation *presentation,
-                             GError **error);
+int recording_run_and_report(struct recording_settings *settings, struct presentation *presentation, GError **error);

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/page_output.h"
 #include "cli/progress.h"
+#include "cli/rank_output.h"
 #include "cli/recording.h"
 
 #include <signal.h>
@@ -107,7 +108,8 @@ int cmd_sched(int argc, char **argv, GError **error)
         fputs(text ? text : "", stdout);
         return 0;
     }
-    if (!target_settle(&settings.plan, command, error) || !presentation_settle(&presentation, REPORT_SCREEN, error))
+    if (!target_settle(&settings.plan, command, error) || !presentation_settle(&presentation, REPORT_SCREEN, error) ||
+        !rank_settle_output(&settings.plan.output, &settings.is_quiet, error))
         return 0;
     return capture_and_report(&settings, &presentation, error);
 }

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/page_output.h"
+#include "cli/rank_output.h"
 #include "cli/recording.h"
 
 struct stat_settings {
@@ -116,6 +117,8 @@ static bool settle(struct stat_settings *settings, char *const *command, struct 
         return false;
     if (conflict_in(plan))
         return fail_as(error, ERROR_USAGE, "%s", conflict_in(plan));
+    if (!rank_settle_plan(&plan->target, &settings->is_quiet, error))
+        return false;
 
     struct stat_style perf_style = {settings->separator, plan->repeats > 1};
     bool is_for_scripts = settings->separator || settings->is_json;
@@ -148,8 +151,8 @@ int cmd_stat(int argc, char **argv, GError **error)
     char **command = options_parse(&usage, groups, argc, argv, error);
     if (command && presentation.format == FORMAT_CSV && !presentation.report.tables)
         append_word(&presentation.report.tables, "counters");
-    if (!command || !settle(&settings, command, &output, error) ||
-        !presentation_settle(&presentation, REPORT_BRIEF, error))
+    if (!command || !presentation_settle(&presentation, REPORT_BRIEF, error) ||
+        !settle(&settings, command, &output, error))
         return 0;
     if (presentation.format != FORMAT_TEXT && !settings.is_quiet)
         output.echo = NULL;

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/page_output.h"
+#include "cli/rank_output.h"
 #include "cli/recording.h"
 #include "cli/trace_graphics.h"
 #include "formats/mesa/names.h"
@@ -125,6 +126,8 @@ int cmd_trace(int argc, char **argv, GError **error)
         {page_options, &presentation}, {table_options, &presentation.report}, {0}};
     char **command = options_parse(&usage, groups, argc, argv, error);
     if (!command || !settle(&options, command, error) || !presentation_settle(&presentation, REPORT_SCREEN, error))
+        return 0;
+    if (!rank_settle_output(&options.plan.record.output, &options.recording.is_quiet, error))
         return 0;
 
     struct record_outcome outcome;

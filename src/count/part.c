@@ -2,6 +2,7 @@
 
 #include "count/count.h"
 #include "count/namer.h"
+#include "formats/rank_file.h"
 #include "symbols/store.h"
 
 static const char *const event_names[COUNT_EVENTS] = {"Ir",   "Dr",   "Dw", "I1mr", "D1mr", "D1mw", "ILmr",
@@ -43,6 +44,8 @@ static char **describe(const struct part *part, bool lacks_inclusive)
     }
     if (part->settings->cpu_level)
         g_ptr_array_add(lines, g_strconcat("CPU level: ", cpu_level_names[part->settings->cpu_level], NULL));
+    if (rank_of_self())
+        g_ptr_array_add(lines, g_strconcat(CALLGRIND_RANK_DESCRIPTION, rank_text_of_self(), NULL));
     if (lacks_inclusive)
         g_ptr_array_add(lines, g_strdup(CALLGRIND_NO_INCLUSIVE "Go moves its stacks"));
     g_ptr_array_add(lines, g_strconcat("Trigger: ", part->trigger, NULL));

@@ -1,6 +1,7 @@
 #include "formats/read.h"
 
 #include "base/clock.h"
+#include "base/count_folder.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/spool.h"
@@ -18,7 +19,11 @@
 #include "formats/perfetto/reader.h"
 #include "formats/pprof/reader.h"
 #include "formats/radeontop/reader.h"
+<<<<<<< Updated upstream
 #include "formats/script/reader.h"
+=======
+#include "formats/rank_file.h"
+>>>>>>> Stashed changes
 #include "formats/spe/decoder.h"
 #include "formats/stat/metric_table.h"
 #include "formats/stat/reader.h"
@@ -73,7 +78,8 @@ bool run_read_contents(struct run *run, const struct input *input, const struct 
     g_autoptr(GString) names = g_string_new(NULL);
     for (const struct format *format = formats; format < formats + G_N_ELEMENTS(formats); format++) {
         if (format->is(input->bytes))
-            return format->read(run, input, options, error);
+            return format->read == archive_file_read ? archive_file_read(run, input, options, error)
+                                                     : rank_file_read(run, input, options, format->read, error);
         if (format->name)
             g_string_append_printf(names, "%s%s", names->len ? ", " : "", format->name);
     }
@@ -143,8 +149,10 @@ GPtrArray *folder_files(const char *path, GError **error)
     GPtrArray *files = g_ptr_array_new_with_free_func(g_free);
     for (const char *name; (name = g_dir_read_name(folder));) {
         g_autofree char *file = g_build_filename(path, name, NULL);
-        if (name[0] != '.' && !g_str_has_suffix(name, ".old") && g_file_test(file, G_FILE_TEST_IS_REGULAR) &&
-            !callgrind_file_is_placeholder(file))
+        if (name[0] != '.' && !g_str_has_suffix(name, ".old") &&
+            (g_file_test(file, G_FILE_TEST_IS_DIR)
+                 ? is_rank_name(name)
+                 : g_file_test(file, G_FILE_TEST_IS_REGULAR) && !callgrind_file_is_placeholder(file)))
             g_ptr_array_add(files, g_steal_pointer(&file));
     }
     g_ptr_array_sort(files, compare_paths);
@@ -178,7 +186,9 @@ static bool read_folder(struct run *run, const char *path, const struct read_opt
     g_autoptr(GPtrArray) files = folder_files(path, error);
     if (files && !files->len)
         return fail(error, "%s: the folder holds no files", path);
-    return files && run_read_all(run, (char **)files->pdata, files->len, options, error);
+    bool is_read = files && run_read_all(run, (char **)files->pdata, files->len, options, error);
+    job_end_folder(run);
+    return is_read;
 }
 
 bool run_read(struct run *run, const char *path, const struct read_options *options, GError **error)

@@ -9,6 +9,7 @@ void filter_clear(struct sample_filter *filter)
     g_strfreev(filter->threads);
     g_strfreev(filter->modules);
     vec_clear(&filter->cpus);
+    vec_clear(&filter->rank_ranges);
     *filter = (struct sample_filter){0};
 }
 
@@ -52,6 +53,14 @@ bool filter_takes_thread(const struct sample_filter *filter, pid_t pid, const ch
                          const char *thread)
 {
     return list_takes_task(filter->processes, pid, process) && list_takes_task(filter->threads, tid, thread);
+}
+
+bool filter_takes_rank(const struct sample_filter *filter, uint32_t rank)
+{
+    for (size_t i = 0; i < filter->rank_ranges.count; i += 2)
+        if (rank >= filter->rank_ranges.items[i] && rank <= filter->rank_ranges.items[i + 1])
+            return true;
+    return !filter->rank_ranges.count;
 }
 
 bool filter_takes_module(const struct sample_filter *filter, const char *name, const char *path)

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "model/run.h"
+#include "model/zones_feed.h"
 
 void job_clear(struct parallel_job *job)
 {
@@ -126,6 +127,12 @@ void job_end_file(struct run *run, struct rank_reading *reading)
     }
     while (job->lane_ranks.count < run->timeline.zones.lanes.count)
         vec_push(&job->lane_ranks, reading->position);
+}
+
+void job_end_folder(struct run *run)
+{
+    if (run->job.ranks.count) /* ranks on different hosts can have the same tids */
+        join_free(g_steal_pointer(&run->timeline.zones.join));
 }
 
 bool job_add_merged_rank(struct run *run, const struct job_rank *rank, GError **error)

@@ -54,6 +54,8 @@ bool job_begin_file(struct run *run, const struct rank_tag *tag, uint64_t finger
                     GError **error);
 void job_end_file(struct run *run, struct rank_reading *reading);
 
+void job_end_folder(struct run *run); /* what follows is not joined with its files */
+
 /* A whole rank of a merged file, whose processes say which they are of. Fails likewise. */
 bool job_add_merged_rank(struct run *run, const struct job_rank *rank, GError **error);
 

@@ -118,8 +118,8 @@ static bool look_up(const struct naming *naming, const struct job *job, const st
     struct symbol_answer found;
     if (!symbolizer || !symbolizer_lookup(symbolizer, location->address, &found))
         return is_carried;
-    if (found.undescribed_vaddr && module_unwind_table(module))
-        infer_function(module->unwind_table, location->address, &found);
+    if (found.undescribed_vaddr && module_unwind_table(job->owner))
+        infer_function(job->owner->unwind_table, location->address, &found);
     if (module->carried_names.ranges.count || module->kind == MODULE_KERNEL)
         found.alike_bytes = 0;
     if (!is_carried || found.frames[found.frame_count - 1].function)
@@ -279,8 +279,11 @@ static void plan_jobs(struct naming *naming)
 {
     const struct profile *profile = naming->profile;
     double samples = 0;
-    VEC_EACH(module, &profile->modules)
+    g_autofree double *samples_in = g_new0(double, profile->modules.count);
+    VEC_EACH(module, &profile->modules) {
         samples += (double)module->leaf_samples;
+        samples_in[module->first_same] += (double)module->leaf_samples;
+    }
 
     struct id_map job_ids = {0};
     for (size_t i = profile->named_locations; i < profile->locations.count; i++) {
@@ -289,10 +292,12 @@ static void plan_jobs(struct naming *naming)
             continue; /* its file has named it */
         const struct profile_module *module = &profile->modules.items[location->module];
         struct module *owner = module->module->kind == MODULE_KERNEL ? module->module->set->kernel : module->module;
+        if (module_is_file(owner))
+            owner = profile_module(profile, module->first_same);
         uint32_t job = id_map_intern(&job_ids, (uintptr_t)owner, 0, naming->jobs.count);
         if (job >= naming->jobs.count)
             vec_push(&naming->jobs,
-                     (struct job){.owner = owner, .is_hot = (double)module->leaf_samples >= HOT_SHARE * samples});
+                     (struct job){.owner = owner, .is_hot = samples_in[module->first_same] >= HOT_SHARE * samples});
         vec_push(&naming->jobs.items[job].requests, (struct request){location->address, (uint32_t)i, 0});
     }
     id_map_clear(&job_ids);

@@ -75,12 +75,25 @@ uint32_t profile_thread_id(struct profile *profile, uint32_t process, pid_t tid,
     return id;
 }
 
+/* A binary with a build id is the same anywhere, and a kernel for as long as it stays where it was loaded. */
+static uint32_t first_same_module(struct profile *profile, const struct module *module, uint32_t first_alike)
+{
+    const struct kernel_identity *kernel = &module->set->kernel_identity;
+    if ((module_is_file(module) && module->identity.build_id.size) || module == module->set->unknown)
+        return first_alike;
+    if (module != module->set->kernel || !kernel->anchor_address || !kernel->build_id.size)
+        return module->profile_id;
+    uint32_t build = string_pool_id(&profile->strings, build_id_text(&kernel->build_id).hex);
+    return id_map_intern(&profile->module_ids, kernel->anchor_address, build + 1, module->profile_id);
+}
+
 uint32_t profile_add_module(struct profile *profile, struct module *module)
 {
     module->profile_id = (uint32_t)profile->modules.count;
     uint32_t key = string_pool_id(&profile->strings, module->key);
     uint32_t first_alike = id_map_intern(&profile->module_ids, key, 0, module->profile_id);
-    vec_push(&profile->modules, (struct profile_module){.module = module, .first_alike = first_alike});
+    uint32_t first_same = first_same_module(profile, module, first_alike);
+    vec_push(&profile->modules, (struct profile_module){module, first_alike, .first_same = first_same});
     return module->profile_id;
 }
 
@@ -102,10 +115,12 @@ void profile_finish_batch(struct profile *profile, struct sample_batch *batch)
         profile->modules.items[batch->module[i]].leaf_samples++;
         if (batch->stack[i] != NO_ID)
             continue;
+        const struct profile_module *modules = profile->modules.items;
         if (i + LOOK_AHEAD < batch->count)
-            id_map_prefetch(&profile->bare_stack_ids, batch->address[i + LOOK_AHEAD], batch->module[i + LOOK_AHEAD]);
-        batch->stack[i] =
-            id_map_intern(&profile->bare_stack_ids, batch->address[i], batch->module[i], profile->stacks.nodes.count);
+            id_map_prefetch(&profile->bare_stack_ids, batch->address[i + LOOK_AHEAD],
+                            modules[batch->module[i + LOOK_AHEAD]].first_same);
+        batch->stack[i] = id_map_intern(&profile->bare_stack_ids, batch->address[i],
+                                        modules[batch->module[i]].first_same, profile->stacks.nodes.count);
         if (batch->stack[i] == profile->stacks.nodes.count) {
             path_tree_add(&profile->stacks, ROOT_NO_STACK, (uint32_t)profile->locations.count);
             vec_push(&profile->locations, (struct location){.address = batch->address[i], .module = batch->module[i]});

@@ -52,6 +52,7 @@ struct profile_event {
 struct profile_module {
     struct module *module;
     uint32_t first_alike;
+    uint32_t first_same; /* likewise where an address is known to be the same code in both, so they share locations */
     uint64_t leaf_samples;
 };
 
@@ -181,7 +182,8 @@ static inline uint32_t profile_location_id(struct profile *profile, struct modul
                                            bool is_caller)
 {
     uint32_t module_id = profile_module_id(profile, module);
-    uint32_t id = id_map_intern(&profile->location_ids, address, module_id << 1 | is_caller, profile->locations.count);
+    uint32_t same = profile->modules.items[module_id].first_same;
+    uint32_t id = id_map_intern(&profile->location_ids, address, same << 1 | is_caller, profile->locations.count);
     if (id == profile->locations.count)
         vec_push(&profile->locations,
                  (struct location){.address = address, .module = module_id, .is_caller = is_caller});

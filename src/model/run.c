@@ -20,6 +20,7 @@ void run_free(struct run *run)
 
     counters_clear(&run->counters);
     regions_clear(&run->regions);
+    job_clear(&run->job);
     vec_clear(&run->activity.thread_seen_ns);
     vec_clear(&run->caveats);
     g_ptr_array_unref(run->module_sets);
@@ -30,6 +31,7 @@ void run_set_facts(struct run *run, const struct run_facts *facts)
 {
     struct run_facts *kept = &run->facts;
     *kept = *facts;
+    kept->rank = NULL;
     const char **texts[] = {&kept->file,           &kept->command,      &kept->host,
                             &kept->kernel_release, &kept->architecture, &kept->cpu_model,
                             &kept->recorder,       &kept->sampler,      &kept->call_graph};

@@ -4,6 +4,7 @@
 #include "model/activity.h"
 #include "model/branches.h"
 #include "model/counters.h"
+#include "model/job.h"
 #include "model/memory_profile.h"
 #include "model/profile.h"
 #include "model/regions.h"
@@ -34,6 +35,7 @@ struct run_facts {
     const char *file;
     const char *command;
     const char *host;
+    const char *rank; /* a rank_tag_text(), for writers */
     const char *kernel_release;
     const char *architecture;
     const char *cpu_model;
@@ -57,6 +59,7 @@ struct run {
     struct counters counters;
     struct regions regions;
     struct activity activity;
+    struct parallel_job job;
     struct run_facts facts; /* of the first file */
     VEC(struct caveat) caveats;
     GPtrArray *module_sets; /* one for each file that has a profile */

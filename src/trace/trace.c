@@ -101,6 +101,8 @@ static bool start_file(struct session *session, GError **error)
     struct run_facts facts = targets_describe(&session->plan->record, strings);
     zone_write_fact(writer, "command", facts.command);
     zone_write_fact(writer, "host", facts.host);
+    if (facts.rank)
+        zone_write_fact(writer, "rank", facts.rank);
     zone_write_fact(writer, "kernel_release", facts.kernel_release);
     zone_write_fact(writer, "architecture", facts.architecture);
     zone_write_fact(writer, "cpu_model", facts.cpu_model);

@@ -18,6 +18,7 @@ static const struct fact_field {
     bool is_text;
 } fields[] = {
     {"command", offsetof(struct recording_facts, run.command), true},
+    {"rank", offsetof(struct recording_facts, run.rank), true},
     {"recorder", offsetof(struct recording_facts, run.recorder), true},
     {"sampler", offsetof(struct recording_facts, run.sampler), true},
     {"call_graph", offsetof(struct recording_facts, run.call_graph), true},

@@ -135,6 +135,7 @@ void stat_write_count(GString *out, const struct stat_style *style, const struct
 void stat_write_start(GString *out, const struct run_facts *facts)
 {
     g_string_append(out, STAT_NOTE);
+    put_text(out, "rank", facts->rank); /* first, where it is looked for */
     put_number(out, "format", 0, STAT_FORMAT);
     put_text(out, "recorder", facts->recorder);
     put_text(out, "command", facts->command);

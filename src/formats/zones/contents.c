@@ -63,6 +63,7 @@ static void read_fact(struct zone_contents *contents, struct cursor *fields)
         const char **text;
     } known[] = {{"command", &facts->command},
                  {"host", &facts->host},
+                 {"rank", &facts->rank},
                  {"kernel_release", &facts->kernel_release},
                  {"architecture", &facts->architecture},
                  {"cpu_model", &facts->cpu_model},
