@@ -76,7 +76,7 @@ static void unwind_random_sample(GRand *rand, struct program *program, enum unwi
         .fp_chain = (const uint8_t *)chain,
         .fp_chain_length = g_rand_int_range(rand, 0, CHAIN_LENGTH + 1),
     };
-    unwind_stack(&sample, &(struct code_finder){find_code, program}, &stack);
+    unwind_stack(&sample, &(struct code_finder){find_code, .context = program}, &stack);
     assert_in_range(stack.end, STACK_COMPLETE, STACK_END_COUNT - 1);
     assert_in_range(stack.depth, 0, UNWIND_MAX_FRAMES);
     for (size_t i = 1; i < stack.depth; i++)
@@ -154,7 +154,7 @@ TEST(other_architectures_give_the_sampled_address_alone)
     const uint64_t i386_registers[] = {[8] = 0x8048123, [11] = 0};
     struct unwind_sample sample = {
         .arch = UNWIND_OTHER, .register_mask = 0xfff, .registers = (const uint8_t *)i386_registers};
-    unwind_stack(&sample, &(struct code_finder){find_code, NULL}, &stack);
+    unwind_stack(&sample, &(struct code_finder){find_code, .context = NULL}, &stack);
     assert_int_equal(stack.depth, 1);
     assert_int_equal(stack.addresses[0], 0x8048123);
     assert_int_equal(stack.end, STACK_CUT_ARCHITECTURE);

@@ -205,7 +205,7 @@ static void complain(struct tracee *tracee, unsigned *count, const char *what, c
 static const struct unwound_stack *unwind_and_compare(struct tracee *tracee, const struct unwind_sample *sample)
 {
     static struct unwound_stack stack;
-    unwind_stack(sample, &(struct code_finder){find_code, tracee}, &stack);
+    unwind_stack(sample, &(struct code_finder){find_code, .context = tracee}, &stack);
     size_t callers = stack.depth - 1;
     bool is_true = stack.addresses[0] == tracee->pc && callers <= tracee->calls.count &&
                    (stack.end != STACK_COMPLETE || callers == tracee->calls.count);
