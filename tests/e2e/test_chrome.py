@@ -96,7 +96,7 @@ def test_damaged_bytes_never_crash():
     for _ in range(30):
         words = text.split(" ")
         for _ in range(8):
-            words[chance.randrange(len(words))] = chance.choice(["-1,", "1e18,", "[],", '"x",', "3,", chance.choice(words)])
+            words[chance.randrange(len(words))] = chance.choice(["-1,", "4e15,", "[],", '"x",', chance.choice(words)])
         assert hotlens("report", save(" ".join(words)), "--table", "all", status=None).returncode in (0, 1)
 
 

@@ -1,7 +1,7 @@
 /* Follows the JSON as yajl walks it. An event's keys come in any order, so it is judged when it closes. */
 #include "base/file.h"
 #include "base/text_lines.h"
-#include "formats/chrome/trace.h"
+#include "formats/chrome/events.h"
 #include "model/sched_event.h"
 
 #include <math.h>
@@ -43,19 +43,6 @@ enum key { KEY_OTHER, KEYS(KEY_CONSTANT) KEY_COUNT };
 static const struct text_span key_texts[] = {{"", 0}, KEYS(KEY_TEXT)};
 // clang-format on
 
-struct number_argument {
-    size_t name_offset;
-    double value;
-};
-
-struct event {
-    char phase;
-    bool has_time, has_duration, has_name, has_id, has_name_argument, is_global, is_clang_total;
-    int64_t time_ns, duration_ns;
-    int32_t pid, tid;
-    uint64_t id, category;
-};
-
 struct parser {
     struct chrome_trace *trace;
     uint8_t keys[KEY_SLOTS];
@@ -63,14 +50,7 @@ struct parser {
     size_t depth;
     enum key key;
     bool is_array;
-
-    struct event event;
-    GString *name, *name_argument, *argument_names;
-    size_t argument_offset;
-    VEC(struct number_argument) numbers;
-    struct v8_chunk chunk;
-    struct string_pool task_names; /* of pids and tids that are not numbers; they count down from -2 */
-    struct id_map thread_ids;
+    struct event_reader events;
 };
 
 static size_t key_slot(const char *text, size_t length)
@@ -156,133 +136,12 @@ static int32_t task_of(struct parser *parser, struct text_span span)
     int64_t thousandths;
     if (thousandths_of(span, &thousandths) && thousandths >= -1000 && thousandths / 1000 <= INT32_MAX)
         return (int32_t)(thousandths / 1000);
-    return -2 - (int32_t)pooled(&parser->task_names, span);
-}
-
-static void name_process(struct parser *parser, int32_t pid, const char *name)
-{
-    name = string_pool_intern(&parser->trace->run->profile.strings, name);
-    g_hash_table_insert(parser->trace->process_names, GINT_TO_POINTER(pid), (char *)name);
-    zones_name_process(parser->trace->feed, pid, name);
-}
-
-static uint32_t thread_of(struct parser *parser, int32_t pid, int32_t tid)
-{
-    struct chrome_trace *trace = parser->trace;
-    uint32_t id = id_map_intern(&parser->thread_ids, id_pair((uint32_t)pid, (uint32_t)tid), 0, trace->threads.count);
-    if (id < trace->threads.count)
-        return id;
-    const char *name = tid < -1 ? string_pool_text(&parser->task_names, (uint32_t)(-2 - tid)) : NULL;
-    vec_push(&trace->threads,
-             (struct chrome_thread){pid, tid, .name = string_pool_intern(&trace->run->profile.strings, name)});
-    if (pid < -1 && !g_hash_table_contains(trace->process_names, GINT_TO_POINTER(pid)))
-        name_process(parser, pid, string_pool_text(&parser->task_names, (uint32_t)(-2 - pid)));
-    return id;
-}
-
-static uint32_t event_name(struct parser *parser)
-{
-    if (!parser->event.has_name)
-        return zones_name(parser->trace->feed, UNNAMED_ZONE, strlen(UNNAMED_ZONE));
-    return zones_name(parser->trace->feed, parser->name->str, parser->name->len);
-}
-
-static void add_slice_event(struct parser *parser, uint32_t thread_id)
-{
-    const struct event *event = &parser->event;
-    struct chrome_thread *thread = &parser->trace->threads.items[thread_id];
-    uint32_t order = (uint32_t)(thread->slices.count + thread->marks.count);
-    uint32_t name = event->phase == 'E' && !(event->has_name && parser->name->len) ? NO_ID : event_name(parser);
-    if (event->phase != 'X') {
-        vec_push(&thread->marks, (struct chrome_mark){event->time_ns, name, order, event->phase == 'E'});
-    } else if (event->has_duration && event->duration_ns >= 0) {
-        int64_t end_ns = MIN(event->time_ns + event->duration_ns, CHROME_LATEST_NS);
-        vec_push(&thread->slices, (struct chrome_slice){event->time_ns, end_ns, name, order});
-        chrome_note_time(parser->trace, end_ns);
-    } else { /* it had not ended when the trace did */
-        vec_push(&thread->slices, (struct chrome_slice){event->time_ns, INT64_MAX, name, order});
-    }
-}
-
-static void add_moment(struct parser *parser, struct chrome_moment moment)
-{
-    moment.time_ns = parser->event.time_ns;
-    moment.order = (uint32_t)parser->trace->moments.count;
-    vec_push(&parser->trace->moments, moment);
-}
-
-static void add_counters(struct parser *parser, uint32_t thread)
-{
-    size_t length = parser->event.has_name ? parser->name->len : 0;
-    parser->event.has_name = true;
-    VEC_EACH(number, &parser->numbers) {
-        const char *series = parser->argument_names->str + number->name_offset;
-        g_string_truncate(parser->name, length);
-        if (!length || (strcmp(series, "value") != 0 && strcmp(series, parser->name->str) != 0))
-            g_string_append(g_string_append(parser->name, length ? "." : ""), series);
-        add_moment(parser, (struct chrome_moment){
-                               .value = number->value, .name = event_name(parser), .thread = thread, .phase = 'C'});
-    }
-}
-
-static void keep_chunk(struct parser *parser, uint32_t thread, uint64_t id)
-{
-    parser->chunk.id = id;
-    parser->chunk.thread = thread;
-    parser->chunk.order = (uint32_t)parser->trace->chunks.count;
-    parser->chunk.time_ns = parser->event.time_ns;
-    vec_push(&parser->trace->chunks, parser->chunk);
-    parser->chunk = (struct v8_chunk){0};
-}
-
-static void add_metadata(struct parser *parser, uint32_t thread)
-{
-    struct chrome_trace *trace = parser->trace;
-    if (!parser->event.has_name || !parser->event.has_name_argument)
-        return;
-    if (strcmp(parser->name->str, "process_name") == 0)
-        name_process(parser, parser->event.pid, parser->name_argument->str);
-    else if (strcmp(parser->name->str, "thread_name") == 0 && parser->name_argument->len)
-        trace->threads.items[thread].name =
-            string_pool_intern(&trace->run->profile.strings, parser->name_argument->str);
-}
-
-static void add_event(struct parser *parser)
-{
-    const struct event *event = &parser->event;
-    char phase = event->phase;
-    /* Clang draws its sums as slices on threads of their own, which would count everything twice. */
-    if (!phase || !strchr("XBEbeSFiIRCPM", phase) || (event->is_clang_total && phase == 'X'))
-        return;
-    uint32_t thread = thread_of(parser, event->pid, event->tid);
-    if (phase == 'M') {
-        add_metadata(parser, thread);
-        return;
-    }
-    if (!event->has_time) {
-        parser->trace->timeless_events++;
-        return;
-    }
-    chrome_note_time(parser->trace, event->time_ns);
-    if (phase == 'X' || phase == 'B' || phase == 'E')
-        add_slice_event(parser, thread);
-    else if (phase == 'C')
-        add_counters(parser, thread);
-    else if (phase == 'P' || (parser->chunk.nodes.count && parser->chunk.samples.count))
-        keep_chunk(parser, thread, event->has_id ? event->id : parser->trace->chunks.count);
-    else if (strchr("iIR", phase))
-        add_moment(parser, (struct chrome_moment){.name = event_name(parser), .thread = thread, .phase = 'i'});
-    else
-        add_moment(parser, (struct chrome_moment){.cookie = event->id + 31 * event->category,
-                                                  .name = event_name(parser),
-                                                  .thread = thread,
-                                                  .phase = phase == 'b' || phase == 'S' ? 'b' : 'e',
-                                                  .is_global = event->is_global});
+    return -2 - (int32_t)pooled(&parser->events.task_names, span);
 }
 
 static void take_event_value(struct parser *parser, struct text_span span)
 {
-    struct event *event = &parser->event;
+    struct event *event = &parser->events.event;
     switch (parser->key) {
     case KEY_PHASE:
         event->phase = (char)(span.length == 1 ? span.text[0] : '\0');
@@ -295,7 +154,7 @@ static void take_event_value(struct parser *parser, struct text_span span)
         break;
     case KEY_NAME:
         event->has_name = true;
-        assign(parser->name, span);
+        assign(parser->events.name, span);
         break;
     case KEY_PID:
         event->pid = task_of(parser, span);
@@ -317,23 +176,23 @@ static void take_event_value(struct parser *parser, struct text_span span)
 
 static void take_argument(struct parser *parser, struct text_span span, bool is_string)
 {
-    parser->event.is_clang_total |= parser->key == KEY_CLANG_MEAN;
+    parser->events.event.is_clang_total |= parser->key == KEY_CLANG_MEAN;
     if (parser->key == KEY_NAME && is_string) {
-        parser->event.has_name_argument = true;
-        assign(parser->name_argument, span);
-    } else if (!parser->event.phase || parser->event.phase == 'C') {
+        parser->events.event.has_name_argument = true;
+        assign(parser->events.name_argument, span);
+    } else if (!parser->events.event.phase || parser->events.event.phase == 'C') {
         double value = real_of(span);
         if (isfinite(value))
-            vec_push(&parser->numbers, (struct number_argument){parser->argument_offset, value});
+            vec_push(&parser->events.numbers, (struct number_argument){parser->events.argument_offset, value});
     }
 }
 
 static void take_node_value(struct parser *parser, struct text_span span)
 {
-    struct v8_node *node = &parser->chunk.nodes.items[parser->chunk.nodes.count - 1];
+    struct v8_node *node = &parser->events.chunk.nodes.items[parser->events.chunk.nodes.count - 1];
     struct string_pool *strings = &parser->trace->run->profile.strings;
     if (parser->place == IN_CHILDREN)
-        vec_push(&parser->chunk.edges, (struct v8_edge){parser->chunk.nodes.count - 1, integer_of(span)});
+        vec_push(&parser->events.chunk.edges, (struct v8_edge){parser->events.chunk.nodes.count - 1, integer_of(span)});
     else if (parser->key == KEY_ID)
         node->id = integer_of(span);
     else if (parser->key == KEY_PARENT)
@@ -348,7 +207,7 @@ static void take_node_value(struct parser *parser, struct text_span span)
 
 static int take_value(struct parser *parser, struct text_span span, bool is_string)
 {
-    struct v8_chunk *chunk = &parser->chunk;
+    struct v8_chunk *chunk = &parser->events.chunk;
     int64_t time_ns;
     switch (parser->place) {
     case IN_EVENT:
@@ -358,9 +217,9 @@ static int take_value(struct parser *parser, struct text_span span, bool is_stri
         take_argument(parser, span, is_string);
         break;
     case IN_ID2:
-        parser->event.has_id = true;
-        parser->event.id = hash_of(span);
-        parser->event.is_global = parser->key == KEY_GLOBAL;
+        parser->events.event.has_id = true;
+        parser->events.event.id = hash_of(span);
+        parser->events.event.is_global = parser->key == KEY_GLOBAL;
         break;
     case IN_DOCUMENT:
     case IN_PROFILE:
@@ -401,9 +260,9 @@ static int take_key(void *context, const unsigned char *text, size_t length)
 {
     struct parser *parser = context;
     parser->key = parser->place == IN_OTHER ? KEY_OTHER : key_of(parser, (const char *)text, length);
-    if (parser->place == IN_ARGS && (!parser->event.phase || parser->event.phase == 'C')) {
-        parser->argument_offset = parser->argument_names->len;
-        g_string_append_c(g_string_append_len(parser->argument_names, (const char *)text, (gssize)length), '\0');
+    if (parser->place == IN_ARGS && (!parser->events.event.phase || parser->events.event.phase == 'C')) {
+        parser->events.argument_offset = parser->events.argument_names->len;
+        g_string_append_c(g_string_append_len(parser->events.argument_names, (const char *)text, (gssize)length), '\0');
     }
     return true;
 }
@@ -441,11 +300,11 @@ static int enter(struct parser *parser, enum place place)
 {
     parser->place = ++parser->depth < DEEPEST_PLACE ? (parser->places[parser->depth] = place) : IN_OTHER;
     if (parser->place == IN_EVENT) {
-        parser->event = (struct event){0};
-        parser->numbers.count = 0;
-        g_string_truncate(parser->argument_names, 0);
+        parser->events.event = (struct event){0};
+        parser->events.numbers.count = 0;
+        g_string_truncate(parser->events.argument_names, 0);
     } else if (parser->place == IN_NODE) {
-        vec_push(&parser->chunk.nodes, (struct v8_node){.name = NO_ID, .url = NO_ID, .line = -1});
+        vec_push(&parser->events.chunk.nodes, (struct v8_node){.name = NO_ID, .url = NO_ID, .line = -1});
     }
     return true;
 }
@@ -466,9 +325,9 @@ static int enter_array(void *context)
 static int leave(void *context)
 {
     struct parser *parser = context;
-    struct v8_chunk *chunk = &parser->chunk;
+    struct v8_chunk *chunk = &parser->events.chunk;
     if (parser->place == IN_EVENT) {
-        add_event(parser);
+        event_reader_add(&parser->events);
         chunk->nodes.count = chunk->edges.count = chunk->samples.count = chunk->deltas_ns.count = 0;
         chunk->has_start = false;
         chunk->end_ns = 0;
@@ -525,12 +384,9 @@ void chrome_parse(struct chrome_trace *trace, const struct input *input)
     g_autoptr(GString) name = g_string_new(NULL);
     g_autoptr(GString) name_argument = g_string_new(NULL);
     g_autoptr(GString) argument_names = g_string_new(NULL);
-    struct parser parser = {trace,
-                            .places = {IN_FILE},
-                            .place = IN_FILE,
-                            .name = name,
-                            .name_argument = name_argument,
-                            .argument_names = argument_names};
+    struct parser parser = {
+        trace, .places = {IN_FILE}, .place = IN_FILE,
+        .events = {trace, .name = name, .name_argument = name_argument, .argument_names = argument_names}};
     for (unsigned key = KEY_OTHER + 1; key < KEY_COUNT; key++) {
         size_t slot = key_slot(key_texts[key].text, key_texts[key].length);
         while (parser.keys[slot])
@@ -540,11 +396,11 @@ void chrome_parse(struct chrome_trace *trace, const struct input *input)
     g_auto(text_lines) text;
     text_lines_open(&text, input->bytes, SIZE_MAX);
     parse_text(&parser, &text, input->is_mapped && !text.converted);
-    if (parser.chunk.nodes.count && !trace->fault) /* a .cpuprofile, which names no thread */
-        keep_chunk(&parser, thread_of(&parser, 0, 0), 0);
+    if (parser.events.chunk.nodes.count && !trace->fault) /* a .cpuprofile, which names no thread */
+        event_reader_add_profile(&parser.events);
 
-    v8_chunk_clear(&parser.chunk);
-    vec_clear(&parser.numbers);
-    string_pool_clear(&parser.task_names);
-    id_map_clear(&parser.thread_ids);
+    v8_chunk_clear(&parser.events.chunk);
+    vec_clear(&parser.events.numbers);
+    string_pool_clear(&parser.events.task_names);
+    id_map_clear(&parser.events.thread_ids);
 }

@@ -137,13 +137,21 @@ static uint32_t lane_of(struct chrome_trace *trace, const struct chrome_thread *
     return zones_thread(trace->feed, thread->pid, thread->tid);
 }
 
+static const struct chrome_thread *thread_of(const struct chrome_trace *trace, const struct chrome_moment *moment)
+{
+    g_assert(trace->threads.items);
+    return &trace->threads.items[moment->thread];
+}
+
 static bool has_several_counting_processes(const struct chrome_trace *trace)
 {
-    const struct chrome_thread *first = NULL;
+    int64_t pid = INT64_MAX;
     VEC_EACH(moment, &trace->moments) {
-        const struct chrome_thread *thread = &trace->threads.items[moment->thread];
-        if (moment->phase == 'C' && (first = first ? first : thread)->pid != thread->pid)
+        if (moment->phase != 'C')
+            continue;
+        if (pid != INT64_MAX && pid != thread_of(trace, moment)->pid)
             return true;
+        pid = thread_of(trace, moment)->pid;
     }
     return false;
 }
@@ -166,7 +174,7 @@ static void feed_moments(struct chrome_trace *trace)
     VEC(uint32_t) gauges = {0};
     vec_reserve(&gauges, 1);
     VEC_EACH(moment, &trace->moments) {
-        const struct chrome_thread *thread = &trace->threads.items[moment->thread];
+        const struct chrome_thread *thread = thread_of(trace, moment);
         uint64_t time_ns = chrome_elapsed_ns(trace, moment->time_ns);
         if (moment->phase == 'i') {
             zones_add_value(trace->feed, lane_of(trace, thread), moment->name, time_ns, 1);
