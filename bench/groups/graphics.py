@@ -13,12 +13,13 @@ APITRACE: Command = ["apitrace", "trace", "-o", "gl.trace"]
 
 
 def cost_rows(display: str, driver: str) -> Iterator[Row]:
-    commands = [glmark2(display, driver, tool) for tool in ((), APITRACE, TRACE)]
-    # Other load only ever slows a run, and by more than is to be measured here.
-    alone, theirs, ours = (statistics.mean(sorted(runs)[:3]) for runs in interleaved(frame_ms, commands, 2 * RUNS))
-    loss = 1 - alone / ours
-    yield Row(f"`trace --gl`: glmark2's score lost on {driver}, best 3 runs", f"{loss:.1%}",
-              f"apitrace: {1 - alone / theirs:.1%}", None, "3%", loss < 0.03)
+    # The machine drifts by more than is to be measured, so each short run is compared with its neighbour.
+    commands = [glmark2(display, driver, tool, scene="build:duration=0.3") for tool in (TRACE, (), APITRACE)]
+    ours, alone, theirs = interleaved(frame_ms, commands, 5 * RUNS)
+    loss, their_loss = (statistics.median(1 - plain / traced for plain, traced in zip(alone, runs))
+                        for runs in (ours, theirs))
+    yield Row(f"`trace --gl`: glmark2's score lost on {driver}", f"{loss:.1%}", f"apitrace: {their_loss:.1%}", None,
+              "3%", loss < 0.03)
 
 
 def size_row(display: str) -> Row:
