@@ -19,11 +19,8 @@
 #include "formats/perfetto/reader.h"
 #include "formats/pprof/reader.h"
 #include "formats/radeontop/reader.h"
-<<<<<<< Updated upstream
-#include "formats/script/reader.h"
-=======
 #include "formats/rank_file.h"
->>>>>>> Stashed changes
+#include "formats/script/reader.h"
 #include "formats/spe/decoder.h"
 #include "formats/stat/metric_table.h"
 #include "formats/stat/reader.h"
@@ -186,9 +183,8 @@ static bool read_folder(struct run *run, const char *path, const struct read_opt
     g_autoptr(GPtrArray) files = folder_files(path, error);
     if (files && !files->len)
         return fail(error, "%s: the folder holds no files", path);
-    bool is_read = files && run_read_all(run, (char **)files->pdata, files->len, options, error);
-    job_end_folder(run);
-    return is_read;
+    run->job.is_from_folder = true;
+    return files && run_read_all(run, (char **)files->pdata, files->len, options, error);
 }
 
 bool run_read(struct run *run, const char *path, const struct read_options *options, GError **error)

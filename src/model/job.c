@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "model/run.h"
-#include "model/zones_feed.h"
 
 void job_clear(struct parallel_job *job)
 {
@@ -51,8 +50,7 @@ bool job_begin_file(struct run *run, const struct rank_tag *tag, uint64_t finger
     run->profile.keeps_threads_apart |= !run->profile.costs.count;
     run->counters = (struct counters){0};
     run->duration_ns = rank->duration_ns;
-    run->timeline.anchor = rank->anchor;
-    run->timeline.anchor_length_ns = rank->anchor_length_ns;
+    run->timeline.overlay = rank->overlay;
     return true;
 }
 
@@ -114,8 +112,7 @@ void job_end_file(struct run *run, struct rank_reading *reading)
     struct parallel_job *job = &run->job;
     struct job_rank *rank = &job->ranks.items[reading->position];
     rank->duration_ns = run->duration_ns ? run->duration_ns : time_of(&run->counters, COUNTER_WALL_TIME);
-    rank->anchor = run->timeline.anchor;
-    rank->anchor_length_ns = run->timeline.anchor_length_ns;
+    rank->overlay = run->timeline.overlay;
     run->duration_ns = MAX(run->duration_ns, reading->longest_ns);
     end_counters(run, reading);
 
@@ -127,12 +124,6 @@ void job_end_file(struct run *run, struct rank_reading *reading)
     }
     while (job->lane_ranks.count < run->timeline.zones.lanes.count)
         vec_push(&job->lane_ranks, reading->position);
-}
-
-void job_end_folder(struct run *run)
-{
-    if (run->job.ranks.count) /* ranks on different hosts can have the same tids */
-        join_free(g_steal_pointer(&run->timeline.zones.join));
 }
 
 bool job_add_merged_rank(struct run *run, const struct job_rank *rank, GError **error)

@@ -12,10 +12,7 @@ struct job_rank {
     uint64_t duration_ns;
     uint64_t user_ns, system_ns; /* both 0 if unknown */
     int exit_status;
-
-    /* Each rank has a time of its own, on which its files are joined. */
-    struct clock_anchor anchor;
-    uint64_t anchor_length_ns;
+    struct overlay overlay; /* each rank has a time of its own, on which its files are joined */
 };
 
 struct rank_count {
@@ -30,6 +27,7 @@ struct parallel_job {
     VEC(uint32_t) lane_ranks; /* for each lane of the zones */
     size_t left_out;          /* files and ranks that the filter did not take */
     bool has_strangers;       /* files that are of no rank */
+    bool is_from_folder;
     struct id_map positions, files;
 };
 
@@ -53,8 +51,6 @@ struct rank_reading {
 bool job_begin_file(struct run *run, const struct rank_tag *tag, uint64_t fingerprint, struct rank_reading *reading,
                     GError **error);
 void job_end_file(struct run *run, struct rank_reading *reading);
-
-void job_end_folder(struct run *run); /* what follows is not joined with its files */
 
 /* A whole rank of a merged file, whose processes say which they are of. Fails likewise. */
 bool job_add_merged_rank(struct run *run, const struct job_rank *rank, GError **error);
