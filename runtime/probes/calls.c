@@ -121,7 +121,7 @@ static bool make_room(void)
 static void enter_era(void)
 {
     static _Atomic uint64_t forks;
-    atomic_compare_exchange_strong(era, &(uint64_t){0}, (forks += UINT64_C(1) << 32));
+    atomic_compare_exchange_strong(era, &(uint64_t){0}, (atomic_fetch_add(&forks, 1) + 1) << 32);
     thread.era = *era;
     thread.root = stack_new_root();
     uint32_t pid = thread.root ? calls_memory->threads[thread.root->site].pid : 0;

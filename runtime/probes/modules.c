@@ -17,6 +17,7 @@ enum {
 /* They change under the loader's lock, and are looked up without it. */
 static struct module {
     struct patched_module patched;
+    const char *name;
     _Atomic bool is_loaded;
     bool was_seen;
 } modules[MAX_MODULES];
@@ -55,70 +56,75 @@ static const struct binary_plan *ask_for_plan(const struct patched_module *modul
     return offset ? (const struct binary_plan *)(calls_memory->plans + offset) : NULL;
 }
 
-static int see_module(struct dl_phdr_info *info, __attribute__((unused)) size_t size, void *adds)
+static struct patched_module extent_of(const struct dl_phdr_info *info)
 {
-    struct patched_module patched = {.bias = info->dlpi_addr, .start = UINT64_MAX};
+    struct patched_module module = {.bias = info->dlpi_addr, .start = UINT64_MAX};
     for (const ElfW(Phdr) *segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++)
         if (segment->p_type == PT_LOAD) {
-            patched.start = patched.start == UINT64_MAX ? patched.bias + segment->p_vaddr : patched.start;
-            patched.end = patched.bias + segment->p_vaddr + segment->p_memsz;
+            module.start = module.start == UINT64_MAX ? module.bias + segment->p_vaddr : module.start;
+            module.end = module.bias + segment->p_vaddr + segment->p_memsz;
         }
-    struct module *module = find_module(patched.start);
+    return module;
+}
+
+static int see_module(struct dl_phdr_info *info, __attribute__((unused)) size_t size,
+                      __attribute__((unused)) void *context)
+{
+    struct patched_module extent = extent_of(info);
+    struct module *module = find_module(extent.start);
+    for (size_t i = 0; !module && i < MAX_MODULES; i++)
+        if (!modules[i].is_loaded && !modules[i].was_seen) {
+            module = &modules[i];
+            module->patched = extent;
+            module->name = info->dlpi_name;
+            module_count += i == module_count;
+        }
     if (module)
         module->was_seen = true;
-    if (module || !adds)
-        return 0;
-    for (module = modules; module < modules + MAX_MODULES && module->is_loaded;)
-        module++;
-    if (module == modules + MAX_MODULES)
-        return 0;
-    patched.plan = ask_for_plan(&patched, info->dlpi_name);
-    module->patched = patched;
-    module->was_seen = module->is_loaded = true;
-    module_count += module == modules + module_count;
-    if (patched.plan && patched.plan->probe_count)
-        patches_apply(&module->patched);
     return 0;
 }
 
-/* The loader tells of each load and each unload by itself, so nothing can have taken a module's place unnoticed. */
-static int update(__attribute__((unused)) struct dl_phdr_info *first, __attribute__((unused)) size_t size,
-                  __attribute__((unused)) void *context)
+static void add_module(struct module *module)
 {
-    for (size_t i = 0; i < module_count; i++)
-        modules[i].was_seen = false;
-    dl_iterate_phdr(see_module, modules);
-    for (struct module *module = modules; module < modules + module_count; module++)
-        if (module->is_loaded && !module->was_seen) {
-            module->is_loaded = false;
-            patches_free(&module->patched);
-            for (uint64_t now = *era; now && !atomic_compare_exchange_weak(era, &now, now + 1);)
-                continue;
-        }
-    return 1;
+    const struct binary_plan *plan = module->patched.plan = ask_for_plan(&module->patched, module->name);
+    if (plan && plan->probe_count)
+        patches_apply(&module->patched);
+    module->is_loaded = true;
 }
 
-/* dl_iterate_phdr() holds a recursive lock, which keeps modules from being unmapped. */
+static void remove_module(struct module *module)
+{
+    module->is_loaded = false;
+    patches_free(&module->patched);
+    for (uint64_t now = *era; now && !atomic_compare_exchange_weak(era, &now, now + 1);)
+        continue;
+}
+
+/* The loader tells of each load and each unload by itself, so nothing can have taken a module's place unnoticed. The
+ * slow work is outside dl_iterate_phdr(), whose lock would stay taken in the child of another thread's fork. */
 void modules_update(__attribute__((unused)) void *unused)
 {
-    dl_iterate_phdr(update, NULL);
-}
-
-static int restore(__attribute__((unused)) struct dl_phdr_info *first, __attribute__((unused)) size_t size,
-                   __attribute__((unused)) void *context)
-{
-    for (size_t i = 0; i < module_count; i++)
-        modules[i].was_seen = false;
     dl_iterate_phdr(see_module, NULL);
-    for (size_t i = 0; i < module_count; i++)
-        if (modules[i].is_loaded && modules[i].was_seen)
-            patches_revert(&modules[i].patched);
-    return 1;
+    for (struct module *module = modules; module < modules + module_count; module++) {
+        if (module->was_seen != module->is_loaded)
+            (module->was_seen ? add_module : remove_module)(module);
+        module->was_seen = false;
+    }
 }
 
+static int restore_module(struct dl_phdr_info *info, __attribute__((unused)) size_t size,
+                          __attribute__((unused)) void *context)
+{
+    const struct module *module = find_module(extent_of(info).start);
+    if (module)
+        patches_revert(&module->patched);
+    return 0;
+}
+
+/* dl_iterate_phdr() keeps each module from being unmapped meanwhile. */
 void modules_restore(void)
 {
-    dl_iterate_phdr(restore, NULL);
+    dl_iterate_phdr(restore_module, NULL);
 }
 
 static struct calls_memory *map_memory(const char *address)

@@ -83,13 +83,14 @@ static bool new_bytes_of(const struct patched_module *module, const struct patch
 /* The pages of a module's patches in turn, which are sorted. Those of the loader and libc must stay executable. */
 struct window {
     uint64_t start, end;
+    bool stays_open;
 };
 
 static void close_window(struct window *window)
 {
-    if (window->end)
+    if (window->end && !window->stays_open)
         mprotect((void *)window->start, window->end - window->start, PROT_READ | PROT_EXEC);
-    *window = (struct window){0};
+    window->start = window->end = 0;
 }
 
 static bool open_window(struct window *window, uint64_t address, size_t size)
@@ -98,7 +99,7 @@ static bool open_window(struct window *window, uint64_t address, size_t size)
         return true;
     close_window(window);
     uint64_t page = (uint64_t)getpagesize();
-    struct window pages = {address & -page, (address + size + page - 1) & -page};
+    struct window pages = {address & -page, (address + size + page - 1) & -page, window->stays_open};
     if (mprotect((void *)pages.start, pages.end - pages.start, PROT_READ | PROT_WRITE | PROT_EXEC) != 0)
         return false;
     *window = pages;
@@ -150,7 +151,7 @@ void patches_apply(struct patched_module *module)
         return;
     }
     __builtin___clear_cache((char *)trampolines, (char *)trampolines + trampolines_size(module));
-    struct window window = {0};
+    struct window window = {.stays_open = plan->has_writable_code};
     for (uint32_t i = 0; i < plan->probe_count; i++) {
         const uint8_t *code = trampolines + (size_t)i * TRAMPOLINE_BYTES;
         if (!((const struct probe *)code)->key || !apply(module, &window, &plan->probes[i].pad, code) ||
@@ -163,8 +164,10 @@ void patches_apply(struct patched_module *module)
 /* Pads and trampolines stay, since a thread may be in them. So does a jump across two cache lines. */
 void patches_revert(const struct patched_module *module)
 {
-    struct window window = {0};
-    for (uint32_t i = 0; module->trampolines && i < module->plan->probe_count; i++) {
+    if (!module->trampolines)
+        return;
+    struct window window = {.stays_open = module->plan->has_writable_code};
+    for (uint32_t i = 0; i < module->plan->probe_count; i++) {
         const struct patch *patch = &module->plan->probes[i].entry;
         uint8_t bytes[MAX_PATCH_BYTES];
         if (new_bytes_of(module, patch, module->trampolines + (size_t)i * TRAMPOLINE_BYTES, bytes) &&

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import HOTLENS, build, findings, hotlens, report, run, share, stacks
+from harness import HOTLENS, ROOT, build, findings, hotlens, report, run, share, stacks
 from probed import ENTRIES, SCENES, check_calls, options, paths, zones
 from unprivileged import AS_USER
 
@@ -113,8 +113,8 @@ def test_a_random_call_graph_has_the_stacks_that_its_text_implies(seed):
     callees = [[rng.randrange(i + 1, count) for _ in range(rng.randint(1, 3))] if i + 1 < count else []
                for i in range(count)]
     Path("graph.c").write_text("".join(
-        f"__attribute__((noinline, noclone)) void f{i}(void) {{ volatile char room[{rng.randint(1, 3000)}]; room[0] = 0;"
-        f"{''.join(f'f{j}();' for j in callees[i])} room[0]++; }}\n" for i in reversed(range(count)))
+        f"__attribute__((noinline, noclone)) void f{i}(void) {{ volatile char room[{rng.randint(1, 3000)}];"
+        f"room[0] = 0;{''.join(f'f{j}();' for j in callees[i])} room[0]++; }}\n" for i in reversed(range(count)))
         + "int main(void) { f0(); }\n")
     run("gcc", ["-O0", "-O2", "-Os"][seed], "graph.c", "-o", "graph")
     traced = {0, *rng.sample(range(count), 5)}
@@ -135,6 +135,24 @@ def test_samples_keep_their_stacks_through_a_traced_call(folder):
     burning = [(frames, cost) for frames, cost in stacks("-e", event, "--no-inline") if "burn" in frames]
     assert share(burning, lambda frames: frames[frames.index("burn") - 2:][:2] == ["main", "timed"]) > 0.95
     assert paths("timed", "burn")["timed", "burn"] == 1
+
+
+def test_calls_nest_with_the_programs_own_zones():
+    Path("zoned.c").write_text('#include <hotlens.h>\n'
+                               '__attribute__((noinline)) void work(void) { HL_ZONE("inner"); }\n'
+                               'int main(void) { HL_ZONE("outer"); work(); work(); }\n')
+    run("gcc", "-O2", f"-I{ROOT}/include", "zoned.c", Path(HOTLENS).with_name("libhotlens.a"), "-o", "zoned")
+    hotlens("trace", "-q", "--function", "work", "--", "./zoned")
+    outer, work, inner = map(zones().get, ("outer", "work", "inner"))
+    assert (outer["count"], work["count"], inner["count"]) == (1, 2, 2)
+    assert work["self_ns"] == work["total_ns"] - inner["total_ns"]
+    assert outer["self_ns"] == outer["total_ns"] - work["total_ns"]
+
+
+def test_exceptions_work_with_the_unwinder_itself_asked_for():
+    hotlens("trace", "-q", "--function", "*", "--", build("probes/calls.cpp", "-static-libgcc", "-static-libstdc++"),
+            "exceptions")
+    assert zones()["__cxa_throw"]["count"] == 5
 
 
 def test_a_shell_runs_with_all_its_functions_and_libcs_traced():

@@ -77,15 +77,25 @@ static char *zone_name(struct probed_binary *binary, const struct candidate *fir
     return readable ? readable : g_strdup(name);
 }
 
-static const char *plan_probe(struct probed_binary *binary, struct planner *planner, struct probe_plan *probe)
+static const char *plan_probe(struct probed_binary *binary, struct planner *planner, struct probe_plan *probe,
+                              bool is_global)
 {
     if (elf_image_section(binary->image, ".go.buildinfo", &(GElf_Shdr){0}))
         return "it is in a Go program, whose collector reads return addresses";
-    struct step step = probed_binary_site(binary, probe->function | ADDRESS_IS_EXACT).step;
-    if (!step_is_at_entry(&step))
+    struct site entry = probed_binary_site(binary, probe->function | ADDRESS_IS_EXACT);
+    if (!step_is_at_entry(&entry.step) && !(entry.lacks_rule && is_global))
         return "it is not known to be entered by a call";
     return elf_image_header(binary->image)->e_machine == EM_X86_64 ? plan_x86_64(planner, probe)
                                                                    : plan_aarch64(planner, probe);
+}
+
+static bool has_writable_code(const struct elf_image *image)
+{
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf_image_elf(image), i, &segment); i++)
+        if (segment.p_type == PT_LOAD && segment.p_flags & PF_X && segment.p_flags & PF_W)
+            return true;
+    return false;
 }
 
 static uint32_t write_plan(struct probed_binaries *binaries, struct probed_binary *binary, const candidate_list *found)
@@ -104,7 +114,7 @@ static uint32_t write_plan(struct probed_binaries *binaries, struct probed_binar
         struct probe_plan probe = {.function = first->address, .name = name ? (uint32_t)size : 0};
         const char *refusal = start + size + NAME_TEXT_LIMIT > PLAN_ARENA_BYTES ? "too many functions were asked for"
                               : first->refusal                                  ? first->refusal
-                                                                                : plan_probe(binary, &planner, &probe);
+                                               : plan_probe(binary, &planner, &probe, first->is_global);
         if (refusal) {
             refuse(binaries, name ? name : "any function that dlopen() loads", refusal);
             continue;
@@ -115,6 +125,7 @@ static uint32_t write_plan(struct probed_binaries *binaries, struct probed_binar
     planner_clear(&planner);
     plan->binary = (uint32_t)binaries->all.count;
     plan->probe_count = count;
+    plan->has_writable_code = has_writable_code(binary->image);
     binaries->plan_bytes += count ? size : sizeof *plan;
     return (uint32_t)start;
 }
@@ -169,5 +180,6 @@ uint32_t probed_binaries_site(struct probed_binaries *binaries, uint32_t binary,
     site.next = *bucket;
     vec_push(&binaries->sites, site);
     binaries->memory->sites[binaries->sites.count] = site;
-    return *bucket = (uint32_t)binaries->sites.count;
+    *bucket = (uint32_t)binaries->sites.count;
+    return (uint32_t)binaries->sites.count;
 }

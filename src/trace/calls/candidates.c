@@ -16,20 +16,11 @@ static bool is_wanted_in(const struct wanted_function *wanted, const char *path)
 
 static const char *objection_to(const GElf_Sym *symbol, const char *name, const GElf_Ehdr *header)
 {
-    static const char *const unusual[] = {"dlopen",
-                                          "dlmopen",
-                                          "dlsym",
-                                          "dlvsym",
-                                          "_Unwind_*",
-                                          "unw_*",
-                                          "__unw_*",
-                                          "_U*_getcontext",
-                                          "*mcount",
-                                          "__fentry__",
-                                          "__morestack*",
-                                          "__x86_*thunk*",
-                                          "__llvm_retpoline*",
-                                          "OUTLINED_FUNCTION_*"};
+    static const char *const unusual[] = {"dlopen",        "dlmopen",           "dlsym",
+                                          "dlvsym",        "_Unwind_*",         "uw_*",
+                                          "unw_*",         "__unw_*",           "_U*_getcontext",
+                                          "*mcount",       "__fentry__",        "__morestack*",
+                                          "__x86_*thunk*", "__llvm_retpoline*", "OUTLINED_FUNCTION_*"};
     if (GELF_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
         return "the loader chooses among versions of it, which have other names and need debug symbols";
     if (header->e_machine == EM_AARCH64 && symbol->st_other & STO_AARCH64_VARIANT_PCS)
@@ -101,10 +92,12 @@ static void match_table(const GPtrArray *wanted, const struct elf_image *image, 
         }
         uint64_t version = matches && type == STT_GNU_IFUNC ? chosen_version(image, name) : 0;
         if (version)
-            vec_push(found, (struct candidate){version, names_of_version(image, entries, names, name, version), NULL});
+            vec_push(found,
+                     (struct candidate){version, names_of_version(image, entries, names, name, version), NULL, true});
         else if (matches && (type != STT_GNU_IFUNC || !is_debug_file))
             vec_push(found, (struct candidate){symbol.st_value, g_strdup(name),
-                                               objection_to(&symbol, name, elf_image_header(image))});
+                                               objection_to(&symbol, name, elf_image_header(image)),
+                                               GELF_ST_BIND(symbol.st_info) != STB_LOCAL});
     }
 }
 

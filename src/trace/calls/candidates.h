@@ -7,6 +7,7 @@ struct candidate {
     uint64_t address;
     char *name; /* NULL for the loader's hook */
     const char *refusal;
+    bool is_global;
 };
 
 typedef VEC(struct candidate) candidate_list;

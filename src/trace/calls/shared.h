@@ -69,6 +69,7 @@ struct probe_plan {
 struct binary_plan {
     uint32_t binary; /* from 1 */
     uint32_t probe_count;
+    bool has_writable_code; /* which must stay so */
     struct probe_plan probes[];
 };
 
@@ -110,7 +111,7 @@ struct site {
     uint32_t binary;
     uint32_t next;
     struct step step;
-    bool follows_call;
+    bool follows_call, lacks_rule;
 };
 
 static inline uint32_t bucket_of(uint64_t key, uint32_t owner)

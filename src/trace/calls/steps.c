@@ -44,7 +44,8 @@ struct site probed_binary_site(struct probed_binary *binary, uint64_t address)
     const struct frame_rule *rule =
         unwind_table_rule(binary->table, offset + !is_exact, is_exact ? QUERY_EXACT : QUERY_RETURN_ADDRESS);
     return (struct site){address, .step = step_of(binary->table->architecture, rule, is_exact),
-                         .follows_call = !is_exact && !rule->is_entered_by_return};
+                         .follows_call = !is_exact && !rule->is_entered_by_return,
+                         .lacks_rule = rule->kind == RULE_NONE};
 }
 
 bool step_is_at_entry(const struct step *step)
