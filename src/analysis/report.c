@@ -172,7 +172,7 @@ static bool has_stand_in(const struct table_kind *kind, const struct run *run)
         return run_has_regions(run);
     if (kind == &region_metrics_table || kind == &region_counters_table)
         return !run_has_regions(run);
-    bool is_only_schedule = run->schedule && !run_has_profile(run);
+    bool is_only_schedule = run->schedule && (!run_has_profile(run) || run->schedule->is_main_subject);
     if (kind == &cpus_table || kind == &threads_table)
         return is_only_schedule;
     return (kind == &sched_cpus_table || kind == &sched_threads_table) && !is_only_schedule;

@@ -1,5 +1,7 @@
 #include "analysis/task_tables.h"
 
+#include "analysis/sched/rows.h"
+
 /* Exact counts, and stacks that come named, need not say which process they are of. */
 static struct value task_id(const struct view *view, pid_t id)
 {
@@ -48,6 +50,35 @@ static struct id_map index_scheduled_threads(const struct run *run)
     return ids;
 }
 
+/* Those that ran too briefly for a sample come last. */
+static void add_unsampled_threads(struct view *view, struct table *table, const struct cost *self, size_t shown)
+{
+    const struct profile *profile = view->profile;
+    const struct schedule *schedule = view->run->schedule;
+    if (!run_has_switches(view->run) || view->is_side_event || view->options->least_share > 0)
+        return;
+    struct id_map sampled = {0};
+    for (size_t i = 0; i < profile->threads.count; i++)
+        if (self[i].samples)
+            id_map_intern(&sampled, (uint32_t)profile->threads.items[i].tid, 0, 0);
+    struct view whole = *view;
+    whole.top = 0;
+    ordered_rows rows = sched_rank_threads(&whole, table, sched_weigh_runs);
+    VEC_EACH(row, &rows) {
+        const struct sched_thread *thread = &schedule->threads.items[row->id];
+        if (id_map_get(&sampled, (uint32_t)thread->tid, 0) != NO_ID)
+            continue;
+        if (view->top && shown++ >= view->top)
+            table->omitted_rows++;
+        else
+            table_add_row(table, view_event(view), COST_CELLS(view, &(struct ranked){0}), THREAD_CELLS(thread),
+                          NANOSECONDS_VALUE(thread->state_ns[THREAD_RUNNING]), COUNT_VALUE(thread->switches),
+                          NANOSECONDS_VALUE(thread->longest_run_ns));
+    }
+    vec_clear(&rows);
+    id_map_clear(&sampled);
+}
+
 static void fill_threads(struct view *view, struct table *table)
 {
     /* A thread that was renamed is one row, under its latest name. */
@@ -77,6 +108,7 @@ static void fill_threads(struct view *view, struct table *table)
                       runs ? COUNT_VALUE(runs->switches) : NULL_VALUE,
                       runs ? NANOSECONDS_VALUE(runs->longest_run_ns) : NULL_VALUE);
     }
+    add_unsampled_threads(view, table, self, rows.count);
     id_map_clear(&scheduled);
     vec_clear(&rows);
 }
@@ -106,6 +138,12 @@ static void fill_cpus(struct view *view, struct table *table)
         const struct schedule *schedule = view->run->schedule;
         const struct sched_cpu *runs =
             schedule && row->id < schedule->cpus.count ? &schedule->cpus.items[row->id] : NULL;
+        if (runs && runs->has_switches && !schedule->is_partial && !schedule->chooses_threads) {
+            table_add_row(table, view_event(view), COST_CELLS(view, row), INTEGER_VALUE(row->id),
+                          NANOSECONDS_VALUE(runs->busy_ns), share_value(runs->busy_ns, schedule->length_ns),
+                          COUNT_VALUE(runs->switches));
+            continue;
+        }
         table_add_row(
             table, view_event(view), COST_CELLS(view, row), INTEGER_VALUE(row->id), view_time(view, busy),
             has_usage ? share_value(MIN(busy.total, view->run->duration_ns), view->run->duration_ns) : NULL_VALUE,

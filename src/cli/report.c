@@ -7,8 +7,10 @@ int cmd_report(int argc, char **argv, GError **error)
 {
     static const struct usage usage = {
         "hotlens report [OPTION...] [FILE...]",
-        .description = "Shows where the cost is in recordings of hotlens, perf, simpleperf, hiperf or Callgrind.\n"
-                       "Several files, or a folder, add up to one run. The default is " DEFAULT_FILE "; - is stdin."};
+        .description =
+            "Shows where the cost is in recordings of hotlens, perf, simpleperf, hiperf or Callgrind, and who ran\n"
+            "and waited in scheduler traces: Perfetto, htrace, hitrace, trace.dat, ftrace text, systrace.\n"
+            "Several files, or a folder, add up to one run. The default is " DEFAULT_FILE "; - is stdin."};
     g_auto(input_settings) input = {0};
     g_auto(presentation_settings) presentation = {0};
     const struct option_group groups[] = {{format_options, &presentation.format},

@@ -54,6 +54,14 @@ static const struct option_spec sched_options[] = {
     {0},
 };
 
+static const struct option_spec sched_table_options[] = {
+    {"table", 0, "ID,...", take_words, offsetof(struct report_options, tables),
+     "only these tables, or all; a wrong ID lists them"},
+    {"top", 0, "N", take_count, offsetof(struct report_options, top), "at most N rows of each table, or of each CPU"},
+    {"stdio", .take = take_nothing},
+    {0},
+};
+
 static void show_elapsed(double fraction)
 {
     progress_start();
@@ -97,7 +105,8 @@ int cmd_sched(int argc, char **argv, GError **error)
     const struct option_group groups[] = {{sched_options, &settings},
                                           {format_options, &presentation.format},
                                           {page_options, &presentation},
-                                          {table_options, &presentation.report},
+                                          {sched_table_options, &presentation.report},
+                                          {schedule_options, &presentation.report},
                                           {0}};
     char **command = options_parse(&usage, groups, argc, argv, error);
     if (!command)

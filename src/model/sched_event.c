@@ -59,7 +59,7 @@ enum sched_kind sched_kind_named(struct text_span name)
 
 enum {
     BIT_UNINTERRUPTIBLE = 0x2,
-    BITS_EXITED = 0x70, /* from Linux 4.14 the highest means parked, which is rare */
+    BITS_EXITED = 0x70, /* or parked, which shows when the thread comes back */
     BITS_WAITING = 0xff,
     BIT_PARKED_OR_PREEMPTED = 0x200, /* the first from Linux 3.9, the second before */
     BIT_NO_LOAD = 0x400,

@@ -40,6 +40,8 @@ void schedule_describe_cpu(struct schedule *schedule, uint32_t cpu, uint32_t cap
 /* These come before the first event. Without a start, the trace runs from its first event. */
 void schedule_set_start(struct schedule *schedule, uint64_t time_ns);
 void schedule_set_first_khz(struct schedule *schedule, uint32_t cpu, uint32_t khz); /* or later, from the last one on */
+void schedule_set_blind_to_blocking(struct schedule *schedule); /* its switches call every wait a sleep */
+void schedule_set_main_subject(struct schedule *schedule);
 /* The trace has only some threads' switches, so a switch to tid 0 does not mean that the CPU is idle. */
 void schedule_set_partial(struct schedule *schedule);
 

@@ -116,6 +116,8 @@ struct schedule {
     uint64_t lost_events; /* as far as the file counts them */
     uint64_t gaps;
     bool is_partial; /* only some threads' switches were recorded, so no CPU is known to be idle */
+    bool is_blind_to_blocking;
+    bool is_main_subject; /* the profile beside it, if any, is only the stacks of its own events */
     bool chooses_threads, chooses_cpus;
     bool has_kind[SCHED_EVENT_KIND_COUNT];
 

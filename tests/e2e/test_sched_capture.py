@@ -113,6 +113,9 @@ def test_own_switches_as_an_ordinary_user(programs):
     check_threads(result.stdout, document)
     assert len(document["tables"]["threads"]) == 3 and "broken_switches" not in findings(document)
     assert "wakings" in findings(document)["own_switches_only"]["message"] and "own switches" in result.stderr
+    classed = run(programs / "hotlens", "sched", "--cores", "big=0-8191", "--table", "class_threads", "--",
+                  programs / "switcher", 1, **AS_USER)
+    assert "class of core: big" in classed.stderr
     assert "give a command" in run(programs / "hotlens", "sched", "--duration", "1s", status=125, **AS_USER).stderr
 
 

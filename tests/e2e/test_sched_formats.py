@@ -234,6 +234,13 @@ def test_perfettos_cpus_and_polled_frequencies():
         (0, 500): 4000, (0, 900): 5000, (1, 2000): 9000}
 
 
+def test_other_plugins_of_htrace_are_named():
+    own = tracefiles.htrace(EVENTS)
+    other = tracefiles.section(0, tracefiles.sized(tracefiles.message((1, "memory-plugin"), (3, b"x")), "I"))
+    assert "other_plugins" not in findings(read(own))
+    assert "memory-plugin" in findings(read(own + other))["other_plugins"]["message"]
+
+
 def test_perf_data_inside_htrace():
     recording = min((Path(__file__).parents[1] / "data").glob("**/*.data"))
     alone = read(recording, "functions")["tables"]["functions"]

@@ -111,6 +111,9 @@ def test_every_source_gives_the_same_runs(source, seed):
     assert {row["tid"]: row["run_ns"] for row in rows} == times
     assert {row["tid"]: row["switches"] for row in rows} == counts
     assert all(row["pid"] == row["tid"] // 10 * 10 for row in rows)
+    seen = Counter(cpu for _, cpu, _, after in switches if after or source != "own records")
+    assert {row["cpu"]: row["switches"] for row in table("cpus")} == seen
+    assert {row["blocked_ns"] for row in table("thread_states")} == {0 if source == "tracepoint" else None}
 
 
 def two_runs(**options):
@@ -143,6 +146,15 @@ def test_switches_alone_make_no_profile():
 def test_stacks_or_other_samples_make_a_profile_too(options, event, cost):
     two_runs(**options).save()
     assert profiled_events()[event] == cost and run_times() == {11: 3000, 12: 7000}
+    threads = {(row["tid"], row["run_ns"], row["switches"]) for row in table("threads") if row["tid"]}
+    assert threads == {(11, 3000, 1), (12, 7000, 1)}
+    assert {(row["busy_ns"], row["usage"]) for row in table("cpus")} == {(10000, 1)}
+
+
+def test_threads_without_samples_are_listed():
+    two_runs(clock=True).save()
+    rows = [row for row in table("threads") if row["event"] == "cpu-clock"]
+    assert [(row["tid"], row["samples"], row["run_ns"]) for row in rows] == [(11, 1, 3000), (12, 0, 7000)]
 
 
 @pytest.mark.parametrize("options", [{"thread": 11}, {"flags": ENABLE_ON_EXEC}])

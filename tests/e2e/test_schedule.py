@@ -409,3 +409,61 @@ def test_markers_become_zones_and_gauges():
         "draw|all": (10 * MS, 8 * MS), "bind": (2 * MS, 2 * MS), "load it": (6 * MS, 6 * MS)}
     assert [(row["gauge"], row["mean"], row["max"]) for row in tables["gauges"]] == [("queue", 8, 10)]
     assert keyed(tables["threads"], "tid")[7]["pid"] == 7
+
+
+def pinned_thread():
+    """Thread 7 has CPU 1 from 2 ms on, with no switch there."""
+    trace = Trace()
+    trace.running[1] = 7
+    trace.switch(0, 0, 5)
+    trace.frequency(1 * MS, 1, 1000)
+    trace.irq(2 * MS, 1, 9, True)
+    trace.irq(3 * MS, 1, 9, False)
+    trace.frequency(4 * MS, 1, 2000)
+    trace.idle(5 * MS, 0, AWAKE)
+    trace.tick(10 * MS)
+    return trace
+
+
+def test_a_thread_that_holds_its_cpu_throughout_has_its_time():
+    tables = pinned_thread().tables()
+    thread, cpu = keyed(tables["threads"], "tid")[7], tables["cpus"][1]
+    assert [thread[name] for name in ("run_ns", "longest_run_ns", "irq_ns", "switches")] == [8 * MS, 8 * MS, MS, 0]
+    assert (cpu["busy_ns"], cpu["unknown_ns"], cpu["usage"]) == (8 * MS, 2 * MS, 0.8)
+    assert {row["khz"]: row["run_ns"] for row in tables["thread_frequency"] if row["tid"] == 7} == {
+        1000: 2 * MS, 2000: 6 * MS}
+    assert keyed(tables["cpu_frequency"], "cpu", "khz")[1, 2000]["awake_ns"] == 6 * MS
+
+
+@pytest.mark.parametrize("doubt", ["another thread", "idle", "loss", "runs elsewhere"])
+def test_a_cpu_without_switches_is_unknown_when_in_doubt(doubt):
+    trace = pinned_thread()
+    if doubt == "loss":
+        trace.lose(1, 3)
+    elif doubt == "runs elsewhere":
+        trace.switch(10 * MS, 0, 7)
+    else:
+        trace.running[1] = 0 if doubt == "idle" else 8
+    trace.tick(10 * MS, 1)
+    assert trace.tables()["cpus"][1]["unknown_ns"] == 10 * MS
+
+
+@pytest.mark.parametrize("state", ["P", "64", "x"])
+def test_a_thread_that_comes_back_was_not_dead(state):
+    trace = Trace()
+    trace.switch(0, 0, 5)
+    trace.switch(1 * MS, 0, 6, state)
+    trace.switch(2 * MS, 0, 0, "64")
+    trace.wake(4 * MS, 0, 5)
+    trace.switch(5 * MS, 0, 5)
+    rows = trace.tables()["thread_states"]
+    assert [(row["tid"], row["sleeping_ns"], row["runnable_ns"]) for row in rows] == [(5, 3 * MS, MS), (6, 0, 0)]
+
+
+def test_missing_classes_and_cores_are_explained():
+    trace = Trace()
+    trace.switch(0, 1, 5)
+    trace.tick(MS)
+    assert "no_core_classes" not in findings(trace.report())
+    assert "--cores" in findings(trace.report("--table", "class_threads"))["no_core_classes"]["advice"]
+    assert "CPU 6" in findings(trace.report("--cores", "big=6-7,little=0-1"))["no_such_core"]["message"]

@@ -83,8 +83,13 @@ def test_agrees_with_the_installed_perf_but_for_column_widths(folder, kind):
                                   "amd-zstd-dwarf-threads-sched-switch-perf5.18"])
 def test_real_tracepoints(name):
     arguments = ["script", "-f", "-G", "-F", "tid,time,event,trace", "-i", FOLDER / f"{name}.data"]
-    expected = run(PERF_NEW, *arguments).stdout.splitlines()
-    assert expected and hotlens(*arguments).stdout.splitlines() == expected
+    expected, ours = run(PERF_NEW, *arguments).stdout, hotlens(*arguments).stdout
+    if "prev_comm=" not in expected:
+        # libtraceevent's plugin, where it is installed, has a short form, and wrong letters for some states.
+        expected = re.sub(r"\] \S+ ==> ", "] ==> ", expected)
+        ours = re.sub(r"prev_comm=(.*) prev_pid=(\d+) prev_prio=(\S+) prev_state=\S+ ==> "
+                      r"next_comm=(.*) next_pid=(\d+) next_prio=(\S+)", r"\1:\2 [\3] ==> \4:\5 [\6]", ours)
+    assert expected and ours.splitlines() == expected.splitlines()
 
 
 class TracepointRecording(Recording):

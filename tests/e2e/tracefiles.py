@@ -391,6 +391,7 @@ WRITERS = {
     "latency": lambda events: text(events, "{comm:>8}-{tid:<5} {cpu:3}d..2 {seconds}: {name}: {arguments}"),
     "perf script": lambda events: text(events, "{comm:>16} {tid:5} [{cpu:03}] {seconds}:   sched:{name}: {arguments}"),
     "atrace -z": lambda events: b"capturing trace... done\nTRACE:\n" + zlib.compress(text(events)),
+    "atrace -z through a terminal": lambda events: (b"TRACE:\n" + zlib.compress(text(events))).replace(b"\n", b"\r\n"),
     "systrace": systrace,
     "legacy systrace": legacy_systrace,
     "trace.dat": trace_dat,

@@ -24,14 +24,41 @@ static void add_headline(struct view *view, const char *label, const GString *li
     vec_push(&view->document->headlines, (struct headline){label, document_text(view->document, "%s", line->str)});
 }
 
+static void report_no_classes(struct view *view)
+{
+    const char *const *asked = (const char *const *)view->options->tables;
+    if (asked && (g_strv_contains(asked, thread_cores_table.id) || g_strv_contains(asked, class_threads_table.id)))
+        document_add_finding(view->document, "no_core_classes", SEVERITY_INFO, "The cores have no classes",
+                             "the trace shows no difference in their capacities or top frequencies",
+                             "set them as in --cores big=6-7,middle=4-5,little=0-3");
+}
+
+static void report_absent_cores(struct view *view)
+{
+    for (enum core_class class = 0; class < CORE_CLASS_COUNT; class ++) {
+        VEC_EACH(cpu, &view->options->cores[class]) {
+            if (*cpu < view->run->schedule->cpus.count)
+                continue;
+            document_add_finding(view->document, "no_such_core", SEVERITY_WARNING,
+                                 document_text(view->document, "--cores names CPU %u, but the trace's last is %zu",
+                                               *cpu, view->run->schedule->cpus.count - 1),
+                                 NULL, NULL);
+            return;
+        }
+    }
+}
+
 static void describe_classes(struct view *view)
 {
     static const char *const sources[] = {NULL, "given", "capacity", "top frequency", "highest frequency seen"};
     const struct schedule *schedule = view->run->schedule;
     const struct core_classes *classes = view_core_classes(view);
     document_add_fact(view->document, "core_classes", text_value(sources[classes->source]));
-    if (!classes->source)
+    if (!classes->source) {
+        report_no_classes(view);
         return;
+    }
+    report_absent_cores(view);
     g_autoptr(GString) line = g_string_new(NULL);
     for (enum core_class class = 0; class < CORE_CLASS_COUNT; class ++) {
         g_autofree char *lead = g_strdup_printf("%s%s=", line->len ? "," : "", core_class_names[class]);
@@ -50,7 +77,8 @@ static void describe_classes(struct view *view)
         g_string_append(line, ", a guess from the highest frequencies seen; --cores sets them");
     else if (classes->source != CLASSES_GIVEN)
         g_string_append_printf(line, ", by %s", sources[classes->source]);
-    add_headline(view, "Cores", line);
+    if (line->len)
+        add_headline(view, "Cores", line);
 }
 
 static void report_missing_kinds(struct view *view)
@@ -70,8 +98,7 @@ static void report_missing_kinds(struct view *view)
     if (names->len)
         document_add_finding(view->document, "not_recorded", SEVERITY_INFO,
                              document_text(view->document, "Some kinds of event were not recorded: %s", names->str),
-                             kinds[0].is_there ? "the trace has none of them"
-                                               : "without wake-ups, a thread counts as asleep until it runs",
+                             kinds[0].is_there ? NULL : "without wake-ups, a thread counts as asleep until it runs",
                              NULL);
 }
 
@@ -148,7 +175,8 @@ void sched_describe(struct view *view)
         document_add_finding(document, "no_scheduler_events", SEVERITY_WARNING,
                              has_others ? "Switches were not recorded, so there are no tables of usage or threads"
                                         : "The file has no scheduler events",
-                             document_text(document, "it has %s other events", text_with_commas(events).text),
+                             events ? document_text(document, "it has %s other events", text_with_commas(events).text)
+                                    : NULL,
                              "record with hotlens sched; its --emit prints the command for a device");
         return;
     }

@@ -7,6 +7,8 @@
 ordered_rows sched_rank_threads(const struct view *view, struct table *table,
                                 uint64_t (*weigh)(const struct sched_thread *thread));
 
+uint64_t sched_weigh_runs(const struct sched_thread *thread); /* not 0 if it ran at all */
+
 /* For each thread, its running time on each class of core and then on the other CPUs. The caller frees it. */
 typedef uint64_t class_times[CORE_CLASS_COUNT + 1];
 class_times *sched_class_times(struct view *view);

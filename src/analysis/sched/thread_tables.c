@@ -3,7 +3,7 @@
 #include "analysis/sched/tables.h"
 #include "base/clock.h"
 
-static uint64_t weigh_running(const struct sched_thread *thread)
+uint64_t sched_weigh_runs(const struct sched_thread *thread)
 {
     /* A run can take less time than the trace's clock shows. */
     return thread->state_ns[THREAD_RUNNING] + (thread->state_ns[THREAD_RUNNING] || thread->switches);
@@ -12,7 +12,7 @@ static uint64_t weigh_running(const struct sched_thread *thread)
 static void fill_threads(struct view *view, struct table *table)
 {
     const struct schedule *schedule = view->run->schedule;
-    ordered_rows rows = sched_rank_threads(view, table, weigh_running);
+    ordered_rows rows = sched_rank_threads(view, table, sched_weigh_runs);
     VEC_EACH(row, &rows) {
         const struct sched_thread *thread = &schedule->threads.items[row->id];
         uint64_t run_ns = thread->state_ns[THREAD_RUNNING];

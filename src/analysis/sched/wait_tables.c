@@ -24,7 +24,7 @@ static void fill_states(struct view *view, struct table *table)
         table_add_row(table, NANOSECONDS_VALUE(times[THREAD_RUNNING]),
                       measured(has_wakeups(view->run), NANOSECONDS_VALUE(times[THREAD_RUNNABLE])),
                       NANOSECONDS_VALUE(thread->preempted_ns), NANOSECONDS_VALUE(times[THREAD_SLEEPING]),
-                      measured(!view->run->schedule->is_partial, NANOSECONDS_VALUE(times[THREAD_BLOCKED])),
+                      measured(!view->run->schedule->is_blind_to_blocking, NANOSECONDS_VALUE(times[THREAD_BLOCKED])),
                       THREAD_CELLS(thread));
     }
     vec_clear(&rows);

@@ -17,21 +17,32 @@ struct opening {
     char *first_stranger; /* of the members that are no recordings */
 };
 
+static bool take_atrace_greeting(struct cursor *bytes, const char *last_line)
+{
+    size_t length = strlen(last_line);
+    const uint8_t *found = memmem(bytes->next, MIN(bytes->remaining, LONGEST_ATRACE_GREETING), last_line, length);
+    return found && cursor_take(bytes, (size_t)(found + length - bytes->next));
+}
+
+/* Where `adb shell` uses a terminal, that puts a CR before every LF, even in compressed data. */
+static bool came_through_terminal(struct cursor bytes)
+{
+    return bytes.remaining && packing_of(bytes) == PACKING_NONE && take_atrace_greeting(&bytes, "TRACE:\r\n") &&
+           packing_of(bytes) == PACKING_ZLIB;
+}
+
 static enum packing find_packing(struct cursor *bytes)
 {
     enum packing packing = packing_of(*bytes);
     if (packing != PACKING_NONE || !bytes->remaining)
         return packing;
-    const uint8_t *label = memmem(bytes->next, MIN(bytes->remaining, LONGEST_ATRACE_GREETING), "TRACE:\n", 7);
-    if (label)
-        cursor_take(bytes, (size_t)(label + 7 - bytes->next));
-    return label ? packing_of(*bytes) : PACKING_NONE;
+    return take_atrace_greeting(bytes, "TRACE:\n") ? packing_of(*bytes) : PACKING_NONE;
 }
 
 bool archive_file_is(GBytes *bytes)
 {
     struct cursor all = cursor_over(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes));
-    return members_are_in(all) || find_packing(&all) != PACKING_NONE;
+    return members_are_in(all) || came_through_terminal(all) || find_packing(&all) != PACKING_NONE;
 }
 
 static bool open_layer(struct opening *opening, const struct input *input, GError **error);
@@ -74,6 +85,19 @@ static bool read_stream(struct opening *opening, const struct input *input, stru
         return true;
     g_prefix_error(error, "%s%sinside %s: ", fault ? fault : "", fault ? "; " : "", packing_name(packing));
     return false;
+}
+
+static bool undo_terminal(struct opening *opening, const struct input *input, struct cursor bytes, GError **error)
+{
+    g_auto(open_spool) spool;
+    bool is_fine = spool_open(&spool, error);
+    while (is_fine && bytes.remaining) {
+        const uint8_t *added = memmem(bytes.next, bytes.remaining, "\r\n", 2);
+        size_t size = added ? (size_t)(added - bytes.next) : bytes.remaining;
+        is_fine = spool_write(&spool, cursor_take(&bytes, size + (added != NULL)), size, error);
+    }
+    g_autoptr(GBytes) contents = is_fine ? spool_map(&spool, error) : NULL;
+    return contents && read_contents(opening, input, contents, error);
 }
 
 static bool read_member(struct opening *opening, const struct input *input, struct members *members, const char *path,
@@ -128,7 +152,9 @@ static bool open_layer(struct opening *opening, const struct input *input, GErro
         return fail(error, "archives are nested more than %d deep", DEEPEST_NESTING);
     struct cursor bytes = cursor_over(g_bytes_get_data(input->bytes, NULL), g_bytes_get_size(input->bytes));
     opening->depth++;
-    bool is_read = (members_are_in(bytes) ? read_members : read_stream)(opening, input, bytes, error);
+    bool is_read = (members_are_in(bytes)          ? read_members
+                    : came_through_terminal(bytes) ? undo_terminal
+                                                   : read_stream)(opening, input, bytes, error);
     opening->depth--;
     return is_read;
 }

@@ -10,6 +10,8 @@ enum {
     HEADER_SIZE = 1024,
     LENGTH_OFFSET = 8,
     KIND_OFFSET = 56,
+    PLUGIN_NAME_OFFSET = 108,
+    PLUGIN_NAME_SIZE = 128,
     KIND_RECORDS = 0,
     KIND_PERF_DATA = 1,
 };
@@ -38,6 +40,7 @@ struct htrace_reader {
     struct trace_reading reading;
     struct bundles *bundles;
     uint64_t first_lost;
+    char *other_plugin; /* the first */
 };
 
 bool htrace_file_is(GBytes *bytes)
@@ -62,6 +65,16 @@ static bool take_section(struct cursor *file, struct section *section)
 static bool is_ftrace_plugin(struct cursor name)
 {
     return span_is(span_of(name), "ftrace-plugin") || span_is(span_of(name), "/data/local/tmp/libftrace_plugin.z.so");
+}
+
+/* Each plugin's settings come as a plugin of their own. */
+static void note_other_plugin(struct htrace_reader *reader, struct cursor name)
+{
+    if (reader->other_plugin || !name.remaining)
+        return;
+    g_autofree char *text = g_strndup((const char *)name.next, MIN(name.remaining, PLUGIN_NAME_SIZE));
+    if (*text && !g_str_has_suffix(text, "_config"))
+        reader->other_plugin = g_steal_pointer(&text);
 }
 
 static void read_result(struct htrace_reader *reader, struct cursor result)
@@ -90,20 +103,21 @@ static void read_records(struct htrace_reader *reader, struct cursor records)
 {
     while (records.remaining && !records.overrun) {
         const uint8_t *start = records.next;
-        struct cursor record = cursor_split(&records, cursor_u32(&records)), data = {0};
+        struct cursor record = cursor_split(&records, cursor_u32(&records)), name = {0}, data = {0};
         trace_pass(&reader->reading, record.remaining);
-        bool is_ftrace = false;
         for (struct proto_field field; proto_next(&record, &field);) {
             if (field.number == PLUGIN_NAME)
-                is_ftrace = is_ftrace_plugin(field.bytes);
+                name = field.bytes;
             else if (field.number == PLUGIN_DATA)
                 data = field.bytes;
         }
         if (record.overrun) {
             trace_note_damage(&reader->reading, start, "a record is cut short or damaged");
             bundles_note_gap(reader->bundles);
-        } else if (is_ftrace) {
+        } else if (is_ftrace_plugin(name)) {
             read_result(reader, data);
+        } else {
+            note_other_plugin(reader, name);
         }
     }
 }
@@ -117,6 +131,8 @@ static bool read_schedule(struct run *run, const struct input *input, const stru
     reader.bundles = bundles_new(&reader.reading, DIALECT_HTRACE);
     struct cursor file = reader.reading.bytes;
     for (struct section section; take_section(&file, &section);) {
+        if (section.kind > KIND_PERF_DATA)
+            note_other_plugin(&reader, cursor_over(section.start + PLUGIN_NAME_OFFSET, PLUGIN_NAME_SIZE));
         if (section.kind != KIND_RECORDS)
             continue;
         read_records(&reader, section.body);
@@ -128,6 +144,10 @@ static bool read_schedule(struct run *run, const struct input *input, const stru
     if (file.remaining)
         trace_note_damage(&reader.reading, file.next, "a section's header is cut short or damaged");
     bundles_feed(reader.bundles);
+    g_autofree char *other = reader.other_plugin;
+    g_autofree char *message = other ? g_strdup_printf("Plugins such as %s were not read", other) : NULL;
+    if (message)
+        run_add_caveat(run, (struct caveat){"other_plugins", message, "only ftrace's and hiperf's data are", NULL});
     return trace_end(&reader.reading, error);
 }
 

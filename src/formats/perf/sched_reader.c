@@ -115,6 +115,14 @@ static void set_scheduling_events_apart(struct sched_reader *reader, bool has_sw
             !reader->has_profile && !reader->samples->options->filter.events && is_bare_tracepoint(reader, event);
 }
 
+static bool has_only_own_events(const struct sched_reader *reader)
+{
+    VEC_EACH(event, &reader->file->events.list)
+        if (!attr_is_dummy(&event->attr) && !is_fed(reader, event))
+            return false;
+    return true;
+}
+
 struct sched_reader *sched_reader_open(struct perf_file *file, struct sample_reader *samples,
                                        const struct recording_facts *facts, bool takes_whole_cpus, GError **error)
 {
@@ -141,6 +149,10 @@ struct sched_reader *sched_reader_open(struct perf_file *file, struct sample_rea
     reader->is_partial = !takes_whole_cpus;
     if (reader->is_partial)
         schedule_set_partial(reader->schedule);
+    if (reader->uses_switch_records)
+        schedule_set_blind_to_blocking(reader->schedule);
+    if (has_switches && has_only_own_events(reader))
+        schedule_set_main_subject(reader->schedule);
     if (!has_tracepoints)
         reader->numbering = NUMBERING_SAME;
     return reader;

@@ -33,6 +33,7 @@ struct open_cpu {
     uint32_t thread;
     uint64_t since_ns;
     uint64_t confirmed_ns;      /* when an event last showed that thread there */
+    uint32_t holder;            /* of all its events so far, before a switch; IDLE_THREAD once there can be none */
     VEC(struct run_part) parts; /* kept until the run ends, since a gap may cut it short */
 
     uint32_t level, cap_khz;
@@ -136,6 +137,7 @@ static inline void threads_see_name(struct schedule *schedule, uint32_t thread, 
 /* runs.c: who runs and who waits. */
 void runs_switch(struct schedule *schedule, const struct sched_event *event);
 void runs_wake(struct schedule *schedule, const struct sched_event *event, enum sched_kind kind);
+void runs_see_holder(struct schedule *schedule, uint32_t number, uint32_t thread);
 void runs_change_level(struct schedule *schedule, uint32_t number, uint64_t time_ns);
 void runs_lose(struct schedule *schedule, uint32_t number, uint64_t end_ns, enum gap_reach reach);
 void runs_end_state(struct schedule *schedule, uint32_t index, enum thread_state next);

@@ -64,7 +64,7 @@ static void end_run(struct schedule *schedule, uint32_t number, uint64_t end_ns)
 void runs_change_level(struct schedule *schedule, uint32_t number, uint64_t time_ns)
 {
     struct open_cpu *cpu = &schedule->replay->cpus.items[number];
-    if (cpu->thread < IDLE_THREAD)
+    if (cpu->thread < IDLE_THREAD || cpu->holder < IDLE_THREAD)
         vec_push(&cpu->parts,
                  (struct run_part){cpu->level, cpu->cap_khz && schedule->levels.items[cpu->level].khz >= cpu->cap_khz,
                                    time_ns});
@@ -131,11 +131,52 @@ static uint32_t pair_of(sched_pairs *pairs, struct id_map *ids, struct sched_pai
     return id;
 }
 
+static void rule_out_holder(struct open_cpu *cpu)
+{
+    if (cpu->holder < IDLE_THREAD)
+        cpu->parts.count = 0;
+    cpu->holder = IDLE_THREAD;
+}
+
+void runs_see_holder(struct schedule *schedule, uint32_t number, uint32_t thread)
+{
+    struct open_cpu *cpu = &schedule->replay->cpus.items[number];
+    if (cpu->holder == NO_ID) {
+        cpu->holder = thread;
+        cpu->since_ns = schedule->replay->now_ns;
+        runs_change_level(schedule, number, cpu->since_ns);
+    } else if (cpu->holder != thread) {
+        rule_out_holder(cpu);
+    }
+}
+
+/* In a trace with switches, a thread that is in every event of a CPU, and in no switch, never left that CPU. */
+static void settle_holder(struct schedule *schedule, uint32_t number)
+{
+    struct replay *replay = schedule->replay;
+    struct open_cpu *cpu = &replay->cpus.items[number];
+    struct open_thread *open = &replay->threads.items[cpu->holder];
+    if (!schedule->has_kind[SCHED_EVENT_SWITCH] || schedule->is_partial || open->has_run || open->has_exited)
+        return;
+    schedule->cpus.items[number].has_switches = true;
+    schedule->threads.items[cpu->holder].irq_ns += schedule->cpus.items[number].irq_ns;
+    cpu->thread = cpu->holder;
+    open->state = THREAD_RUNNING;
+    open->cpu = number;
+    open->has_run = true;
+    for (size_t i = 0; i < cpu->parts.count; i++) {
+        const struct run_part *part = &cpu->parts.items[i];
+        schedule->levels.items[part->level].awake_ns +=
+            replay_length(replay, part->since_ns, i + 1 < cpu->parts.count ? part[1].since_ns : replay->now_ns);
+    }
+}
+
 /* The CPU's thread, and every thread's wait, is not known after `end_ns`. */
 void runs_lose(struct schedule *schedule, uint32_t number, uint64_t end_ns, enum gap_reach reach)
 {
     struct replay *replay = schedule->replay;
     uint32_t thread = replay->cpus.items[number].thread;
+    rule_out_holder(&replay->cpus.items[number]);
     end_run(schedule, number, end_ns);
     if (thread < IDLE_THREAD && replay->threads.items[thread].cpu == number)
         runs_end_state(schedule, thread, THREAD_UNKNOWN);
@@ -224,6 +265,7 @@ static inline void begin_run(struct schedule *schedule, uint32_t number, uint32_
     struct replay *replay = schedule->replay;
     struct open_cpu *cpu = &replay->cpus.items[number];
     schedule->cpus.items[number].has_switches = true;
+    rule_out_holder(cpu);
     cpu->thread = thread;
     cpu->since_ns = cpu->confirmed_ns = replay->now_ns;
     if (thread < IDLE_THREAD) {
@@ -246,7 +288,8 @@ void runs_switch(struct schedule *schedule, const struct sched_event *event)
 
     struct open_cpu *cpu = &replay->cpus.items[event->cpu];
     bool is_counted = cpu->is_taken && replay_is_in_window(replay);
-    schedule->cpus.items[event->cpu].switches += is_counted;
+    /* A thread's own records tell of its leaving and of the next one's coming apart, and those are one switch. */
+    schedule->cpus.items[event->cpu].switches += is_counted && (!schedule->is_partial || next != NO_ID);
     cpu->depth = 0;
     begin_run(schedule, event->cpu, next, is_counted);
 }
@@ -312,6 +355,8 @@ void runs_finish(struct schedule *schedule)
     struct replay *replay = schedule->replay;
     for (uint32_t number = 0; number < replay->cpus.count; number++) {
         const struct open_cpu *cpu = &replay->cpus.items[number];
+        if (cpu->holder < IDLE_THREAD)
+            settle_holder(schedule, number);
         bool has_moved = cpu->thread < IDLE_THREAD && replay->threads.items[cpu->thread].cpu != number;
         end_run(schedule, number, has_moved ? cpu->confirmed_ns : replay->now_ns);
     }

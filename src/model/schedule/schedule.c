@@ -60,6 +60,7 @@ void replay_list_cpu(struct schedule *schedule, uint32_t cpu)
     for (uint32_t added = replay->cpus.count; added <= cpu; added++)
         vec_push(&replay->cpus, (struct open_cpu){.is_taken = !chosen->count || number_list_has(chosen, added),
                                                   .thread = NO_ID,
+                                                  .holder = NO_ID,
                                                   .level = power_level(schedule, added, 0),
                                                   .frequency_logger = added,
                                                   .idle_state = IDLE_UNKNOWN});
@@ -222,6 +223,16 @@ void schedule_set_first_khz(struct schedule *schedule, uint32_t cpu, uint32_t kh
         return;
     power_set_frequency(schedule, cpu, khz, schedule->replay->now_ns);
     schedule->has_kind[SCHED_EVENT_FREQUENCY] = true;
+}
+
+void schedule_set_blind_to_blocking(struct schedule *schedule)
+{
+    schedule->is_blind_to_blocking = true;
+}
+
+void schedule_set_main_subject(struct schedule *schedule)
+{
+    schedule->is_main_subject = true;
 }
 
 void schedule_set_partial(struct schedule *schedule)

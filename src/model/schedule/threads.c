@@ -35,12 +35,11 @@ void threads_rename(struct schedule *schedule, uint32_t thread, struct text_span
     open->name_rank = rank;
 }
 
-/* Old versions of trace-cmd print the wrong letter for some states, so a death needs a second sign. */
+/* The state that meant dead means parked from Linux 4.14, and old versions of trace-cmd print wrong letters. So a death
+ * needs a second sign, and a thread that comes back without one was asleep. */
 static bool is_reused(const struct schedule *schedule, uint32_t thread, struct text_span name)
 {
     const struct open_thread *open = &schedule->replay->threads.items[thread];
-    if (G_LIKELY(open->state != THREAD_DEAD))
-        return false;
     return open->has_exited || (name.length && open->name_rank == NAME_CARRIED &&
                                 (open->name_length != name.length ||
                                  memcmp(schedule->threads.items[thread].name, name.text, name.length) != 0));
@@ -49,8 +48,12 @@ static bool is_reused(const struct schedule *schedule, uint32_t thread, struct t
 uint32_t threads_find(struct schedule *schedule, int32_t tid, struct text_span name)
 {
     uint32_t thread = latest_with_tid(schedule, tid);
-    if (is_reused(schedule, thread, name))
-        thread = add_thread(schedule, tid);
+    if (G_UNLIKELY(schedule->replay->threads.items[thread].state == THREAD_DEAD)) {
+        if (is_reused(schedule, thread, name))
+            thread = add_thread(schedule, tid);
+        else
+            schedule->replay->threads.items[thread].state = THREAD_SLEEPING;
+    }
     threads_see_name(schedule, thread, name);
     return thread;
 }
@@ -65,10 +68,12 @@ void threads_see_current(struct schedule *schedule, const struct sched_event *ev
                                            : thread == IDLE_THREAD && !event->current_tid;
     if (is_running && schedule_type_kind(schedule, event->type) != SCHED_EVENT_SWITCH)
         cpu->confirmed_ns = schedule->replay->now_ns;
+    if (!is_running)
+        thread = event->current_tid ? latest_with_tid(schedule, event->current_tid) : IDLE_THREAD;
+    if (G_UNLIKELY(cpu->holder != IDLE_THREAD))
+        runs_see_holder(schedule, event->cpu, thread);
     if (!event->current_tid)
         return;
-    if (!is_running)
-        thread = latest_with_tid(schedule, event->current_tid);
     if (event->current_pid > 0)
         schedule->threads.items[thread].pid = event->current_pid;
     if (!schedule->threads.items[thread].name)
