@@ -33,4 +33,5 @@ int cmd_annotate(int argc, char **argv, GError **error);
 int cmd_diff(int argc, char **argv, GError **error);
 int cmd_script(int argc, char **argv, GError **error);
 int cmd_export(int argc, char **argv, GError **error);
+int cmd_query(int argc, char **argv, GError **error);
 int cmd_doctor(int argc, char **argv, GError **error);

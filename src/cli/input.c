@@ -129,6 +129,8 @@ struct run *input_read(struct input_settings *settings, GError **error)
     run->profile.keeps_mangled_names = settings->keeps_mangled_names;
     run->profile.hides_inlined = settings->hides_inlined;
     run->timeline.tracks.are_wanted = settings->keeps_tracks;
+    run->timeline.tracks.keeps_sched_events = settings->keeps_sched_events;
+    run->profile.log.is_wanted = settings->keeps_samples;
     settings->read.progress = show_progress;
     /* Samples that go to the terminal are their own sign of progress. */
     if (!settings->read.take_samples || settings->output || !isatty(STDOUT_FILENO))

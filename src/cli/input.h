@@ -9,6 +9,8 @@ struct input_settings {
     char **paths; /* from -i */
     bool keeps_threads_apart;
     bool keeps_tracks;
+    bool keeps_samples;
+    bool keeps_sched_events;
     bool keeps_mangled_names;
     bool hides_inlined;
     const char *output;

@@ -27,6 +27,7 @@ const struct command commands[] = {
     {"diff", "say whether a change helped, and where, from recordings or by running both", cmd_diff, false},
     {"script", "print one sample at a time, as perf script does", cmd_script, false},
     {"export", "convert a recording for other tools", cmd_export, false},
+    {"query", "ask a recording anything, in SQL", cmd_query, false},
     {"events", "list and search what can be counted, here or on another CPU", cmd_events, false},
     {"doctor", "list what this machine allows, and the cure for what it does not", cmd_doctor, false},
     {"help", "list a command's options; print manual pages and shell completion", cmd_help, false},

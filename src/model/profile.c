@@ -32,6 +32,7 @@ void profile_clear(struct profile *profile)
     vec_clear(&profile->processes);
     vec_clear(&profile->threads);
     vec_clear(&profile->costs);
+    sample_log_clear(&profile->log);
     string_pool_clear(&profile->strings);
     id_map_clear(&profile->module_ids);
     id_map_clear(&profile->location_ids);
@@ -154,6 +155,7 @@ void profile_add_cost(struct profile *profile, struct stack_cost cost)
 
 void profile_add_samples(struct profile *profile, const struct sample_batch *batch)
 {
+    sample_log_add(&profile->log, batch);
     vec_extend_to(&profile->first_costs, profile->stacks.nodes.count);
     for (size_t i = 0; i < batch->count; i++) {
         if (i + LOOK_AHEAD < batch->count) {

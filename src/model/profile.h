@@ -8,6 +8,7 @@
 #include "model/access.h"
 #include "model/arcs.h"
 #include "model/module.h"
+#include "model/sample_log.h"
 
 struct cost {
     uint64_t samples;
@@ -151,6 +152,7 @@ struct profile {
     VEC(struct profile_thread) threads;
     VEC(struct stack_cost) costs;
     struct call_arcs arcs;
+    struct sample_log log;
     struct string_pool strings;
     bool keeps_threads_apart; /* in `costs`, which multiplies their number */
     bool keeps_mangled_names;

@@ -4,7 +4,7 @@
 
 #include "base/histogram.h"
 #include "base/string_pool.h"
-#include "model/sched_event.h"
+#include "model/sched_log.h"
 
 /* The lengths of some stretches of time. */
 struct lengths {
@@ -131,6 +131,7 @@ struct schedule {
     VEC(struct sched_irq) irqs;
     sched_pairs wakeups, preemptions;
 
+    struct sched_log log;
     struct string_pool names;
     struct replay *replay; /* until it is finished */
 };

@@ -40,8 +40,14 @@ struct track {
 
 struct tracks {
     bool are_wanted;
+    bool keeps_sched_events; /* too: see sched_log.h */
     VEC(struct track) list;
 };
+
+static inline bool track_has_zones(const struct track *track)
+{
+    return track->kind == TRACK_ZONES || track->kind == TRACK_ASYNC_ZONES || track->kind == TRACK_GPU_ZONES;
+}
 
 static inline uint32_t tracks_add(struct tracks *tracks, struct track track)
 {

@@ -130,7 +130,7 @@ static void add_calls(struct body *body, const struct event_count *counts, size_
     uint32_t callee = exact_function_id(profile, body->has_callee_object ? body->callee_object : body->object,
                                         body->callee_name.id, reader->producer == PRODUCER_CACHEGRIND ? NO_ID : file);
     struct call_arc arc = {profile->stacks.nodes.items[stack].label, body->function, callee, reader->part.thread,
-                           body->calls};
+                           reader->has_uncounted_calls ? 0 : body->calls};
     reader->part.has_calls = true;
     exact_add_calls(profile, arc, counts, body->callee_name.is_nested ? 0 : count);
 }

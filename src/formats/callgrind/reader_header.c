@@ -265,6 +265,8 @@ bool reader_take_header(struct callgrind_reader *reader, struct line line, GErro
 
     if (strcmp(key, "desc") == 0)
         take_description(reader->run, value);
+    reader->has_uncounted_calls |= strcmp(value, CALLGRIND_UNCOUNTED_CALLS) == 0;
+    reader->profile->arcs.knows_recursion &= strcmp(value, CALLGRIND_OVERLAPPING_CYCLES) != 0;
     if (strcmp(key, "desc") == 0 && g_str_has_prefix(value, CALLGRIND_NO_INCLUSIVE)) {
         reader->profile->arcs.lacks_costs = true;
         run_add_caveat(

@@ -68,6 +68,7 @@ struct callgrind_reader {
     enum producer producer;
     char *creator;
     struct part part;
+    bool has_uncounted_calls;
     bool has_events;
     bool awaits_totals;
 

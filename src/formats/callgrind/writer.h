@@ -8,6 +8,10 @@
 /* A description, followed by the reason, in a file whose calls have their numbers but no costs. */
 #define CALLGRIND_NO_INCLUSIVE "No inclusive costs: "
 
+/* Descriptions of what `export` has written. */
+#define CALLGRIND_UNCOUNTED_CALLS "Calls: not counted; their numbers are those of samples"
+#define CALLGRIND_OVERLAPPING_CYCLES "Recursion: the costs of the calls around a cycle overlap"
+
 /* A line in the first file of a count that has not ended. */
 #define CALLGRIND_UNFINISHED "# unfinished"
 

@@ -149,6 +149,67 @@ bool message_decode(struct message_decoder *decoder, struct cursor message, stru
     return !type->payload || decode_payload(type->payload, payload.bytes, event);
 }
 
+/* By name where several have one kind, as sched_wakeup_new has. NULL for a kind that Perfetto lacks. */
+static const struct payload *payload_of(enum sched_kind kind, const char *type)
+{
+    static const char *const names[SCHED_EVENT_KIND_COUNT] = {
+        [SCHED_EVENT_SWITCH] = "sched_switch",
+        [SCHED_EVENT_WAKING] = "sched_waking",
+        [SCHED_EVENT_WAKEUP] = "sched_wakeup",
+        [SCHED_EVENT_NEW_TASK] = "task_newtask",
+        [SCHED_EVENT_FORK] = "sched_process_fork",
+        [SCHED_EVENT_RENAME] = "task_rename",
+        [SCHED_EVENT_EXIT] = "sched_process_exit",
+        [SCHED_EVENT_FREQUENCY] = "cpu_frequency",
+        [SCHED_EVENT_FREQUENCY_CAP] = "cpu_frequency_limits",
+        [SCHED_EVENT_IDLE] = "cpu_idle",
+        [SCHED_EVENT_IRQ_ENTRY] = "irq_handler_entry",
+        [SCHED_EVENT_IRQ_EXIT] = "irq_handler_exit",
+        [SCHED_EVENT_SOFTIRQ_ENTRY] = "softirq_entry",
+        [SCHED_EVENT_SOFTIRQ_EXIT] = "softirq_exit",
+        [SCHED_EVENT_IPI_ENTRY] = "ipi_entry",
+        [SCHED_EVENT_IPI_EXIT] = "ipi_exit",
+        [SCHED_EVENT_MARKER] = "print",
+    };
+    const char *name = kind == SCHED_EVENT_WAKEUP && g_str_has_suffix(type, "_new") ? "sched_wakeup_new" : names[kind];
+    for (size_t i = 0; name && i < G_N_ELEMENTS(payloads); i++)
+        if (strcmp(payloads[i].name, name) == 0)
+            return &payloads[i];
+    return NULL;
+}
+
+static void encode_number(byte_buffer *out, uint32_t number, uint64_t value)
+{
+    if (number)
+        proto_put_number(out, number, value);
+}
+
+static void encode_text(byte_buffer *out, uint32_t number, struct text_span text)
+{
+    if (number)
+        proto_put_bytes(out, number, text.text, text.length);
+}
+
+void message_encode_payload(byte_buffer *out, enum sched_kind kind, const char *type, const struct sched_event *event)
+{
+    static const uint8_t state_bits[THREAD_STATE_COUNT] = {
+        [THREAD_UNKNOWN] = 1, [THREAD_SLEEPING] = 1, [THREAD_BLOCKED] = 2, [THREAD_DEAD] = 0x10};
+    const struct payload *payload = payload_of(kind, type);
+    size_t message = proto_begin(out, payload ? payload->numbers[DIALECT_PERFETTO] : PERFETTO_GENERIC);
+    if (payload) {
+        encode_text(out, payload->prev_name, event->prev_name);
+        encode_number(out, payload->prev_tid, (uint64_t)event->prev_tid);
+        encode_number(out, payload->prev_state, state_bits[event->prev_state]);
+        encode_text(out, payload->text, event->name);
+        encode_number(out, payload->tid, (uint64_t)event->tid);
+        encode_number(out, payload->value, event->value);
+        encode_number(out, payload->target_cpu, event->target_cpu);
+    } else {
+        proto_put_text(out, GENERIC_NAME, type);
+    }
+    proto_end(out, message);
+}
+
 uint64_t message_lost_events(struct cursor statistics)
 {
     uint64_t lost = 0;

@@ -63,7 +63,8 @@ bool script_text_is(GBytes *bytes)
             return true;
         struct script_heading heading;
         follows_heading = script_split_heading(line, &heading) && scan_length(heading.task);
-        bool is_whole = heading.has_time && scan_length(heading.event) && script_split_task(heading.task).tid;
+        bool is_whole = heading.has_time && scan_length(heading.event) &&
+                        script_split_task(heading.task).name.end < heading.task.end;
         if (is_whole || (follows_heading && is_clear_frame(script_find_frame(heading.rest))))
             return true;
         others += !scan_past(&heading.rest, "PERF_RECORD_");

@@ -93,6 +93,7 @@ void markers_add(struct schedule *schedule, const struct sched_event *event)
     struct marker marker;
     if (g_str_has_prefix(text, "cpu_frequency_devlib:"))
         add_lisa_frequency(schedule, text);
+    schedule->is_partial |= strcmp(text, PARTIAL_TRACE_MARKER) == 0;
     if (!parse_marker(text, &marker))
         return;
     if (!replay->zones)

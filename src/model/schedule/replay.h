@@ -108,6 +108,9 @@ static inline uint64_t replay_length(const struct replay *replay, uint64_t start
     return end_ns > start_ns ? end_ns - start_ns : 0;
 }
 
+/* `kind` may be LOGGED_GAP. It does nothing unless the log is wanted. */
+void replay_log(struct schedule *schedule, unsigned kind, const struct sched_event *event);
+
 static inline bool replay_keeps_slices(const struct replay *replay)
 {
     return replay->run->timeline.tracks.are_wanted;

@@ -304,6 +304,8 @@ void schedule_see_running(struct schedule *schedule, uint32_t cpu, int32_t tid)
         return;
     if (tid)
         replay->threads.items[thread].state = THREAD_UNKNOWN; /* its last wait has no end */
+    replay_log(schedule, SCHED_EVENT_SWITCH,
+               &(struct sched_event){.type = NO_ID, .cpu = cpu, .tid = tid, .prev_state = THREAD_RUNNABLE});
     begin_run(schedule, cpu, thread, false);
 }
 

@@ -15,6 +15,7 @@ struct schedule *schedule_begin(struct run *run, const struct sample_filter *fil
     struct schedule *schedule = run->schedule = g_new0(struct schedule, 1);
     schedule->chooses_threads = filter->threads || filter->processes;
     schedule->chooses_cpus = filter->cpus.count;
+    schedule->log.from_ns = filter->from_ns;
     schedule->replay = g_new0(struct replay, 1);
     *schedule->replay = (struct replay){.run = run,
                                         .filter = filter,
@@ -94,6 +95,16 @@ void replay_add_cpu_slice(struct replay *replay, uint32_t cpu, enum track_kind k
                      (struct track){.kind = kind, .cpu = (int32_t)cpu, .pid = NO_TASK, .tid = NO_TASK}, slice);
 }
 
+void replay_log(struct schedule *schedule, unsigned kind, const struct sched_event *event)
+{
+    const struct replay *replay = schedule->replay;
+    bool is_of_target = kind == SCHED_EVENT_FREQUENCY || kind == SCHED_EVENT_FREQUENCY_CAP || kind == SCHED_EVENT_IDLE;
+    uint32_t cpu = is_of_target ? event->target_cpu : event->cpu;
+    if (replay->run->timeline.tracks.keeps_sched_events && replay_is_in_window(replay) &&
+        (!replay->filter->cpus.count || number_list_has(&replay->filter->cpus, cpu)))
+        sched_log_add(&schedule->log, kind, event, replay->now_ns);
+}
+
 static inline void advance(struct schedule *schedule, uint64_t time_ns)
 {
     struct replay *replay = schedule->replay;
@@ -146,6 +157,8 @@ void schedule_add(struct schedule *schedule, const struct sched_event *event)
     schedule->has_kind[kind] = true;
     cpu->last_event_ns = replay->now_ns;
     threads_see_current(schedule, event);
+    if (G_UNLIKELY(replay->run->timeline.tracks.keeps_sched_events))
+        replay_log(schedule, kind, event);
 
     switch (kind) {
     case SCHED_EVENT_SWITCH:
@@ -192,6 +205,7 @@ void schedule_lose(struct schedule *schedule, uint32_t cpu, uint64_t count)
     schedule->gaps++;
     if (!take_cpu(schedule, cpu))
         return;
+    replay_log(schedule, LOGGED_GAP, &(struct sched_event){.cpu = cpu});
     uint64_t end_ns = schedule->replay->cpus.items[cpu].last_event_ns;
     runs_lose(schedule, cpu, end_ns, GAP_HIDES_WAKEUPS);
     power_lose(schedule, cpu, end_ns);
@@ -221,6 +235,9 @@ void schedule_set_first_khz(struct schedule *schedule, uint32_t cpu, uint32_t kh
 {
     if (!khz || !take_cpu(schedule, cpu))
         return;
+    replay_log(
+        schedule, SCHED_EVENT_FREQUENCY,
+        &(struct sched_event){.type = NO_ID, .cpu = cpu, .current_tid = NO_TASK, .target_cpu = cpu, .value = khz});
     power_set_frequency(schedule, cpu, khz, schedule->replay->now_ns);
     schedule->has_kind[SCHED_EVENT_FREQUENCY] = true;
 }
@@ -314,6 +331,7 @@ void schedule_free(struct schedule *schedule)
     vec_clear(&schedule->irqs);
     vec_clear(&schedule->wakeups);
     vec_clear(&schedule->preemptions);
+    sched_log_clear(&schedule->log);
     string_pool_clear(&schedule->names);
     g_free(schedule);
 }
