@@ -99,7 +99,6 @@ enum {
     LEAST_SAMPLES = 10,
     LEAST_EXACT_COUNT = 10000, /* any program misses a few thousand times while it starts */
     MOST_JUDGED = 3,
-    CYCLES_PER_NS = 3, /* near enough where only a clock was sampled */
 };
 
 static const double LEAST_SHARE = 0.1;
@@ -131,6 +130,14 @@ static const struct rule {
     {ROLE_FRONTEND_STALL, 4, 300, SEVERITY_INFO, "frontend_stalls", "often has no instructions to run",
      "its code misses the caches or mispredicts; try profile-guided optimisation"},
 };
+
+double causes_least_rate(enum event_role role)
+{
+    for (const struct rule *rule = rules; rule < rules + G_N_ELEMENTS(rules); rule++)
+        if (rule->role == role)
+            return rule->least_rate;
+    return 0;
+}
 
 /* Of several events with a role, such as a hybrid CPU's, the one that the function has most of. NO_ID if there is none.
  */

@@ -127,6 +127,15 @@ static struct readings read_region(const struct view *view, const struct region 
     return readings;
 }
 
+double mix_share_of_class(const struct view *view, const struct routine *routine, enum instruction_class class)
+{
+    region_list regions = regions_of(view, routine);
+    struct readings readings = read_region(view, regions.items);
+    uint64_t total = regions.items->cost.total;
+    vec_clear(&regions);
+    return share_value(MAX(readings.landed[class], readings.one_before[class]), total).real;
+}
+
 static bool is_clearly_over(double share, double threshold, uint64_t samples)
 {
     return share - threshold > STANDARD_ERRORS * sqrt(threshold * (1 - threshold) / (double)samples);

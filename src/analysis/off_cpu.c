@@ -1,5 +1,6 @@
 #include "analysis/off_cpu.h"
 
+#include "analysis/own_code.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "pmu/event.h"
@@ -31,49 +32,6 @@ bool run_has_waits(const struct run *run)
     return false;
 }
 
-/* A language's own wrappers, such as std::mutex::lock, are compiled into the program. */
-static bool is_program_line(struct profile *profile, const struct frame *frame)
-{
-    static const char *const runtime_folders[] = {"/usr/include/", "/include/c++/", "/rustc/", "/sysdeps/", "/nptl/"};
-    const char *file = frame->file == NO_ID ? "" : string_pool_text(&profile->strings, frame->file);
-    for (size_t i = 0; i < G_N_ELEMENTS(runtime_folders); i++)
-        if (strstr(file, runtime_folders[i]))
-            return false;
-    return true;
-}
-
-static bool is_system_library(const struct module *module)
-{
-    const char *path = module->identity.path;
-    return module->kind == MODULE_LIBRARY &&
-           (!path || g_str_has_prefix(path, "/usr/lib") || g_str_has_prefix(path, "/lib") ||
-            g_str_has_prefix(path, "/system/") || g_str_has_prefix(path, "/apex/") || *path == '[');
-}
-
-/* The innermost frame of the program's own; failing that, the innermost outside the kernel. */
-static struct wait_site find_site(struct profile *profile, uint32_t stack)
-{
-    struct wait_site fallback = {*location_frames(profile, stack_leaf(profile, stack)), .callee = NO_ID};
-    bool has_user_frame = false;
-    uint32_t callee = NO_ID;
-    for (uint32_t node = stack; node >= ROOT_COUNT; node = profile->stacks.nodes.items[node].parent) {
-        const struct location *location = stack_leaf(profile, node);
-        const struct module *module = profile_module(profile, location->module);
-        bool is_own = module->kind != MODULE_KERNEL && module->kind != MODULE_UNKNOWN && !is_system_library(module);
-        for (uint32_t i = 0; i < location->frame_count; i++) {
-            const struct frame *frame = &location_frames(profile, location)[i];
-            if (is_own && is_program_line(profile, frame))
-                return (struct wait_site){*frame, .callee = callee};
-            if (!has_user_frame && module->kind != MODULE_KERNEL) {
-                has_user_frame = true;
-                fallback = (struct wait_site){*frame, .callee = callee};
-            }
-            callee = frame->function;
-        }
-    }
-    return fallback;
-}
-
 static int compare_sites(const void *left, const void *right)
 {
     return COMPARE(((const struct wait_site *)right)->cost.total, ((const struct wait_site *)left)->cost.total);
@@ -88,7 +46,8 @@ static struct wait_sites sum_by_site(struct profile *profile)
     VEC_EACH(cost, &profile->costs) {
         if (!counts_blocking(&profile->events.items[cost->event]))
             continue;
-        struct wait_site site = find_site(profile, cost->stack);
+        struct own_site own = own_site_of(profile, cost->stack);
+        struct wait_site site = {own.frame, .callee = own.callee};
         uint32_t line =
             id_map_intern(&lines, id_pair(site.frame.file, site.frame.line), site.frame.function, lines.count);
         uint32_t id = id_map_intern(&ids, line, site.callee, sites.list.count);

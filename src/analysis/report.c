@@ -7,6 +7,8 @@
 #include "analysis/causes.h"
 #include "analysis/code_tables.h"
 #include "analysis/counter_tables.h"
+#include "analysis/cross_check.h"
+#include "analysis/deep/verdict.h"
 #include "analysis/diagnosis.h"
 #include "analysis/exact_summary.h"
 #include "analysis/gauge_table.h"
@@ -141,13 +143,22 @@ bool report_check_ids(char *const *tables, const char *const *ids, GError **erro
 
 bool report_check_tables(char *const *tables, GError **error)
 {
-    const char *ids[ENTRY_COUNT + 2] = {0};
-    size_t count = 0;
+    enum {
+        CONCLUSION_COUNT = 4 /* tables that are there only if they have something to say */
+    };
+    const char *ids[ENTRY_COUNT + CONCLUSION_COUNT + 2] = {CROSS_CHECK_TABLE, PASSES_TABLE, CAVEATS_TABLE, GAINS_TABLE};
+    size_t count = CONCLUSION_COUNT;
     for (size_t i = 0; i < ENTRY_COUNT; i++)
         if (!g_strv_contains(ids, entries[i].kind->id))
             ids[count++] = entries[i].kind->id;
     ids[count] = "all";
     return report_check_ids(tables, ids, error);
+}
+
+bool report_wants_table(const struct report_options *options, const char *id)
+{
+    const char *const *asked = (const char *const *)options->tables;
+    return !asked || g_strv_contains(asked, id) || g_strv_contains(asked, "all");
 }
 
 bool report_needs_addresses(const struct report_options *options)
@@ -350,7 +361,10 @@ struct document *report_build(struct run *run, const struct report_options *opti
     drop_dull_tables(&view, plans, sampled_events);
     if (options->annotates_sources)
         annotate_hot_files(&view);
+    if (!run->investigation && !options->is_filtered && report_wants_table(options, CROSS_CHECK_TABLE))
+        cross_check_report(view.document, (struct view *[]){&view}, 1);
     document_sort_findings(view.document);
+    investigation_conclude(&view);
 
     view_clear(&view);
     return view.document;

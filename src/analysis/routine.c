@@ -166,7 +166,8 @@ static bool read_code(struct routine *routine, const char *name)
     }
     uint64_t last_sampled = start + routine->hits.items[routine->hits.count - 1].offset;
     routine->code_start = start;
-    return module_read_function(routine->module, start, last_sampled, &routine->code, &routine->problem);
+    return routine->code.bytes ||
+           module_read_function(routine->module, start, last_sampled, &routine->code, &routine->problem);
 }
 
 /* Callgrind's files have no build ids, but another build's instructions would start elsewhere. A few may anyway: a

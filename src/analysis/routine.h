@@ -44,7 +44,7 @@ struct cost *self_by_outer_function(const struct view *view);
  * event first. The view's choice of locations applies. */
 GPtrArray *routines_gather(const struct view *view, const bool *wanted);
 
-/* Reads and decodes its code, once. If that fails, `problem` says why. */
+/* Reads its code, unless it has been given that, and decodes it, once. If that fails, `problem` says why. */
 bool routine_decode(const struct view *view, struct routine *routine);
 
 /* Gives the instructions of a decoded routine their source lines. This may open DWARF. */

@@ -11,15 +11,7 @@
 static const uint64_t LEAST_JUDGED_NS = 50 * NS_PER_MS;
 static const double HOT_FUNCTION_SHARE = 0.1;
 
-struct command_times {
-    bool is_known;
-    uint64_t wall_ns, user_ns, system_ns, cpu_ns;
-    bool is_cpu_sampled; /* and so not split into user and system time */
-    bool knows_waiting;
-    uint64_t waiting_ns; /* during which none of its threads ran */
-};
-
-static struct command_times command_times(const struct view *view)
+struct command_times summary_command_times(const struct view *view)
 {
     const struct run *run = view->run;
     const struct counter *wall = counters_find(&run->counters, SCOPE_COMMAND, COUNTER_WALL_TIME);
@@ -135,7 +127,7 @@ static void check_coverage(struct view *view, const struct command_times *times)
 
 void summary_describe_run(struct view *view)
 {
-    struct command_times times = command_times(view);
+    struct command_times times = summary_command_times(view);
     times.knows_waiting &= !run_has_only_counters(view->run);
     add_facts(view, &times);
     if (run_has_only_counters(view->run))

@@ -1,6 +1,8 @@
 #include "base/count_folder.h"
 
+#include <ftw.h>
 #include <glib.h>
+#include <stdio.h>
 #include <unistd.h>
 
 bool is_rank_name(const char *name)
@@ -15,35 +17,42 @@ static bool holds(const char *folder, const char *name)
     return access(path, F_OK) == 0;
 }
 
-static bool visit_files(const char *path, bool removes)
+bool is_count_folder(const char *path)
 {
     g_autoptr(GDir) folder = g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? NULL : g_dir_open(path, 0, NULL);
     bool is_job = holds(path, JOB_MARK_FILE);
     bool is_trace = holds(path, TRACE_ZONES_FILE);
     const char *const trace_files[] = {TRACE_ZONES_FILE, TRACE_SAMPLES_FILE, TRACE_SCHEDULE_FILE, NULL};
+    bool is_deep = holds(path, PASSES_INDEX);
+    const char *const deep_files[] = {TRACE_SAMPLES_FILE, PASSES_FOLDER, NULL};
     size_t count = 0;
     for (const char *name; folder && (name = g_dir_read_name(folder)); count++) {
         bool is_ours = is_job     ? is_rank_name(name) || g_str_has_prefix(name, JOB_MARK_FILE)
+                       : is_deep  ? g_strv_contains(deep_files, name)
                        : is_trace ? g_strv_contains(trace_files, name)
                                   : g_str_has_prefix(name, COUNT_FILE_PREFIX);
         g_autofree char *file = g_build_filename(path, name, NULL);
         if (!is_ours || (is_job && g_file_test(file, G_FILE_TEST_IS_DIR) && !is_count_folder(file)))
             return false;
-        if (removes && unlink(file) != 0)
-            count_folder_remove(file);
     }
     return count > 0;
 }
 
-bool is_count_folder(const char *path)
+static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int type,
+                        G_GNUC_UNUSED struct FTW *place)
 {
-    return visit_files(path, false);
+    return remove(path);
+}
+
+void folder_remove(const char *path)
+{
+    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 }
 
 void count_folder_remove(const char *path)
 {
-    if (is_count_folder(path) && visit_files(path, true))
-        rmdir(path);
+    if (is_count_folder(path))
+        folder_remove(path);
 }
 
 bool is_unused_job_folder(const char *path)

@@ -1,4 +1,5 @@
-/* The folder that a count, a trace or a parallel job leaves in place of one file. Any other folder is the user's. */
+/* The folder that a count, a trace, an investigation or a parallel job leaves in place of one file. Any other folder
+ * is the user's. */
 #pragma once
 
 #include <stdbool.h>
@@ -7,11 +8,14 @@
 #define TRACE_ZONES_FILE "trace.zones" /* sorts after the others, which it is joined with */
 #define TRACE_SAMPLES_FILE "perf.data"
 #define TRACE_SCHEDULE_FILE "sched.data"
+#define PASSES_FOLDER "passes" /* of an investigation, beside its TRACE_SAMPLES_FILE */
+#define PASSES_INDEX PASSES_FOLDER "/index.ini"
 #define JOB_MARK_FILE ".hotlens-job"
 #define RANK_FILE_PREFIX "rank-" /* of a file, or of a count's or trace's folder */
 
 bool is_count_folder(const char *path);
 void count_folder_remove(const char *path); /* if it is one */
+void folder_remove(const char *path);       /* whatever it holds */
 
 bool is_rank_name(const char *name);
 bool is_unused_job_folder(const char *path); /* no rank has captured anything in it */

@@ -91,6 +91,16 @@ bool output_file_create(struct output_file *file, const char *path, GError **err
     return ftruncate(file->fd, 0) == 0 || fail_errno(error, "cannot write %s", file->path);
 }
 
+bool output_file_become_folder(struct output_file *file, GError **error)
+{
+    if (unlink(file->path) != 0 || mkdir(file->path, 0700) != 0)
+        return fail_errno(error, "cannot create the folder %s", file->path);
+    file_close(&file->fd);
+    file->fd = open(file->path, O_RDONLY | O_CLOEXEC);
+    flock(file->fd, LOCK_EX | LOCK_NB);
+    return true;
+}
+
 void output_file_withdraw(struct output_file *file)
 {
     if (file->fd >= 0 && (!file->old_path || is_count_folder(file->old_path)))

@@ -13,5 +13,6 @@ struct output_file {
 
 /* Creates it, private and locked. Clear it even after a failure. */
 bool output_file_create(struct output_file *file, const char *path, GError **error);
-void output_file_withdraw(struct output_file *file); /* puts back what was there */
+bool output_file_become_folder(struct output_file *file, GError **error); /* an empty one, locked likewise */
+void output_file_withdraw(struct output_file *file);                      /* puts back what was there */
 void output_file_clear(struct output_file *file);

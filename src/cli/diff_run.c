@@ -1,11 +1,11 @@
 #include "cli/diff_run.h"
 
 #include "base/clock.h"
+#include "base/count_folder.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -127,17 +127,6 @@ static bool measure(struct session *session, enum side side, const char *output,
     return !status || stop_signal || fail_with_log(session->plan->commands[side], status, log_path, error);
 }
 
-static int remove_entry(const char *path, G_GNUC_UNUSED const struct stat *status, G_GNUC_UNUSED int type,
-                        G_GNUC_UNUSED struct FTW *place)
-{
-    return remove(path);
-}
-
-static void remove_tree(const char *path)
-{
-    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
 static uint64_t elapsed_ns(const struct session *session)
 {
     return clock_read_ns(CLOCK_MONOTONIC) - session->started_ns;
@@ -160,7 +149,7 @@ static bool run_pair(struct session *session, enum side first, bool may_warm_up,
         if (run)
             comparison_add(session->comparison, side, run, plan->commands[side]);
         if (!run || !plan->keep)
-            remove_tree(paths[side]);
+            folder_remove(paths[side]);
     }
     session->pairs += counts;
     return is_good;
@@ -232,7 +221,7 @@ bool diff_run(const struct run_plan *plan, struct input_settings *input, struct 
     if (isatty(STDERR_FILENO))
         fputs("\r\033[K", stderr);
     if (session.scratch)
-        remove_tree(session.scratch);
+        folder_remove(session.scratch);
     catch_stops(false);
     /* A gate that a CI system cancels has not passed. */
     if (stop_signal && stop_signal != SIGINT)

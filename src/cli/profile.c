@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/deep.h"
 #include "cli/page_output.h"
 #include "cli/recording.h"
 
@@ -11,7 +12,9 @@ int cmd_profile(int argc, char **argv, GError **error)
         true};
     g_auto(recording_settings) settings = {0};
     g_auto(presentation_settings) presentation = {0};
-    const struct option_group groups[] = {{recording_options, &settings},
+    struct deep_settings deep = {0};
+    const struct option_group groups[] = {{deep_options, &deep},
+                                          {recording_options, &settings},
                                           {format_options, &presentation.format},
                                           {page_options, &presentation},
                                           {source_options, &presentation.code},
@@ -22,6 +25,10 @@ int cmd_profile(int argc, char **argv, GError **error)
     if (!command || !recording_settle(&settings, command, error) ||
         !presentation_settle(&presentation, REPORT_SCREEN, error))
         return 0;
+    if (deep.is_wanted)
+        return deep_run_and_report(&deep, &settings, &presentation, error);
+    if (deep.limit_ns)
+        return fail_as(error, ERROR_USAGE, "--pass-limit goes with --deep");
     settings.plan.counts_too = true;
     return recording_run_and_report(&settings, &presentation, error);
 }

@@ -2,6 +2,7 @@
 #include "cli/input.h"
 #include "cli/page_output.h"
 #include "cli/sunway.h"
+#include "formats/investigation/folder.h"
 
 int cmd_report(int argc, char **argv, GError **error)
 {
@@ -35,6 +36,8 @@ int cmd_report(int argc, char **argv, GError **error)
     input.read.drops_addresses = !is_page && !report_needs_addresses(&presentation.report);
     presentation.report.is_filtered = filter_narrows_run(&input.read.filter);
     g_autoptr(recorded_run) run = input_read(&input, error);
+    if (run && !investigation_read(run, input.paths, &input.read.search, error))
+        return 0;
     presentation.code.search.symfs = input.read.search.symfs;
     presentation.report.cpu_model = input.cpu_model;
     g_autoptr(report_document) document = run ? report_build(run, &presentation.report, error) : NULL;

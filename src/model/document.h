@@ -142,6 +142,7 @@ struct document {
     VEC(struct finding) findings;
     GPtrArray *tables; /* of struct table */
     GStringChunk *strings;
+    bool ends_with_findings; /* in text: they are its conclusion */
 };
 
 struct document *document_new(void);

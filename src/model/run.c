@@ -1,5 +1,7 @@
 #include "model/run.h"
 
+#include "model/investigation.h"
+
 struct run *run_new(void)
 {
     struct run *run = g_new0(struct run, 1);
@@ -13,6 +15,7 @@ void run_free(struct run *run)
     if (!run)
         return;
     schedule_free(run->schedule); /* first: an unfinished one still feeds the zones */
+    investigation_free(run->investigation);
     profile_clear(&run->profile);
     memory_profile_clear(&run->memory);
     branch_sites_clear(&run->branches);

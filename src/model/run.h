@@ -55,7 +55,8 @@ struct run {
     struct memory_profile memory;
     struct branch_sites branches;
     struct timeline timeline;
-    struct schedule *schedule; /* NULL without a scheduler trace */
+    struct schedule *schedule;           /* NULL without a scheduler trace */
+    struct investigation *investigation; /* NULL unless it is the first run of profile --deep */
     struct counters counters;
     struct regions regions;
     struct activity activity;

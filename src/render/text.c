@@ -81,6 +81,12 @@ static void put_finding(const struct finding *finding, const struct text_style *
     put_paragraph(style, LABEL_WIDTH, text, out);
 }
 
+static void put_findings(const struct document *document, const struct text_style *style, FILE *out)
+{
+    VEC_EACH(finding, &document->findings)
+        put_finding(finding, style, out);
+}
+
 void render_text(const struct document *document, const struct text_style *style, FILE *out)
 {
     VEC_EACH(headline, &document->headlines) {
@@ -89,11 +95,15 @@ void render_text(const struct document *document, const struct text_style *style
         g_autofree char *text = text_cut_end(headline->text, MAX(style->width, PIPE_WIDTH) - LABEL_WIDTH);
         put_paragraph(style, LABEL_WIDTH, text, out);
     }
-    VEC_EACH(finding, &document->findings)
-        put_finding(finding, style, out);
+    if (!document->ends_with_findings)
+        put_findings(document, style, out);
     for (unsigned i = 0; i < document->tables->len; i++) {
         if (i || document->headlines.count || document->findings.count)
             fputc('\n', out);
         render_text_table(document->tables->pdata[i], style, out);
+    }
+    if (document->ends_with_findings) {
+        fputc('\n', out);
+        put_findings(document, style, out);
     }
 }

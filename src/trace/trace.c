@@ -64,11 +64,10 @@ static bool create_output(struct session *session, GError **error)
     const struct trace_plan *plan = session->plan;
     if (!plan->samples && !plan->schedules)
         return output_file_create(&session->file, plan->record.output, error);
-    if (!output_file_create(&session->output, plan->record.output, error))
+    if (!output_file_create(&session->output, plan->record.output, error) ||
+        !output_file_become_folder(&session->output, error))
         return false;
     const char *folder = session->output.path;
-    if (unlink(folder) != 0 || mkdir(folder, 0700) != 0)
-        return fail_errno(error, "cannot create the folder %s", folder);
     const char *names[] = {TRACE_ZONES_FILE, TRACE_SAMPLES_FILE, TRACE_SCHEDULE_FILE};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         session->paths[i] = g_build_filename(folder, names[i], NULL);
