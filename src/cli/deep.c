@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/count_folder.h"
 #include "base/output_file.h"
+#include "base/rank.h"
 #include "base/text.h"
 #include "cli/input.h"
 #include "cli/kept_input.h"
@@ -47,6 +48,9 @@ static bool check_plan(const struct record_plan *plan, GError **error)
     if (!plan_measures_command(plan))
         return fail_as(error, ERROR_USAGE,
                        "--deep runs a command several times, so it does not go with -p, -t, -a or -C");
+    if (rank_of_self())
+        return fail_as(error, ERROR_USAGE,
+                       "--deep cannot run one rank of a job again; run the program without its launcher");
     if (plan->events || plan->period || plan->branch_types || plan->records_waits || plan->samples_memory ||
         plan->call_graph == CALL_GRAPH_NONE)
         return fail_as(
