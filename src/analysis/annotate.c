@@ -238,9 +238,10 @@ static void describe(struct annotation *annotation)
         if (!event->cost.samples || event->is_exact)
             continue;
         has_skid |= event->has_skid && cost.samples;
-        const char *text = document_text(
-            document, "%s of %s, in %s sample%s", text_percent(share_value(cost.total, event->cost.total).real).text,
-            event->name, text_with_commas(cost.samples).text, cost.samples == 1 ? "" : "s");
+        const char *text =
+            document_text(document, "%s of %s, in %s sample%s, without its calls",
+                          text_percent(share_value(cost.total, event->cost.total).real).text, event->name,
+                          text_with_commas(cost.samples).text, cost.samples == 1 ? "" : "s");
         vec_push(&document->headlines, (struct headline){label, text});
         label = "";
     }
@@ -387,7 +388,10 @@ static bool annotate(struct annotation *annotation, GError **error)
     struct view *view = &annotation->view;
     struct profile *profile = view->profile;
     if (!profile->costs.count)
-        return fail(error, view->options->is_filtered ? "no samples pass the filters" : "there are no samples");
+        return fail(error, view->options->is_filtered ? "no samples pass the filters"
+                           : run_has_only_counters(view->run)
+                               ? "there are no samples, only the counts of stat; hotlens -- CMD records samples"
+                               : "there are no samples");
     if (!side_events_choose(view, error))
         return false;
     summary_describe_run(view);

@@ -102,7 +102,7 @@ void mix_note_skid(struct document *document)
             return;
     document_add_finding(document, "skid", SEVERITY_INFO,
                          "Samples may have skid, and land just after the instruction that was slow", NULL,
-                         "hotlens mem has none, nor has -e cycles:pp on x86");
+                         "to avoid skid, use hotlens mem, or -e cycles:pp on x86");
 }
 
 const struct frame *region_source(const struct view *view, const struct region *region)

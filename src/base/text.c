@@ -76,13 +76,21 @@ char *text_cut_start(const char *text, size_t width)
     return g_string_free(out, FALSE);
 }
 
+/* In operator>><char>, the last '<' opens the arguments. After operator< or operator<<, a space comes first. */
+static size_t operator_length(const char *name)
+{
+    size_t length = strlen("operator");
+    length += strspn(name + length, "<");
+    return length + strspn(name + length, ">=-");
+}
+
 /* Replaces what is nested more than `depth` deep in angle or round brackets by "…". */
 static GString *collapse_brackets(const char *name, unsigned depth)
 {
     GString *out = g_string_new(NULL);
     unsigned level = 0;
     for (const char *at = name; *at; at++) {
-        size_t literal = g_str_has_prefix(at, "operator") ? strlen("operator") + strspn(at + strlen("operator"), "<>=-")
+        size_t literal = g_str_has_prefix(at, "operator") ? operator_length(at)
                          : g_str_has_prefix(at, "->")     ? strlen("->")
                          : g_str_has_prefix(at, "()")     ? strlen("()")
                                                           : 0;

@@ -48,9 +48,10 @@ static bool split_operands(char **operands, struct input_settings *input, const 
 int cmd_annotate(int argc, char **argv, GError **error)
 {
     static const struct usage usage = {
-        "hotlens annotate [OPTION...] [FILE...] [FUNCTION or SOURCE]",
-        .description = "Shows the source lines and instructions of a function, by default the hottest, with each\n"
-                       "event's share; or a whole source file. The default FILE is " DEFAULT_FILE "."};
+        "hotlens annotate [OPTION...] [FILE...] [FUNCTION|SOURCE]",
+        .description = "Shows the source lines and instructions of a function, by default the hottest, or a whole\n"
+                       "source file, with each event's share. The default FILE is " DEFAULT_FILE ".\n"
+                       "Samples count where they landed; hotlens report --function shows what the calls cost."};
     g_auto(input_settings) input = {0};
     g_auto(presentation_settings) presentation = {0};
     struct report_options *report = &presentation.report;

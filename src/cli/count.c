@@ -45,13 +45,25 @@ static bool take_unneeded(G_GNUC_UNUSED void *field, const char *text, GError **
     return take_yes_no(&(bool){0}, text, error);
 }
 
+static bool take_tool(G_GNUC_UNUSED void *field, const char *text, GError **error)
+{
+    return parse_choice(text, (const char *const[]){"callgrind", "cachegrind", NULL}, &(unsigned){0}, error);
+}
+
+static bool take_unsupported(G_GNUC_UNUSED void *field, const char *text, GError **error)
+{
+    return strcmp(text, "no") == 0 || strcmp(text, "0") == 0 ||
+           fail_as(error, ERROR_USAGE, "this part of Callgrind is not implemented; leave the option out");
+}
+
 #define FIELD(name) offsetof(struct count_options, name)
 #define SETTING(name) FIELD(plan.settings.name)
 
 static const struct option_spec count_specs[] = {
     {"output", 'o', "PATH", take_text, FIELD(plan.output),
-     "count to PATH, not " DEFAULT_FILE "; a folder if there are several files"},
+     "write to PATH, not " DEFAULT_FILE "; a folder if there are several files"},
     {"callgrind-out-file", 0, "PATH", take_text, FIELD(plan.output), NULL},
+    {"cachegrind-out-file", 0, "PATH", take_text, FIELD(plan.output), NULL},
     {"cache-sim", 0, "yes|no", take_yes_no, SETTING(simulates_caches), "simulate I1, D1 and LL caches for each thread"},
     {"simulate-cache", 0, "yes|no", take_yes_no, SETTING(simulates_caches), NULL},
     {"branch-sim", 0, "yes|no", take_yes_no, SETTING(simulates_branches), "simulate branch prediction"},
@@ -74,6 +86,13 @@ static const struct option_spec count_specs[] = {
     {"compress-strings", 0, "yes|no", .take = take_unneeded},
     {"compress-pos", 0, "yes|no", .take = take_unneeded},
     {"smc-check", 0, "WHERE", .take = take_nothing},
+    {"fair-sched", 0, "yes|no", .take = take_nothing},
+    {"tool", 0, "NAME", .take = take_tool},
+    {"collect-jumps", 0, "no", .take = take_unsupported},
+    {"collect-systime", 0, "no", .take = take_unsupported},
+    {"cacheuse", 0, "no", .take = take_unsupported},
+    {"separate-callers", 0, "0", .take = take_unsupported},
+    {"dump-every-bb", 0, "0", .take = take_unsupported},
     {0},
 };
 

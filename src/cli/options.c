@@ -8,7 +8,7 @@
 
 enum {
     FIRST_LONG_ONLY = 256, /* getopt's value for an option is its letter, or this plus its position */
-    HELP_COLUMN = 31,
+    HELP_COLUMN = 33,
 };
 
 struct bound_option {
@@ -33,12 +33,20 @@ static void bind_option(struct parser *parser, const struct option_spec *spec, v
     vec_push(&parser->options, (struct bound_option){spec, settings ? (char *)settings + spec->offset : NULL});
 }
 
+static bool is_heading(const struct option_spec *spec)
+{
+    return !spec->name && !spec->letter;
+}
+
 static void print_help(const struct usage *usage, const struct parser *parser)
 {
-    printf("Usage: %s\n\n%s\n\nOptions:\n", usage->synopsis, usage->description);
+    printf("Usage: %s\n\n%s\n%s", usage->synopsis, usage->description,
+           is_heading(parser->options.items->spec) ? "" : "\nOptions:\n");
     VEC_EACH(option, &parser->options) {
         const struct option_spec *spec = option->spec;
-        if (!spec->help)
+        if (is_heading(spec))
+            printf("\n%s:\n", spec->help);
+        if (is_heading(spec) || !spec->help || spec->letter == 'h')
             continue;
         int width = spec->letter ? printf("  -%c%s", spec->letter, spec->name ? ", " : "") : printf("      ");
         width += printf("%s%s%s%s", spec->name ? "--" : "", spec->name ? spec->name : "", spec->value ? " " : "",
@@ -58,7 +66,7 @@ static void describe(const struct usage *usage, const struct parser *parser)
 {
     described->usage = *usage;
     VEC_EACH(option, &parser->options) {
-        if (!option->spec->help)
+        if (!option->spec->help || is_heading(option->spec))
             continue;
         vec_push(&described->options, (struct option_help){.spec = *option->spec});
         /* A value that is wrong makes parse_choice() note the right ones. */

@@ -19,6 +19,12 @@ struct option_spec {
     const char *help; /* NULL hides it: it is one of perf's spellings of another */
 };
 
+/* In --help, the title of the options that follow, in this table and the next ones. */
+#define OPTION_HEADING(title)                 \
+    {                                         \
+        .take = take_nothing, .help = (title) \
+    }
+
 struct option_group {
     const struct option_spec *specs; /* ends with an entry that has no taker */
     void *settings;

@@ -14,6 +14,7 @@ static bool take_format(void *field, const char *text, GError **error)
 }
 
 const struct option_spec format_options[] = {
+    OPTION_HEADING("Report"),
     {"format", 0, "FORMAT", take_format, 0, "text (the default), json, csv, markdown or html"},
     {0},
 };
@@ -112,21 +113,20 @@ static bool take_tree_sides(void *field, const char *text, GError **error)
 
 const struct option_spec table_options[] = {
     {"table", 0, "ID,...", take_words, FIELD(tables), "only these tables, or all; a wrong ID lists them"},
-    {"top", 0, "N", take_count, FIELD(top), "at most N rows of each table for each event"},
+    {"top", 0, "N", take_count, FIELD(top), "only the top N rows of each table, for each event"},
     {"percent-limit", 0, "PERCENT", take_percent, FIELD(least_share), "leave out rows below this share"},
     {"function", 0, "NAME", take_text, FIELD(function), "show the callers and callees of this function"},
     {"children", 0, NULL, take_flag, FIELD(by_inclusive), "order by inclusive cost instead of self cost"},
     {"no-children", 0, NULL, take_flag, FIELD(hides_inclusive), "leave out inclusive cost"},
     {"show-nr-samples", 'n', NULL, take_flag, FIELD(shows_samples), "show the number of samples"},
-    {"mem-mode", 0, NULL, take_flag, FIELD(is_about_memory), "the memory report: levels, latency, data, sharing"},
-    {"sort", 's', "KEY,...", take_sort_keys, 0, "perf's keys (sym, dso, comm, cpu, ...), or events of exact counts"},
+    {"sort", 's', "KEY,...", take_sort_keys, 0, "by sym, dso, comm, cpu or srcline as in perf, or by an event"},
     {"stdio", .take = take_nothing},
     {0},
 };
 
 const struct option_spec row_options[] = {
     {"table", 0, "ID,...", take_words, FIELD(tables), "only these tables, or all; a wrong ID lists them"},
-    {"top", 0, "N", take_count, FIELD(top), "only the N hottest instructions or rows"},
+    {"top", 0, "N", take_count, FIELD(top), "only the top N rows of each table or listing"},
     {"percent-limit", 0, "PERCENT", take_percent, FIELD(least_share), "leave out rows below this share"},
     {"show-nr-samples", 'n', NULL, take_flag, FIELD(shows_samples), NULL},
     {"stdio", .take = take_nothing},
@@ -144,6 +144,7 @@ static bool take_thresholds(void *field, const char *path, GError **error)
 }
 
 const struct option_spec diagnosis_options[] = {
+    OPTION_HEADING("Counters"),
     {"thresholds", 0, "FILE", take_thresholds, FIELD(thresholds), "judge counts by the limits in FILE"},
     {"slots", 0, "N", take_count, FIELD(slots), "the core's issue slots a cycle, where they are not known"},
     {0},
@@ -151,13 +152,19 @@ const struct option_spec diagnosis_options[] = {
 
 const struct option_spec graph_options[] = {
     {"call-graph", 'g', "[ORDER]", take_graph_style, 0, "the tree to show: caller (the default), callee or none"},
+    {"mem-mode", 0, NULL, take_flag, FIELD(is_about_memory), "the memory report: levels, latency, data, sharing"},
+    /* perf's. What they ask for is the default here. */
+    {"inverted", 'G', .take = take_nothing},
+    {"header", .take = take_nothing},
+    {"show-total-period", .take = take_nothing},
     {0},
 };
 
 const struct option_spec exact_options[] = {
+    OPTION_HEADING("Exact counts, as in callgrind_annotate"),
     {"threshold", 0, "PERCENT", take_threshold, 0, "list rows until they hold this much of the cost"},
     {"inclusive", 0, "yes|no", take_yes, FIELD(by_inclusive), "the same as --children"},
-    {"tree", 0, "SIDES", take_tree_sides, FIELD(tree), "exact counts: each function with its caller, calling or both"},
+    {"tree", 0, "SIDES", take_tree_sides, FIELD(tree), "show each function with its calls: caller, calling or both"},
     {"auto", 0, "yes|no", take_yes, FIELD(annotates_sources), "add the annotated source of the listed functions"},
     {"include", 'I', "DIR", take_words, FIELD(source_roots), "look for that source under DIR"},
     {"show-percs", 0, "yes|no", take_no, FIELD(hides_shares), NULL},
@@ -165,7 +172,7 @@ const struct option_spec exact_options[] = {
 };
 
 const struct option_spec exact_listing_options[] = {
-    {"show", 0, "EVENT,...", take_words, FIELD(shown_events), "exact counts: these events, as columns"},
+    {"show", 0, "EVENT,...", take_words, FIELD(shown_events), "of exact counts, these events as columns"},
     {"context", 0, "N", take_context, 0, "of a source file, only N lines around those that have a cost"},
     {0},
 };

@@ -67,22 +67,29 @@ static bool take_stacks(void *field, G_GNUC_UNUSED const char *text, G_GNUC_UNUS
     return true;
 }
 
+/* perf needs -k mono to match samples with a JIT's dump. We match them without it. */
+static bool take_clock(G_GNUC_UNUSED void *field, const char *text, GError **error)
+{
+    return g_regex_match_simple("^(1|4|raw|(clock_)?mono(tonic)?(_raw)?)$", text, G_REGEX_CASELESS, 0) ||
+           fail_as(error, ERROR_USAGE, "times are always those of CLOCK_MONOTONIC_RAW");
+}
+
 #define FIELD(name) offsetof(struct recording_settings, name)
 
 const struct option_spec recording_options[] = {
     {"output", 'o', "FILE", take_text, FIELD(plan.output),
-     "record to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
+     "write to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
     {"event", 'e', "EVENT,...", take_events, FIELD(plan.events),
-     "what to sample, or a preset: cache, branch, tlb or stalls; by default cycles, or else cpu-clock"},
+     "what to sample (cycles, else cpu-clock), or a preset: cache, branch, tlb or stalls"},
     {"freq", 'F', "HZ", take_frequency, FIELD(plan.frequency),
      "samples a second for each running thread (999), or max"},
     {"count", 'c', "N", take_count, FIELD(plan.period), "sample every N events instead"},
     {"call-graph", 0, "MODE", take_call_graph, FIELD(plan), "auto (the default), fp, dwarf[,BYTES], lbr or none"},
-    {NULL, 'g', NULL, take_stacks, FIELD(plan.call_graph), "record stacks, which is the default"},
-    {"off-cpu", 0, NULL, take_flag, FIELD(plan.records_waits), "record too where threads wait, and for how long"},
-    {"data", 'd', NULL, take_flag, FIELD(plan.samples_memory), "record data addresses too, where the event has them"},
+    {NULL, 'g', NULL, take_stacks, FIELD(plan.call_graph), "record stacks (the default, except in mem)"},
+    {"off-cpu", 0, NULL, take_flag, FIELD(plan.records_waits), "also record where threads wait, and for how long"},
+    {"data", 'd', NULL, take_flag, FIELD(plan.samples_memory), "also record data addresses, where the event has them"},
     {"branch-any", 'b', NULL, take_branch_filter, FIELD(plan.branch_types),
-     "record the latest taken branches with each sample"},
+     "also record the latest taken branches with each sample"},
     {"branch-filter", 'j', "KIND,...", take_branch_filter, FIELD(plan.branch_types),
      "only these: any, cond, any_call, any_ret, ind_call, u, k, ..."},
     {"pid", 'p', "PID,...", take_numbers, FIELD(plan.processes), "sample running processes"},
@@ -95,7 +102,11 @@ const struct option_spec recording_options[] = {
     {"mmap-pages", 'm', "SIZE[,SIZE]", take_ring_sizes, FIELD(plan),
      "each CPU's ring, and SPE's, in pages or such as 8M"},
     {"quiet", 'q', NULL, take_flag, FIELD(is_quiet), "print nothing but errors"},
+    /* What these of perf's ask for is always done. */
     {"compression-level", 'z', "[N]", .take = take_nothing},
+    {"timestamp", 'T', .take = take_nothing},
+    {"sample-cpu", .take = take_nothing},
+    {"clockid", 'k', "CLOCK", .take = take_clock},
     {0},
 };
 

@@ -43,9 +43,9 @@ static bool take_buffer_size(void *field, const char *text, GError **error)
 
 static const struct option_spec sched_options[] = {
     {"output", 'o', "FILE", take_text, FIELD(plan.output),
-     "record to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
+     "write to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
     {"duration", 0, "TIME", take_duration, FIELD(plan.duration_ns),
-     "stop after TIME, such as 50s, and end the command"},
+     "stop after TIME, such as 30s, and end the command"},
     {"buffer-size", 0, "SIZE", take_buffer_size, FIELD(plan.ring_bytes),
      "the kernel's buffers, all together, such as 64M; by default 8M a CPU"},
     {"emit", 0, "TOOL", take_recipe, 0, "only print the command for a device: hiprofiler, perfetto or trace-cmd"},

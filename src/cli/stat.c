@@ -67,7 +67,7 @@ static const struct option_spec stat_options[] = {
      "stop after TIME, such as 30s, and end the command"},
     {"timeout", 0, "MS", take_milliseconds, FIELD(plan.target.duration_ns), NULL},
     {"output", 'o', "FILE", take_text, FIELD(plan.target.output),
-     "save to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
+     "write to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
     {"field-separator", 'x', "SEP", take_separator, FIELD(separator),
      "give perf's separated lines instead of a report"},
     {"json-output", 'j', NULL, take_flag, FIELD(is_json), "give perf's JSON lines instead of a report"},

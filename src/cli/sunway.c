@@ -22,6 +22,7 @@ static bool take_gigahertz(void *field, const char *text, GError **error)
 }
 
 const struct option_spec sunway_read_options[] = {
+    OPTION_HEADING("Sunway"),
     {"lwpf-events", 0, "A,B,C", take_selection, offsetof(struct read_options, lwpf_events),
      "what a log of Sunway's first lwpf counted; once for each such log"},
     {0},

@@ -35,9 +35,9 @@ static bool take_megabytes(void *field, const char *text, GError **error)
 
 static const struct option_spec trace_specs[] = {
     {"output", 'o', "PATH", take_text, FIELD(recording.plan.output),
-     "trace to PATH, not " DEFAULT_FILE "; a folder with --sample or --sched"},
-    {"sample", 0, NULL, take_flag, FIELD(plan.samples), "sample too, to show what ran inside each zone"},
-    {"sched", 0, NULL, take_flag, FIELD(plan.schedules), "record switches too, to show how long each zone waited"},
+     "write to PATH, not " DEFAULT_FILE "; a folder with --sample or --sched"},
+    {"sample", 0, NULL, take_flag, FIELD(plan.samples), "also sample, to show what ran inside each zone"},
+    {"sched", 0, NULL, take_flag, FIELD(plan.schedules), "also record switches, to show how long each zone waited"},
     {"freq", 'F', "HZ", take_count, FIELD(recording.plan.frequency), "samples a second (999); implies --sample"},
     {"function", 0, "NAME[@FILE]", take_whole_word, FIELD(functions),
      "time each call of this function, with its stack; * and ? match; may be repeated"},
@@ -114,11 +114,11 @@ static void print_report(const char *path, const struct presentation *presentati
 
 int cmd_trace(int argc, char **argv, GError **error)
 {
-    static const struct usage usage = {"hotlens trace [OPTION...] -- CMD [ARG...]",
-                                       "Runs CMD, collects the zones that it and its children record with hotlens.h, "
-                                       "and prints the report on stderr.\n"
-                                       "The exit status is CMD's.",
-                                       true};
+    static const struct usage usage = {
+        "hotlens trace [OPTION...] -- CMD [ARG...]",
+        "Runs CMD, times the zones that it and its children mark with hotlens.h, and prints the report on stderr.\n"
+        "--function, --gl and --vulkan time the calls of an unchanged program. The exit status is CMD's.",
+        true};
     g_auto(trace_options) options = {0};
     g_auto(presentation_settings) presentation = {0};
     const struct option_group groups[] = {

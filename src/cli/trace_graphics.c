@@ -15,6 +15,7 @@ static bool take_gpu_time(void *field, const char *text, GError **error)
 #define FIELD(name) offsetof(struct graphics_settings, name)
 
 const struct option_spec graphics_options[] = {
+    OPTION_HEADING("Graphics"),
     {"gl", 0, NULL, take_flag, FIELD(gl), "time every OpenGL, OpenGL ES, GLX and EGL call"},
     {"gpu-time", 0, "WHAT", take_gpu_time, FIELD(gpu_time),
      "what --gl times on the GPU: batches (the default), calls or off"},

@@ -18,6 +18,7 @@ TEST(names_lose_their_least_telling_parts_first)
     assert_shortened(name, 16, "…::find(…) const");
     assert_shortened("operator<<(Stream<char>&, Value<int>)", 20, "operator<<(…)");
     assert_shortened("Task<int>::operator()(long, long)", 25, "Task<…>::operator()(…)");
+    assert_shortened("operator>><char, Traits<char> >(Stream<char>&)", 20, "operator>><…>(…)");
     assert_shortened("a_long_name_in_c", 7, "a_long…");
     assert_shortened("函数名称", 6, "函数…");
 }
