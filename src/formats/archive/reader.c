@@ -1,7 +1,9 @@
 #include "formats/archive/reader.h"
 
+#include "base/count_folder.h"
 #include "base/error.h"
 #include "formats/archive/members.h"
+#include "model/investigation.h"
 
 enum {
     DEEPEST_NESTING = 4,
@@ -121,10 +123,16 @@ static bool read_member(struct opening *opening, const struct input *input, stru
     return true;
 }
 
-/* As in a folder, hidden files and the older copies that perf and hotlens keep are left out. */
+/* As in a folder, hidden files, the older copies that perf and hotlens keep, and the further passes of an
+ * investigation are left out. */
 static bool is_left_out(const char *path)
 {
     g_autofree char *name = g_path_get_basename(path);
+    for (size_t kind = 0; kind < PASS_COUNT; kind++) {
+        g_autofree char *pass = g_build_filename(PASSES_FOLDER, pass_names[kind].file, NULL);
+        if (strstr(path, pass))
+            return true;
+    }
     return name[0] == '.' || g_str_has_suffix(name, ".old");
 }
 
