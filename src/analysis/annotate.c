@@ -3,6 +3,7 @@
 #include "analysis/call_tables.h"
 #include "analysis/code_listing.h"
 #include "analysis/code_tables.h"
+#include "analysis/diagnosis.h"
 #include "analysis/instruction_table.h"
 #include "analysis/mix.h"
 #include "analysis/mix_findings.h"
