@@ -467,3 +467,14 @@ def test_missing_classes_and_cores_are_explained():
     assert "no_core_classes" not in findings(trace.report())
     assert "--cores" in findings(trace.report("--table", "class_threads"))["no_core_classes"]["advice"]
     assert "CPU 6" in findings(trace.report("--cores", "big=6-7,little=0-1"))["no_such_core"]["message"]
+
+
+def test_an_overview_keeps_the_busiest_cpus_and_points_to_the_rest():
+    trace = Trace()
+    for cpu in range(256):
+        trace.switch(0, cpu, cpu if cpu in (100, 255) else 0)
+    trace.switch(MS, 100, 0)
+    trace.tick(2 * MS)
+    assert [row["cpu"] for row in trace.tables("--top", "2")["cpus"]] == [100, 255]
+    text = hotlens("report", "trace.txt").stdout
+    assert "\n255 " in text and "--table all" in text

@@ -34,16 +34,31 @@ static struct cpu_sums *sum_stays(const struct schedule *schedule)
     return sums;
 }
 
+/* By number. Where not all fit, the busiest are kept. */
+static ordered_rows choose_cpus(struct view *view, struct table *table, const struct cpu_sums *sums)
+{
+    const struct schedule *schedule = view->run->schedule;
+    ordered_rows rows = {0};
+    for (uint32_t number = 0; number < schedule->cpus.count; number++)
+        if (schedule->cpus.items[number].is_listed)
+            vec_push(&rows, (struct ordered_row){0, sums[number].chosen_ns, number, number});
+    ordered_rows_rank(&rows, view, table);
+    VEC_EACH(row, &rows)
+        row->weight = 0;
+    ordered_rows_rank(&rows, view, table);
+    return rows;
+}
+
 static void fill_cpus(struct view *view, struct table *table)
 {
     const struct schedule *schedule = view->run->schedule;
     const struct core_classes *classes = view_core_classes(view);
     g_autofree struct cpu_sums *sums = sum_stays(schedule);
-    for (uint32_t number = 0; number < schedule->cpus.count; number++) {
+    ordered_rows rows = choose_cpus(view, table, sums);
+    VEC_EACH(row, &rows) {
+        uint32_t number = row->id;
         const struct sched_cpu *cpu = &schedule->cpus.items[number];
         const struct cpu_sums *sum = &sums[number];
-        if (!cpu->is_listed || !view_has_room(view, table))
-            continue;
         table_add_row(table, INTEGER_VALUE(number), text_value(core_class_names[classes->of_cpu[number]]),
                       measured(cpu->has_switches, share_value(sum->chosen_ns, schedule->length_ns)),
                       NANOSECONDS_VALUE(sum->chosen_ns),
@@ -53,6 +68,7 @@ static void fill_cpus(struct view *view, struct table *table)
                       COUNT_VALUE(schedule->chooses_threads ? sum->chosen_switches : cpu->switches),
                       khz_value(sum->busy_ns > 0 ? (uint32_t)(sum->khz_by_ns / sum->busy_ns + 0.5) : 0));
     }
+    vec_clear(&rows);
 }
 
 const struct table_kind sched_cpus_table = {"cpus",

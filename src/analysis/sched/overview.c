@@ -145,6 +145,16 @@ static void report_empty_choice(struct view *view)
                              "report it without filters to see what it has");
 }
 
+/* An overview has a third of the tables. */
+static void point_to_other_tables(struct view *view)
+{
+    const struct schedule *schedule = view->run->schedule;
+    if (view->options->length != REPORT_FULL && !view->options->tables && !run_has_profile(view->run) &&
+        !schedule->chooses_threads && !schedule->chooses_cpus)
+        vec_push(&view->document->headlines,
+                 (struct headline){"More", "hotlens report takes --thread NAME, --cpu N and --table all"});
+}
+
 void sched_describe(struct view *view)
 {
     const struct schedule *schedule = view->run->schedule;
@@ -191,6 +201,7 @@ void sched_describe(struct view *view)
                                text_percent(unknown_share).text);
     add_headline(view, "Schedule", line);
     describe_classes(view);
+    point_to_other_tables(view);
     if (!schedule->is_partial && !run_has_profile(view->run))
         report_missing_kinds(view);
     report_empty_choice(view);

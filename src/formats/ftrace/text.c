@@ -29,6 +29,7 @@ struct text_reader {
     struct text_form form;
     VEC(struct sorted_run) runs;
     bool is_open[MOST_CPUS]; /* it has had an event since the last loss of all */
+    uint32_t cpu_count;
     bool has_all_types, is_in_ticks, is_trace_cmds;
     struct string_pool instances;
     struct cached_type types[1 << TYPE_CACHE_BITS];
@@ -124,10 +125,10 @@ static void note_bad_line(struct text_reader *reader, const char *place, const c
 
 static void lose_all_cpus(struct text_reader *reader)
 {
-    for (uint32_t cpu = 0; cpu < MOST_CPUS; cpu++)
+    for (uint32_t cpu = 0; cpu < reader->cpu_count; cpu++)
         if (reader->is_open[cpu])
             schedule_lose(reader->reading->schedule, cpu, 0);
-    memset(reader->is_open, 0, sizeof reader->is_open);
+    memset(reader->is_open, 0, reader->cpu_count * sizeof reader->is_open[0]);
 }
 
 static void read_comment(struct run_stream *run, struct scan line)
@@ -231,8 +232,10 @@ static void deliver(struct text_reader *reader, struct trace_line *line)
     if (type->has_symbol)
         trace_line_drop_symbol(line);
     struct sched_event event = {.type = type->type};
-    if (line->cpu < MOST_CPUS)
+    if (line->cpu < MOST_CPUS) {
         reader->is_open[line->cpu] = true;
+        reader->cpu_count = MAX(reader->cpu_count, line->cpu + 1);
+    }
     uint32_t instance = reader->is_trace_cmds ? take_instance(reader, line) : 0;
     if (trace_line_decode(line, type->kind, &event)) {
         if (!reader->is_trace_cmds || trace_claim_event(reader->reading, &event, instance) != OWNED_BY_ANOTHER)
