@@ -173,6 +173,8 @@ def test_what_cannot_be_traced_is_said(folder):
     trace(folder, "plugins", "no_such", "dlopen")
     notes = findings(report())
     assert "no_such" in notes["no_such_function"]["message"] and "dlopen" in notes["function_not_traced"]["message"]
+    trace(folder, "callers", "burn")
+    assert "never_called" in findings(report())
     static = build("probes/entries.c", "-static")
     assert "is static" in hotlens("trace", "--function", "main", "--", static, status=125).stderr
 

@@ -83,7 +83,9 @@ static void stop_serving(struct call_tracer *tracer)
 
 static void note_functions(const struct probed_binaries *binaries, struct zone_writer *writer)
 {
+    bool has_matched = false;
     VEC_EACH(wanted, &binaries->wanted) {
+        has_matched |= wanted->has_matched;
         g_autofree char *message = g_strdup_printf("No function is called '%.200s'", wanted->text);
         if (!wanted->has_matched)
             zone_write_note(writer, "no_such_function", message,
@@ -91,6 +93,10 @@ static void note_functions(const struct probed_binaries *binaries, struct zone_w
                                                 : "no program loaded the probes: a static or set-user-ID one cannot",
                             "give a C++ function with its scopes, or put * for what you do not know");
     }
+    if (has_matched && !binaries->refusals.count && !binaries->memory->node_count)
+        zone_write_note(writer, "never_called", "The traced functions were found, and never called",
+                        "their callers did not run, have them inlined, or call other versions",
+                        "see what runs with hotlens -- CMD");
     VEC_EACH(refusal, &binaries->refusals) {
         g_autofree char *more =
             refusal->count > 1 ? g_strdup_printf(" and %s more", text_with_commas(refusal->count - 1).text) : NULL;
