@@ -19,6 +19,7 @@
 #include "analysis/mix.h"
 #include "analysis/mix_findings.h"
 #include "analysis/off_cpu.h"
+#include "analysis/ranks/tables.h"
 #include "analysis/region_findings.h"
 #include "analysis/region_tables.h"
 #include "analysis/sched/tables.h"
@@ -50,6 +51,8 @@ static const struct table_entry {
     bool (*is_of_interest)(const struct view *view); /* to a reader who names no table; NULL if it always is */
 } entries[] = {
     {&events_table, SIZE_MAX, 0, .needs_several_rows = true, .is_of_interest = events_are_sampled},
+    {&ranks_table, 6, 4, .needs_several_rows = true},
+    {&imbalance_table, 6, .screen_rows = 4},
     {&frames_table, 4, 4, .asked_rows = ASKED_ROWS},
     {&zones_table, 15, 12, .asked_rows = ASKED_ROWS},
     {&zone_tree_table, 20, 14, .asked_rows = 2 * ASKED_ROWS, .is_of_interest = zones_are_nested},
@@ -109,6 +112,7 @@ static const struct table_entry {
     {&bandwidth_table, .brief_rows = 48},
     {&l3_hits_table, .brief_rows = 48},
     {&counters_table, .brief_rows = 80, .yields_to_profile = true},
+    {&counter_imbalance_table, .brief_rows = 40, .yields_to_profile = true},
     {&scopes_table, .brief_rows = 16, .yields_to_profile = true},
     {&intervals_table, .brief_rows = 10},
     {&regions_table, .brief_rows = 20},
@@ -122,9 +126,9 @@ static const struct table_entry {
 
 /* Each adds the facts, headlines and findings that the files allow, in this order. */
 static void (*const examiners[])(struct view *view) = {
-    summary_describe_run, exact_describe_counts, trust_examine,     memory_examine, causes_examine,
-    branches_examine,     regions_examine,       diagnosis_examine, sched_describe, sched_examine,
-    off_cpu_examine,      zones_examine,         frames_examine};
+    summary_describe_run, ranks_examine,    exact_describe_counts, trust_examine,     memory_examine,
+    causes_examine,       branches_examine, regions_examine,       diagnosis_examine, sched_describe,
+    sched_examine,        off_cpu_examine,  zones_examine,         frames_examine};
 
 enum {
     ENTRY_COUNT = G_N_ELEMENTS(entries)

@@ -28,8 +28,8 @@ struct command_times summary_command_times(const struct view *view)
 
     /* Threads that run side by side fill less of the wall time than their CPU time adds up to. */
     double parallelism = activity_parallelism(&run->activity);
-    times.knows_waiting =
-        !view->options->is_filtered && (parallelism > 0 || run->profile.threads.count <= 1 || run_has_waits(run));
+    times.knows_waiting = run->job.ranks.count < 2 && !view->options->is_filtered &&
+                          (parallelism > 0 || run->profile.threads.count <= 1 || run_has_waits(run));
     double running_ns = (double)times.cpu_ns / MAX(parallelism, 1);
     times.waiting_ns = running_ns < (double)times.wall_ns ? times.wall_ns - (uint64_t)running_ns : 0;
     return times;
@@ -74,7 +74,7 @@ static void add_headlines(struct view *view, const struct command_times *times)
     struct document *document = view->document;
     const struct run *run = view->run;
     g_autoptr(GString) line = g_string_new(NULL);
-    if (run->file_count > 1)
+    if (run->file_count > 1 && !run->job.ranks.count)
         g_string_append_printf(line, "%u files, the first of ", run->file_count);
     g_string_append(line, run->facts.command ? run->facts.command : run->facts.file);
     vec_push(&document->headlines,

@@ -31,6 +31,7 @@ int cmd_events(int argc, char **argv, GError **error);
 int cmd_report(int argc, char **argv, GError **error);
 int cmd_annotate(int argc, char **argv, GError **error);
 int cmd_diff(int argc, char **argv, GError **error);
+int cmd_merge(int argc, char **argv, GError **error);
 int cmd_script(int argc, char **argv, GError **error);
 int cmd_export(int argc, char **argv, GError **error);
 int cmd_query(int argc, char **argv, GError **error);

@@ -1,7 +1,9 @@
 #include "cli/diff_files.h"
 
 #include "base/clock.h"
+#include "base/count_folder.h"
 #include "cli/diff_run.h"
+#include "formats/rank_file.h"
 #include "model/exact_counts.h"
 
 #include <sys/stat.h>
@@ -78,7 +80,8 @@ static GPtrArray *runs_at(struct reader *reader, const char *path)
 {
     g_autoptr(GPtrArray) runs = kept_runs(path);
     g_autoptr(GPtrArray) files = !runs->len && g_file_test(path, G_FILE_TEST_IS_DIR) ? folder_files(path, NULL) : NULL;
-    if (files && holds_repeats(reader, files))
+    bool are_ranks = files && (path_is_of_rank(path) || is_count_folder(path));
+    if (files && !are_ranks && holds_repeats(reader, files))
         return g_steal_pointer(&files);
     if (!runs->len)
         g_ptr_array_add(runs, g_strdup(path));

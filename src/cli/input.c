@@ -140,6 +140,8 @@ struct run *input_read(struct input_settings *settings, GError **error)
         is_read = fail(error, "%s only describes a CPU; give the counts beside it", *settings->paths);
     if (is_read && settings->read.filter.rank_ranges.count && !run->job.ranks.count)
         is_read = fail(error, "%s has none of the ranks that --rank names", *settings->paths);
+    if (!settings->read.filter.rank_ranges.count)
+        job_note_gaps(run);
     run_end_reading(run);
     progress_set("Finding names", -1);
     if (is_read && !settings->read.take_samples)

@@ -89,8 +89,9 @@ int cmd_merge(int argc, char **argv, GError **error)
 {
     static const struct usage usage = {
         "hotlens merge [FILE|FOLDER...] -o OUT [OPTION...]",
-        .description = "Combines the samples of many files, merged ones too, into one pprof file that keeps ranks and hosts.\n"
-                       "Under mpirun or srun, each rank merges a share of the files and OUT is a folder: merge that next."};
+        .description =
+            "Combines the samples of many files, merged ones too, into one pprof file that keeps ranks and hosts.\n"
+            "Under mpirun or srun, each rank merges a share of the files and OUT is a folder: merge that next."};
     g_auto(input_settings) input = {.read.progress = show_progress};
     struct merge_settings settings = {0};
     const struct option_group groups[] = {{merge_options, &settings}, {input_options, &input}, {0}};
@@ -104,7 +105,8 @@ int cmd_merge(int argc, char **argv, GError **error)
     struct merge_plan plan = {input.paths,         g_strv_length(input.paths), input.read,
                               input.hides_inlined, input.keeps_mangled_names,  settings.workers};
     const struct rank_tag *self = rank_of_self();
-    if (self && !(take_share_of_rank(&plan, self, error) && rank_settle_output(&input.output, &settings.is_quiet, error)))
+    if (self &&
+        !(take_share_of_rank(&plan, self, error) && rank_settle_output(&input.output, &settings.is_quiet, error)))
         return 0;
 
     g_autoptr(recorded_run) run = plan.count ? merge_to(&plan, input.output, error) : NULL;

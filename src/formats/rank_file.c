@@ -111,7 +111,7 @@ static bool read_tagged(struct run *run, const struct input *input, const struct
     else
         is_read = read(run, input, options, error);
     job_end_file(run, &reading);
-    run->job.ranks.items[reading.position].exit_status = file->exit_status;
+    run->job.ranks.items[reading.position].exit_status |= file->exit_status;
     return is_read;
 }
 
@@ -128,8 +128,9 @@ bool rank_file_read(struct run *run, const struct input *input, const struct rea
     if (!(is_tagged ? read_tagged(run, input, options, read, &file, error)
                     : read_untagged(run, input, options, read, error)))
         return false;
-    return !run->job.has_strangers || !run->job.ranks.count ||
-           fail(error, "the ranks of a job and files of no rank do not add up to one run; give them apart");
+    if (run->job.has_strangers && run->job.ranks.count)
+        return fail(error, "the ranks of a job and files of no rank do not add up to one run; give them apart");
+    return !options->drain || options->drain(run, true, options->context, error);
 }
 
 bool path_is_of_rank(const char *path)

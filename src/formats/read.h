@@ -17,6 +17,8 @@ struct read_options {
     /* If set, samples go here with their details instead of being added up. Any thread may call it, one at a time. */
     void (*take_samples)(struct run *run, const struct sample_batch *batch, void *context);
     void (*progress)(double fraction, void *context); /* optional */
+    /* Optional: may take the profile's costs away. It is called after each file, and within those of totals. */
+    bool (*drain)(struct run *run, bool is_file_done, void *context, GError **error);
     void *context;
 };
 

@@ -87,8 +87,10 @@ uint32_t given_event_id(struct given_stacks *given, const struct profile_event *
 uint32_t given_thread_id(struct given_stacks *given, struct profile_process process, pid_t tid, const char *name)
 {
     struct profile *profile = given->profile;
-    if (!filter_takes_thread(given->filter, process.pid, process.name, tid, name))
+    if (!filter_takes_thread(given->filter, process.pid, process.name, tid, name) ||
+        !filter_takes_rank(given->filter, process.has_rank ? process.rank : NO_ID))
         return NO_ID;
+    profile->keeps_threads_apart |= process.has_rank && !profile->costs.count;
     uint32_t host = string_pool_id(&profile->strings, process.host);
     uint32_t process_name = string_pool_id(&profile->strings, process.name);
     process.host = string_pool_text(&profile->strings, host);

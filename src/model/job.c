@@ -168,7 +168,8 @@ static int compare_numbers(const void *left, const void *right)
     return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-char *job_missing_ranks(const struct parallel_job *job, size_t *count)
+/* Such as "2, 5-7"; NULL if none is known to be missing. */
+static char *missing_ranks(const struct parallel_job *job, size_t *count)
 {
     enum {
         LONGEST_LIST = 60
@@ -195,4 +196,34 @@ char *job_missing_ranks(const struct parallel_job *job, size_t *count)
     }
     vec_clear(&present);
     return g_string_free(list, !*count);
+}
+
+static void note_failures(struct run *run)
+{
+    const struct job_rank *first = NULL;
+    size_t count = 0;
+    VEC_EACH(rank, &run->job.ranks)
+        if (rank->exit_status && !count++)
+            first = rank;
+    if (!first)
+        return;
+    g_autofree char *message = g_strdup_printf("%zu of the ranks failed", count);
+    g_autofree char *cause = g_strdup_printf("rank %u ended with status %d", first->tag.rank, first->exit_status);
+    run_add_caveat(run, (struct caveat){"failed_ranks", message, cause, NULL});
+}
+
+void job_note_gaps(struct run *run)
+{
+    const struct parallel_job *job = &run->job;
+    if (job->ranks.count < 2 && !job->is_from_folder) /* one rank's file is plainly not the job */
+        return;
+    note_failures(run);
+    size_t count;
+    g_autofree char *missing = missing_ranks(job, &count);
+    if (!missing)
+        return;
+    g_autofree char *message =
+        g_strdup_printf("%zu of the job's ranks %s missing: %s", count, count == 1 ? "is" : "are", missing);
+    run_add_caveat(run, (struct caveat){CAVEAT_MISSING_RANKS, message, "sums and means are over the others",
+                                        "if the hosts do not share the folder, gather their files into one"});
 }

@@ -58,5 +58,5 @@ bool job_add_merged_rank(struct run *run, const struct job_rank *rank, GError **
 /* Adds the ranks that only the processes from `first` on know of. False if none of those has a rank. */
 bool job_adopt_processes(struct run *run, size_t first);
 
-/* Such as "2, 5-7"; NULL if none is known to be missing. */
-char *job_missing_ranks(const struct parallel_job *job, size_t *count);
+/* Adds caveats about ranks that are missing or that failed, once all files are read. */
+void job_note_gaps(struct run *run);

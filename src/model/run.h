@@ -22,12 +22,14 @@ struct caveat {
 #define CAVEAT_DAMAGED_FILE "damaged_file"
 #define CAVEAT_UNFINISHED_FILE "unfinished_recording"
 #define CAVEAT_TRUNCATED_TRACE "spe_truncated"
+#define CAVEAT_MISSING_RANKS "missing_ranks"
 #define CAVEAT_COLLISIONS "spe_collisions"
 
 static inline bool caveat_is_about_file(const struct caveat *caveat)
 {
     return strcmp(caveat->id, CAVEAT_DAMAGED_FILE) == 0 || strcmp(caveat->id, CAVEAT_UNFINISHED_FILE) == 0 ||
-           strcmp(caveat->id, CAVEAT_TRUNCATED_TRACE) == 0 || strcmp(caveat->id, CAVEAT_COLLISIONS) == 0;
+           strcmp(caveat->id, CAVEAT_TRUNCATED_TRACE) == 0 || strcmp(caveat->id, CAVEAT_COLLISIONS) == 0 ||
+           strcmp(caveat->id, CAVEAT_MISSING_RANKS) == 0;
 }
 
 /* Strings are in the profile's pool, and NULL if unknown. */

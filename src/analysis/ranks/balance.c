@@ -52,8 +52,9 @@ static bool is_mpi_name(const char *name)
 /* The libraries below MPI matter where there are no stacks. */
 static bool is_mpi_function(const struct profile *profile, const struct function *function)
 {
-    static const char *const libraries[] = {"libmpi", "libopen-pal", "libopen-rte", "libpmi", "mca_", "libmca_common",
-                                            "libucp", "libuct", "libucs", "libfabric", "libpsm", NULL};
+    static const char *const libraries[] = {"libmpi", "libopen-pal",   "libopen-rte", "libpmi",
+                                            "mca_",   "libmca_common", "libucp",      "libuct",
+                                            "libucs", "libfabric",     "libpsm",      NULL};
     return function->module != NO_ID && (is_mpi_name(function->linkage_name) ||
                                          has_any_prefix(profile_module(profile, function->module)->name, libraries));
 }
@@ -109,10 +110,10 @@ static void add_zones(struct builder *builder, const struct run *run)
         const struct path_node *path = &zones->tree.nodes.items[i];
         const struct zone_node *node = &zones->nodes.items[i];
         if (path->parent && node->lane < run->job.lane_ranks.count)
-            add_cost(builder, run->job.lane_ranks.items[node->lane],
-                     (struct balance_part){path->label,
-                                           .is_mpi = is_mpi_name(string_pool_text(&zones->names, path->label))},
-                     node->self_ns);
+            add_cost(
+                builder, run->job.lane_ranks.items[node->lane],
+                (struct balance_part){path->label, .is_mpi = is_mpi_name(string_pool_text(&zones->names, path->label))},
+                node->self_ns);
     }
 }
 

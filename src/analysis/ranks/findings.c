@@ -71,15 +71,15 @@ static void find_straggler(struct view *view, const struct balance *balance)
                               : document_text(document, "; in MPI it has %s, against %s",
                                               cost_text(balance, (double)balance->ranks[work->max_rank].mpi).text,
                                               cost_text(balance, spread_mean(&balance->mpi)).text);
-    document_add_finding(
-        document, "straggler", severity_of(balance, spread_gain(work)),
-        document_text(document, "Rank %s is the straggler, with %.1f times the mean work",
-                      rank_name(view, work->max_rank), (double)work->max / spread_mean(work)),
-        document_text(document, "it has %s of %s%s, against a mean of %s%s", cost_text(balance, (double)work->max).text,
-                      balance->event, balance->mpi.sum ? " outside MPI" : "",
-                      cost_text(balance, spread_mean(work)).text, waiting),
-        document_text(document, "report --rank %u shows what it does",
-                      view->run->job.ranks.items[work->max_rank].tag.rank));
+    document_add_finding(document, "straggler", severity_of(balance, spread_gain(work)),
+                         document_text(document, "Rank %s is the straggler, with %.1f times the mean work",
+                                       rank_name(view, work->max_rank), (double)work->max / spread_mean(work)),
+                         document_text(document, "it has %s of %s%s, against a mean of %s%s",
+                                       cost_text(balance, (double)work->max).text, balance->event,
+                                       balance->mpi.sum ? " outside MPI" : "",
+                                       cost_text(balance, spread_mean(work)).text, waiting),
+                         document_text(document, "report --rank %u shows what it does",
+                                       view->run->job.ranks.items[work->max_rank].tag.rank));
 }
 
 /* A host is slow if even its quickest rank stands out from the ranks elsewhere. */
@@ -121,16 +121,15 @@ static void find_uneven_parts(struct view *view, const struct balance *balance)
         if (part->is_mpi || !matters(balance, spread_gain(spread), spread_mean(spread)))
             continue;
         g_autofree char *name = text_shorten_name(balance_part_name(balance, view, part), 60);
-        document_add_finding(document, "imbalance", SEVERITY_WARNING,
-                             document_text(document, "%s is uneven across ranks: evening it out would gain up to %s",
-                                           name, text_percent(spread_gain(spread) / (double)balance->total.max).text),
-                             document_text(document, "%s on rank %s, against a mean of %s",
-                                           cost_text(balance, (double)spread->max).text,
-                                           rank_name(view, spread->max_rank),
-                                           cost_text(balance, spread_mean(spread)).text),
-                             balance->source == BALANCE_OF_ZONES
-                                 ? "share its work out more evenly; if it only waits, look at the other ranks"
-                                 : "share its work out more evenly");
+        document_add_finding(
+            document, "imbalance", SEVERITY_WARNING,
+            document_text(document, "%s is uneven across ranks: evening it out would gain up to %s", name,
+                          text_percent(spread_gain(spread) / (double)balance->total.max).text),
+            document_text(document, "%s on rank %s, against a mean of %s", cost_text(balance, (double)spread->max).text,
+                          rank_name(view, spread->max_rank), cost_text(balance, spread_mean(spread)).text),
+            balance->source == BALANCE_OF_ZONES
+                ? "share its work out more evenly; if it only waits, look at the other ranks"
+                : "share its work out more evenly");
     }
 }
 

@@ -108,14 +108,14 @@ static void add_imbalance_rows(struct view *view, struct table *table, const str
         const struct rank_spread *spread = &part->spread;
         bool has_gain = !part->is_mpi; /* waiting is the effect of imbalance, and not its cause */
         bool is_function = balance->source == BALANCE_OF_PROFILE;
-        table_add_row(
-            table, text_value(balance->event),
-            has_gain ? share_value((uint64_t)llround(spread_gain(spread)), balance->total.max) : NULL_VALUE,
-            has_gain ? cost_value(balance, spread_gain(spread)) : NULL_VALUE, cost_value(balance, spread_mean(spread)),
-            cost_value(balance, (double)spread->min), cost_value(balance, (double)spread->max),
-            rank_value(view, spread->max_rank), text_value(balance_part_name(balance, view, part)),
-            FLAG_VALUE(is_function && view->profile->functions.items[part->id].is_inlined),
-            is_function ? view_module_of(view, part->id) : NULL_VALUE, FLAG_VALUE(part->is_mpi));
+        table_add_row(table, text_value(balance->event),
+                      has_gain ? share_value((uint64_t)llround(spread_gain(spread)), balance->total.max) : NULL_VALUE,
+                      has_gain ? cost_value(balance, spread_gain(spread)) : NULL_VALUE,
+                      cost_value(balance, spread_mean(spread)), cost_value(balance, (double)spread->min),
+                      cost_value(balance, (double)spread->max), rank_value(view, spread->max_rank),
+                      text_value(balance_part_name(balance, view, part)),
+                      FLAG_VALUE(is_function && view->profile->functions.items[part->id].is_inlined),
+                      is_function ? view_module_of(view, part->id) : NULL_VALUE, FLAG_VALUE(part->is_mpi));
     }
 }
 

@@ -15,8 +15,7 @@ GPtrArray *job_notes_of(const struct run *run)
                                                rank->duration_ns, rank->user_ns, rank->system_ns, rank->exit_status));
     }
     VEC_EACH(caveat, &run->caveats)
-        if (caveat_is_about_file(caveat) && strcmp(caveat->id, CAVEAT_INCOMPLETE_JOB) != 0 &&
-            strcmp(caveat->id, CAVEAT_MISSING_RANKS) != 0)
+        if (caveat_is_about_file(caveat) && strcmp(caveat->id, CAVEAT_MISSING_RANKS) != 0)
             g_ptr_array_add(notes, g_strdup_printf(CAVEAT_NOTE "%s\t%s\t%s\t%s", caveat->id,
                                                    caveat->cause ? caveat->cause : "", caveat->cure ? caveat->cure : "",
                                                    caveat->message));
@@ -32,8 +31,8 @@ bool job_note_take(struct run *run, const char *comment, const struct sample_fil
 {
     g_auto(GStrv) fields = g_strsplit(comment, "\t", job_note_is_rank(comment) ? -1 : 5);
     if (g_str_has_prefix(comment, CAVEAT_NOTE) && g_strv_length(fields) == 5)
-        run_add_caveat(run, (struct caveat){fields[1], fields[4], *fields[2] ? fields[2] : NULL,
-                                            *fields[3] ? fields[3] : NULL});
+        run_add_caveat(
+            run, (struct caveat){fields[1], fields[4], *fields[2] ? fields[2] : NULL, *fields[3] ? fields[3] : NULL});
     struct job_rank rank = {0};
     if (!job_note_is_rank(comment) || g_strv_length(fields) < 6 || !rank_tag_parse(fields[1], &rank.tag))
         return true;

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/pprof/format.h"
+#include "formats/pprof/job_notes.h"
 #include "formats/pprof/tables.h"
 
 enum {
@@ -30,6 +31,8 @@ struct reader {
     GString *other_labels;
     const char *program;
     uint64_t negative_values;
+    const struct read_options *options;
+    bool has_ranks;
 };
 
 /* Two small numbers and perhaps our own fields. A Perfetto packet, in the field of the same number, is never that. */
@@ -162,7 +165,7 @@ static void take_label(struct reader *reader, struct cursor label, struct task_l
     } else if (is_number && g_strv_contains(pid_keys, key)) {
         task->process.pid = (pid_t)number;
     } else if (is_number && number >= 0 && number <= INT32_MAX && strcmp(key, "rank") == 0) {
-        task->process.has_rank = true;
+        reader->has_ranks = task->process.has_rank = true;
         task->process.rank = (uint32_t)number;
     } else if (*text) {
         g_string_append_printf(reader->other_labels, "%s%s=%s", reader->other_labels->len ? " " : "", key, text);
@@ -275,7 +278,10 @@ static void add_facts(struct reader *reader, const struct input *input)
     }
     if (!run->facts.file)
         run_set_facts(run, &facts);
-    run->duration_ns += reader->tables.duration_ns;
+    if (!reader->has_ranks)
+        run->duration_ns += reader->tables.duration_ns;
+    else if (!run->job.ranks.count || !run->job.ranks.items[0].duration_ns)
+        run->duration_ns = MAX(run->duration_ns, reader->tables.duration_ns);
     if (reader->negative_values) {
         g_autofree char *message = g_strdup_printf("%s: negative values were taken as 0", input->name);
         g_autofree char *cause = g_strdup_printf("it has %s", text_with_commas(reader->negative_values).text);
@@ -284,11 +290,23 @@ static void add_facts(struct reader *reader, const struct input *input)
     }
 }
 
+static bool take_job_notes(struct reader *reader, GError **error)
+{
+    VEC_EACH(index, &reader->tables.comments) {
+        const char *comment = pprof_string(&reader->tables, *index);
+        reader->has_ranks |= job_note_is_rank(comment);
+        if (!job_note_take(reader->tables.given.run, comment, &reader->options->filter, error))
+            return false;
+    }
+    return true;
+}
+
 static bool read_file(struct reader *reader, const struct input *input, GError **error)
 {
     struct cursor file = cursor_over(g_bytes_get_data(input->bytes, NULL), g_bytes_get_size(input->bytes));
     size_t size = file.remaining;
-    if (!pprof_tables_read(&reader->tables, file, error) || !read_types(reader, error))
+    if (!pprof_tables_read(&reader->tables, file, error) || !read_types(reader, error) ||
+        !take_job_notes(reader, error))
         return false;
     g_autofree char *file_name = g_path_get_basename(input->name);
     reader->program = pprof_program_name(&reader->tables);
@@ -299,6 +317,9 @@ static bool read_file(struct reader *reader, const struct input *input, GError *
             g_prefix_error(error, "offset %zu: ", offset);
             return false;
         }
+        const struct read_options *options = reader->options;
+        if (options->drain && !options->drain(reader->tables.given.run, false, options->context, error))
+            return false;
     }
     add_facts(reader, input);
     return true;
@@ -309,7 +330,7 @@ bool pprof_read(struct run *run, const struct input *input, const struct read_op
     if (!given_totals_suit(&options->filter, options->take_samples, "pprof files", error))
         return false;
     g_autoptr(GString) other_labels = g_string_new(NULL);
-    struct reader reader = {.other_labels = other_labels};
+    struct reader reader = {.other_labels = other_labels, .options = options};
     struct symbol_search search = options->search;
     search.recorded_real_ns = input->modified_real_ns;
     search.may_be_other_kernel = true;

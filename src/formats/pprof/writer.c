@@ -1,7 +1,9 @@
 #include "formats/pprof/writer.h"
 
+#include "base/error.h"
 #include "base/protobuf_writer.h"
 #include "formats/pprof/format.h"
+#include "formats/pprof/job_notes.h"
 #include "model/call_tree.h"
 #include "model/whole_stacks.h"
 
@@ -21,27 +23,30 @@ struct mapping {
     bool has_lines;
 };
 
-struct writer {
+struct pprof_stream {
     struct run *run;
     struct profile *profile;
     byte_buffer out;
+    FILE *file;
+    bool is_packed;
+    size_t event_count; /* when the types were written */
     struct string_pool strings;
     struct named_stacks stacks;
     uint32_t *columns; /* for each event, that of its total; the number of samples is before it */
     size_t column_count;
     struct mapping *mappings;     /* for each module */
-    uint32_t *location_ids;       /* 0 for one that nothing refers to */
+    VEC(uint32_t) location_ids;   /* 0 for one that nothing refers to */
     VEC(uint32_t) used_locations; /* in the order of their ids, which follow those of the cut markers */
     bool has_marker[STACK_END_COUNT];
     struct id_map function_ids;
 };
 
-static uint32_t string_index(struct writer *writer, const char *text)
+static uint32_t string_index(struct pprof_stream *writer, const char *text)
 {
     return text ? string_pool_id(&writer->strings, text) : 0;
 }
 
-static void put_string(struct writer *writer, uint32_t number, const char *text)
+static void put_string(struct pprof_stream *writer, uint32_t number, const char *text)
 {
     proto_put_unless_zero(&writer->out, number, string_index(writer, text));
 }
@@ -56,8 +61,8 @@ static const char *unit_of(const struct profile_event *event)
     return event->counts_time ? "nanoseconds" : event->unit ? event->unit : "count";
 }
 
-static void put_type(struct writer *writer, uint32_t number, const char *name, const char *unit, const char *event,
-                     unsigned flags)
+static void put_type(struct pprof_stream *writer, uint32_t number, const char *name, const char *unit,
+                     const char *event, unsigned flags)
 {
     size_t type = proto_begin(&writer->out, number);
     put_string(writer, PPROF_TYPE_NAME, name);
@@ -81,7 +86,7 @@ static char *type_name(const struct profile *profile, const struct profile_event
     return name;
 }
 
-static void put_types(struct writer *writer)
+static void put_types(struct pprof_stream *writer)
 {
     const struct profile *profile = writer->profile;
     g_autoptr(GHashTable) taken = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -114,7 +119,7 @@ static void put_types(struct writer *writer)
 }
 
 /* Numbers are written as text: servers drop numeric labels, and pprof drops one that is 0. */
-static void put_label(struct writer *writer, byte_buffer *labels, const char *key, const char *text)
+static void put_label(struct pprof_stream *writer, byte_buffer *labels, const char *key, const char *text)
 {
     if (!text || !*text)
         return;
@@ -124,14 +129,15 @@ static void put_label(struct writer *writer, byte_buffer *labels, const char *ke
     proto_end(labels, label);
 }
 
-static void put_number_label(struct writer *writer, byte_buffer *labels, const char *key, bool is_known, int64_t number)
+static void put_number_label(struct pprof_stream *writer, byte_buffer *labels, const char *key, bool is_known,
+                             int64_t number)
 {
     char text[24];
     g_snprintf(text, sizeof text, "%" PRId64, number);
     put_label(writer, labels, key, is_known ? text : NULL);
 }
 
-static void make_labels(struct writer *writer, uint32_t thread_id, byte_buffer *labels)
+static void make_labels(struct pprof_stream *writer, uint32_t thread_id, byte_buffer *labels)
 {
     labels->count = 0;
     if (!writer->profile->keeps_threads_apart)
@@ -146,16 +152,16 @@ static void make_labels(struct writer *writer, uint32_t thread_id, byte_buffer *
     put_number_label(writer, labels, "rank", process->has_rank, process->rank);
 }
 
-static uint32_t location_id(struct writer *writer, uint32_t location)
+static uint32_t location_id(struct pprof_stream *writer, uint32_t location)
 {
-    if (!writer->location_ids[location]) {
-        writer->location_ids[location] = STACK_END_COUNT + (uint32_t)writer->used_locations.count;
+    if (!writer->location_ids.items[location]) {
+        writer->location_ids.items[location] = STACK_END_COUNT + (uint32_t)writer->used_locations.count;
         vec_push(&writer->used_locations, location);
     }
-    return writer->location_ids[location];
+    return writer->location_ids.items[location];
 }
 
-static void put_stack(struct writer *writer, uint32_t stack)
+static void put_stack(struct pprof_stream *writer, uint32_t stack)
 {
     const struct path_node *nodes = writer->profile->stacks.nodes.items;
     size_t locations = proto_begin(&writer->out, PPROF_SAMPLE_LOCATIONS);
@@ -173,7 +179,7 @@ static void put_stack(struct writer *writer, uint32_t stack)
     proto_put_number(&writer->out, PPROF_SAMPLE_ROOT, stored + 1);
 }
 
-static void put_samples(struct writer *writer, const stack_costs *costs)
+static void put_samples(struct pprof_stream *writer, const stack_costs *costs)
 {
     g_autofree uint64_t *values = g_new(uint64_t, writer->column_count);
     byte_buffer labels = {0};
@@ -200,20 +206,20 @@ static void put_samples(struct writer *writer, const stack_costs *costs)
     vec_clear(&labels);
 }
 
-static struct mapping *mapping_of(const struct writer *writer, const struct location *location)
+static struct mapping *mapping_of(const struct pprof_stream *writer, const struct location *location)
 {
     return &writer->mappings[writer->profile->modules.items[location->module].first_alike];
 }
 
 /* An exact count's address is no file offset, and so has no place in a mapping. */
-static uint64_t address_of(const struct writer *writer, const struct location *location)
+static uint64_t address_of(const struct pprof_stream *writer, const struct location *location)
 {
     const struct profile *profile = writer->profile;
     bool is_counted = !location->is_given && profile->exact_frame_ids.count && !location->function_start;
     return is_counted && module_is_file(profile_module(profile, location->module)) ? 0 : location->address;
 }
 
-static void put_mapping(struct writer *writer, const struct module *module, struct mapping *mapping, uint32_t id)
+static void put_mapping(struct pprof_stream *writer, const struct module *module, struct mapping *mapping, uint32_t id)
 {
     /* A profile has offsets in files, whatever process they were in. Each file gets a place of its own. */
     mapping->id = id;
@@ -236,7 +242,7 @@ static void put_mapping(struct writer *writer, const struct module *module, stru
     proto_end(out, message);
 }
 
-static void put_mappings(struct writer *writer)
+static void put_mappings(struct pprof_stream *writer)
 {
     const struct profile *profile = writer->profile;
     VEC_EACH(id, &writer->used_locations) {
@@ -258,7 +264,7 @@ static void put_mappings(struct writer *writer)
 }
 
 /* pprof's function has the file of its lines, so one of ours may become several. */
-static uint32_t function_id(struct writer *writer, const struct frame *frame)
+static uint32_t function_id(struct pprof_stream *writer, const struct frame *frame)
 {
     struct profile *profile = writer->profile;
     size_t next = writer->function_ids.count + 1;
@@ -278,7 +284,7 @@ static uint32_t function_id(struct writer *writer, const struct frame *frame)
     return id;
 }
 
-static void put_location(struct writer *writer, uint32_t id, uint32_t mapping, uint64_t address,
+static void put_location(struct pprof_stream *writer, uint32_t id, uint32_t mapping, uint64_t address,
                          const struct frame *frames, size_t frame_count)
 {
     for (size_t i = 0; i < frame_count; i++)
@@ -298,7 +304,7 @@ static void put_location(struct writer *writer, uint32_t id, uint32_t mapping, u
     proto_end(out, message);
 }
 
-static void put_locations(struct writer *writer)
+static void put_locations(struct pprof_stream *writer)
 {
     const struct profile *profile = writer->profile;
     for (uint32_t end = STACK_COMPLETE + 1; end < STACK_END_COUNT; end++)
@@ -308,12 +314,12 @@ static void put_locations(struct writer *writer)
         const struct location *location = &profile->locations.items[*id];
         const struct mapping *mapping = mapping_of(writer, location);
         uint64_t address = address_of(writer, location);
-        put_location(writer, writer->location_ids[*id], mapping->id, address ? mapping->base + address : 0,
+        put_location(writer, writer->location_ids.items[*id], mapping->id, address ? mapping->base + address : 0,
                      location_frames(profile, location), location->frame_count);
     }
 }
 
-static void put_facts(struct writer *writer)
+static void put_facts(struct pprof_stream *writer)
 {
     const struct run *run = writer->run;
     g_autofree char *command = g_strconcat(PPROF_COMMAND_COMMENT, run->facts.command, NULL);
@@ -321,6 +327,9 @@ static void put_facts(struct writer *writer)
     put_string(writer, PPROF_COMMENT, run->facts.command ? command : NULL);
     put_string(writer, PPROF_COMMENT, run->lost_records ? lost : NULL);
     put_string(writer, PPROF_COMMENT, whole_stacks_are_estimated(writer->profile) ? PPROF_ESTIMATE_COMMENT : NULL);
+    g_autoptr(GPtrArray) notes = job_notes_of(run);
+    for (unsigned i = 0; i < notes->len; i++)
+        put_string(writer, PPROF_COMMENT, notes->pdata[i]);
     proto_put_unless_zero(&writer->out, PPROF_DURATION_NS, run->duration_ns);
     const struct module_set *first = run->module_sets->len ? run->module_sets->pdata[0] : NULL;
     uint64_t ended_ns = first ? first->search.recorded_real_ns : 0;
@@ -336,31 +345,85 @@ static void write_gzipped(const byte_buffer *bytes, FILE *out)
     libdeflate_free_compressor(compressor);
 }
 
+/* Fields can be joined end to end, and so can gzip's members. */
+static void write_pending(struct pprof_stream *writer)
+{
+    if (writer->is_packed)
+        write_gzipped(&writer->out, writer->file);
+    else if (writer->out.count)
+        fwrite(writer->out.items, 1, writer->out.count, writer->file);
+    writer->out.count = 0;
+}
+
+struct pprof_stream *pprof_stream_open(struct run *run, FILE *out, bool is_packed)
+{
+    struct pprof_stream *writer = g_new(struct pprof_stream, 1);
+    *writer = (struct pprof_stream){run, &run->profile, .file = out, .is_packed = is_packed};
+    string_pool_id(&writer->strings, "");
+    return writer;
+}
+
+static bool put_costs(struct pprof_stream *writer, GError **error)
+{
+    struct profile *profile = writer->profile;
+    if (!writer->event_count) {
+        writer->event_count = profile->events.count;
+        writer->columns = g_new(uint32_t, profile->events.count);
+        put_types(writer);
+    }
+    if (profile->events.count > writer->event_count)
+        return fail(error, "the event %s is not in the first files; choose the events with -e",
+                    profile->events.items[writer->event_count].name);
+    stack_costs costs = whole_stacks_build(profile);
+    vec_extend_to(&writer->location_ids, profile->locations.count);
+    named_stacks_clear(&writer->stacks);
+    named_stacks_build(&writer->stacks, profile);
+    put_samples(writer, &costs);
+    vec_clear(&costs);
+    return true;
+}
+
+bool pprof_stream_flush(struct pprof_stream *writer, GError **error)
+{
+    if (!put_costs(writer, error))
+        return false;
+    write_pending(writer);
+    struct profile *profile = writer->profile;
+    profile->costs.count = profile->first_costs.count = 0;
+    id_map_empty(&profile->cost_ids);
+    return true;
+}
+
+bool pprof_stream_finish(struct pprof_stream *writer, GError **error)
+{
+    if (!put_costs(writer, error))
+        return false;
+    writer->mappings = g_new0(struct mapping, writer->profile->modules.count);
+    put_mappings(writer);
+    put_locations(writer);
+    put_facts(writer);
+    VEC_EACH(text, &writer->strings.strings)
+        proto_put_text(&writer->out, PPROF_STRING, *text);
+    write_pending(writer);
+    return true;
+}
+
+void pprof_stream_free(struct pprof_stream *writer)
+{
+    vec_clear(&writer->out);
+    string_pool_clear(&writer->strings);
+    named_stacks_clear(&writer->stacks);
+    g_free(writer->columns);
+    g_free(writer->mappings);
+    vec_clear(&writer->location_ids);
+    vec_clear(&writer->used_locations);
+    id_map_clear(&writer->function_ids);
+    g_free(writer);
+}
+
 void pprof_write(struct run *run, FILE *out)
 {
-    struct profile *profile = &run->profile;
-    stack_costs costs = whole_stacks_build(profile);
-    struct writer writer = {run, profile, .columns = g_new(uint32_t, profile->events.count),
-                            .mappings = g_new0(struct mapping, profile->modules.count),
-                            .location_ids = g_new0(uint32_t, profile->locations.count)};
-    named_stacks_build(&writer.stacks, profile);
-    string_pool_id(&writer.strings, "");
-    put_types(&writer);
-    put_samples(&writer, &costs);
-    put_mappings(&writer);
-    put_locations(&writer);
-    put_facts(&writer);
-    VEC_EACH(text, &writer.strings.strings)
-        proto_put_text(&writer.out, PPROF_STRING, *text);
-    write_gzipped(&writer.out, out);
-
-    vec_clear(&costs);
-    vec_clear(&writer.out);
-    string_pool_clear(&writer.strings);
-    named_stacks_clear(&writer.stacks);
-    g_free(writer.columns);
-    g_free(writer.mappings);
-    g_free(writer.location_ids);
-    vec_clear(&writer.used_locations);
-    id_map_clear(&writer.function_ids);
+    struct pprof_stream *writer = pprof_stream_open(run, out, true);
+    pprof_stream_finish(writer, NULL);
+    pprof_stream_free(writer);
 }
