@@ -25,7 +25,9 @@ static void add_row(const struct view *view, struct table *table, const struct r
                   instruction && instruction->traits & HAS_TARGET ? ADDRESS_VALUE(instruction->target) : NULL_VALUE,
                   instruction ? FLAG_VALUE(routine->links[index].is_target) : NULL_VALUE,
                   loop == NO_ID ? NULL_VALUE : ADDRESS_VALUE(routine->instructions.items[loop].address),
-                  view_function(view, routine->function), COUNT_VALUE(offset), text_value(routine->module->name),
+                  view_function(view, routine->function),
+                  routine->is_given && !routine->start ? NULL_VALUE : COUNT_VALUE(offset),
+                  text_value(routine->module->name),
                   location->frame_count > 1 ? view_function(view, frame->function) : NULL_VALUE,
                   text_value(string_pool_text(&profile->strings, frame->file)),
                   frame->line ? INTEGER_VALUE(frame->line) : NULL_VALUE);

@@ -100,6 +100,10 @@ static void put_event(struct schedule_writer *writer, enum sched_kind kind, cons
         cpu->tid = event->tid = MAX(event->tid, 0);
         cpu->name = event->name = name_or_known(writer, event->name, event->tid);
         cpu->knows_task = true;
+    } else if (kind == SCHED_EVENT_RENAME) {
+        for (size_t i = 0; i < writer->schedule->cpus.count; i++)
+            if (writer->cpus[i].tid == event->tid)
+                writer->cpus[i].name = event->name;
     } else if (kind == SCHED_EVENT_WAKING && event->current_tid < 0 && !cpu->knows_task) {
         put_compact_waking(writer, event);
         return;
@@ -146,6 +150,14 @@ static void put_note(struct schedule_writer *writer, uint32_t cpu, uint64_t time
 
 static void put_cpus(struct schedule_writer *writer)
 {
+    bool is_described = false;
+    bool has_all = true;
+    VEC_EACH(cpu, &writer->schedule->cpus) {
+        is_described |= cpu->top_khz || cpu->capacity;
+        has_all &= cpu->is_listed;
+    }
+    if (!is_described && !has_all) /* the list cannot skip a CPU */
+        return;
     byte_buffer *out = packet_begin(writer->packets, KERNEL_SEQUENCE);
     size_t list = proto_begin(out, PACKET_CPUS);
     VEC_EACH(cpu, &writer->schedule->cpus) {

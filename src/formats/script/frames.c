@@ -69,7 +69,7 @@ bool script_frames_add_source(struct script_frames *frames, struct scan line)
                                 slice_map_id(&frames->source_ids, line.next, scan_length(line)), frames->known.count);
     if (id == frames->known.count) {
         struct known_frame frame = frames->known.items[*last];
-        frame.locations[0] = frame.locations[1] = 0;
+        frame.locations[0] = frame.locations[1] = frame.bare_stack = 0;
         frame.is_inlined |= is_inlined;
         if (has_line && number && number <= INT32_MAX) {
             frame.file = string_pool_id(&frames->given->profile->strings, scan_copy(file, frames->scratch));
@@ -133,25 +133,43 @@ static uint32_t take_root(struct script_frames *frames)
     return root != NO_ID ? root : ROOT_AS_RECORDED;
 }
 
-uint32_t script_frames_take_stack(struct script_frames *frames, bool has_callers, struct sample_batch *addresses)
+void script_frames_end_sample(struct script_frames *frames, bool has_callers, struct sample_batch *batch)
 {
     static const char unknown[] = "\t0";
     if (!frames->sample.count)
         script_frames_add(frames, (struct scan){unknown, unknown + strlen(unknown)});
-    struct profile *profile = frames->given->profile;
     uint32_t stack = has_callers ? take_root(frames) : ROOT_NO_STACK;
     const uint32_t *ids = frames->sample.items;
+    struct known_frame *known = frames->known.items;
+    struct known_frame *outer = &known[*ids];
+    bool is_bare = !has_callers && frames->sample.count == 1;
+    if (is_bare && outer->bare_stack) {
+        stack = outer->bare_stack;
+        frames->sample.count = 0;
+    }
     for (size_t end = frames->sample.count, start; end; end = start) {
-        const struct known_frame *known = frames->known.items;
+        outer = &known[ids[end - 1]];
         for (start = end - 1;
-             start && known[ids[start - 1]].is_inlined && known[ids[start - 1]].address == known[ids[end - 1]].address;)
+             start && known[ids[start - 1]].is_inlined && known[ids[start - 1]].address == outer->address;)
             start--;
-        stack = path_tree_child(&profile->stacks, stack, location_of(frames, ids + start, end - start, start > 0));
+        stack = path_tree_child(&frames->given->profile->stacks, stack,
+                                location_of(frames, ids + start, end - start, start > 0));
     }
+    if (is_bare)
+        outer->bare_stack = stack;
     frames->sample.count = 0;
-    for (uint32_t node = stack; addresses && node >= ROOT_COUNT; node = profile->stacks.nodes.items[node].parent) {
+    batch->stack[batch->count] = stack;
+    batch->module[batch->count] = outer->module;
+    batch->address[batch->count] = outer->address;
+}
+
+void script_frames_add_addresses(const struct script_frames *frames, struct sample_batch *batch)
+{
+    const struct profile *profile = frames->given->profile;
+    batch->first_address[batch->count] = (uint32_t)batch->frame_addresses.count;
+    for (uint32_t node = batch->stack[batch->count]; node >= ROOT_COUNT;
+         node = profile->stacks.nodes.items[node].parent) {
         const struct location *location = stack_leaf(profile, node);
-        vec_push(&addresses->frame_addresses, location->address + (location->is_caller && location->address));
+        vec_push(&batch->frame_addresses, location->address + (location->is_caller && location->address));
     }
-    return stack;
 }

@@ -12,6 +12,7 @@ struct known_frame {
     uint32_t module;
     uint32_t file, line;
     uint32_t locations[2]; /* as a leaf and as a caller, plus one, if it stands alone */
+    uint32_t bare_stack;   /* of a sample that has only this frame; 0 until needed */
     bool is_inlined;
     bool has_module;
 };
@@ -34,5 +35,9 @@ void script_frames_clear(struct script_frames *frames);
 bool script_frames_add(struct script_frames *frames, struct scan line);
 bool script_frames_add_source(struct script_frames *frames, struct scan line);
 
-/* Ends the sample. One without frames gets an unknown one. `addresses`, if given, gets each location's, leaf first. */
-uint32_t script_frames_take_stack(struct script_frames *frames, bool has_callers, struct sample_batch *addresses);
+/* Ends the sample, and sets the stack, module and address of the batch's next one. A sample without frames gets an
+ * unknown one. */
+void script_frames_end_sample(struct script_frames *frames, bool has_callers, struct sample_batch *batch);
+
+/* Adds the addresses of that sample's frames, for those who ask for details. */
+void script_frames_add_addresses(const struct script_frames *frames, struct sample_batch *batch);

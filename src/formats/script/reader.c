@@ -144,17 +144,14 @@ static void add_sample(struct reader *reader, uint32_t event, uint32_t thread)
     struct sample_batch *batch = reader->batch;
     size_t i = batch->count;
     bool has_callers = !reader->has_own_frame && reader->frames.sample.count;
-    batch->first_address[i] = (uint32_t)batch->frame_addresses.count;
-    batch->stack[i] =
-        script_frames_take_stack(&reader->frames, has_callers, reader->options->take_samples ? batch : NULL);
-    const struct location *leaf = stack_leaf(profile, batch->stack[i]);
-    if (!given_takes_leaf(&reader->given, leaf->module, 1))
+    script_frames_end_sample(&reader->frames, has_callers, batch);
+    if (!given_takes_leaf(&reader->given, batch->module[i], 1))
         return;
+    if (reader->options->take_samples)
+        script_frames_add_addresses(&reader->frames, batch);
     profile->events.items[event].has_stacks |= has_callers;
     batch->event[i] = event;
     batch->thread[i] = thread;
-    batch->module[i] = leaf->module;
-    batch->address[i] = leaf->address;
     batch->cpu[i] = reader->heading.cpu;
     batch->time_ns[i] = reader->heading.time_ns;
     batch->period[i] = reader->heading.has_period ? reader->heading.period : 1;
