@@ -149,3 +149,9 @@ def test_totals_agree_with_clangs_own():
     assert ours["InstantiateClass"]["count"] >= 300
     for name in ("ExecuteCompiler", "Frontend", "InstantiateClass"):
         assert ours[name]["total_ns"] == pytest.approx(own["Total " + name], abs=5000)
+
+
+@pytest.mark.parametrize("text", ["", "# tracer: nop\n"])
+def test_the_kernels_events_are_not_left_out_in_silence(text):
+    file = save({"traceEvents": [event("X", "a", 0, dur=5)], "systemTraceEvents": text})
+    assert ("system_events_left_out" in findings(report(file=file))) == bool(text)

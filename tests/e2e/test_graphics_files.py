@@ -61,6 +61,23 @@ def test_mesa_line_that_was_cut_is_left_out():
     assert "damaged_file" in findings(report(file="raw.csv"))
 
 
+def test_mesa_output_with_names_in_place_of_ids():
+    names = {0: "CGO_START", 1: "CGO_END", 151: "MESA_BUFFER_DATA"}
+    for id, name in ((4, "GLM2_STEP"), (8, "ZINK_DRAW"), (30, "GLX_SWAP_BUFFERS")):
+        names |= {id: f"{name}_BEGIN", id + 1: f"{name}_END"}
+    expected = report(file=mesa_file([(0, 0)] + frames(5) + [(1, 5000)]))["tables"]
+    rows = [line.split() for line in Path("raw.csv").read_text().splitlines()]
+    save("raw.csv", ["glmark2 2023.01"] + [f"{number} {names[int(id)]} {third}" for number, id, third in rows])
+    assert sums() == SUMS
+    assert report(file="raw.csv")["tables"] == expected
+
+
+@pytest.mark.parametrize("form", ["{} 4711", "0 {}", "{},note"])
+def test_mesa_file_with_an_extra_column_is_told_so(form):
+    save("raw.csv", map(form.format, Path(mesa_file(frames(5))).read_text().splitlines()))
+    assert "extra column" in hotlens("report", "raw.csv", status=1).stderr
+
+
 DUMP = ["Dumping to -, until termination."] + [
     f"{1600000000 + i}.{84311 + i}: bus 03, gpu {load:.2f}%, ee 0.00%, vram 25.00% {100 + i}.50mb, mclk inf% 0.500ghz"
     for i, load in enumerate((10, 20, 60))]
@@ -77,6 +94,12 @@ def test_radeontop_blocks(change):
     assert gauges(save("dump", map(change, DUMP))) == {
         "gpu": (30, 10, 60), "ee": (0, 0, 0), "vram": (25, 25, 25), "vram_mb": (101.5, 100.5, 102.5),
         "mclk_ghz": (0.5, 0.5, 0.5)}
+
+
+@pytest.mark.parametrize("columns", [[0, 5, 6], [5, 6], [1, 2, 5, 6, 7, 8, 9]])
+def test_radeontop_with_columns_cut_out(columns):
+    lines = (line.replace("ee 0.00%", f"ee {ee}.00%").split() for line, ee in zip(DUMP[1:], (1, 2, 9)))
+    assert gauges(save("dump", (" ".join(words[i] for i in columns) for words in lines)))["ee"] == (4, 1, 9)
 
 
 def test_radeontop_dumps_add_up_by_line():

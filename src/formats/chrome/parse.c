@@ -36,7 +36,8 @@ enum place {
     X(ID2, "id2") X(GLOBAL, "global") X(CATEGORY, "cat") X(ARGS, "args") X(EVENTS, "traceEvents") X(DATA, "data") \
     X(PROFILE, "cpuProfile") X(NODES, "nodes") X(SAMPLES, "samples") X(DELTAS, "timeDeltas") X(START, "startTime") \
     X(END, "endTime") X(CALL_FRAME, "callFrame") X(CHILDREN, "children") X(PARENT, "parent") \
-    X(FUNCTION, "functionName") X(URL, "url") X(LINE, "lineNumber") X(CLANG_MEAN, "avg ms")
+    X(FUNCTION, "functionName") X(URL, "url") X(LINE, "lineNumber") X(CLANG_MEAN, "avg ms") \
+    X(SYSTEM, "systemTraceEvents")
 #define KEY_CONSTANT(id, text) KEY_##id,
 #define KEY_TEXT(id, text) {text, sizeof(text) - 1},
 enum key { KEY_OTHER, KEYS(KEY_CONSTANT) KEY_COUNT };
@@ -223,6 +224,7 @@ static int take_value(struct parser *parser, struct text_span span, bool is_stri
         break;
     case IN_DOCUMENT:
     case IN_PROFILE:
+        parser->trace->has_system_events |= parser->key == KEY_SYSTEM && span.length;
         if (parser->key == KEY_START)
             chunk->has_start = thousandths_of(span, &chunk->start_ns);
         else if (parser->key == KEY_END)

@@ -38,6 +38,11 @@ static void add_caveats(const struct chrome_trace *trace, const char *name)
                        (struct caveat){CAVEAT_DAMAGED_FILE, message, "only the events before it are reported",
                                        "copy the file again, or trace again"});
     }
+    if (trace->has_system_events)
+        run_add_caveat(trace->run,
+                       (struct caveat){"system_events_left_out", "The kernel's events in this trace are left out",
+                                       "they are text in its systemTraceEvents",
+                                       "report them with: jq -r .systemTraceEvents FILE | hotlens report -"});
     if (trace->timeless_events) {
         g_autofree char *message =
             g_strdup_printf("%s: %" G_GUINT64_FORMAT " events have no usable time", name, trace->timeless_events);

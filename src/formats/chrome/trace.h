@@ -73,6 +73,7 @@ struct chrome_trace {
     GHashTable *process_names;
     int64_t first_ns, last_ns;
     uint64_t timeless_events;
+    bool has_system_events;
     const char *fault; /* NULL if all of the file was read */
     size_t fault_offset;
 };

@@ -21,12 +21,16 @@ enum row_form {
     FORM_BLANK,
     FORM_OTHER,
     FORM_ROUNDED, /* a spreadsheet has turned the time into 1.6E+18 */
+    FORM_WIDE,    /* a time among over three numbers */
     FORM_EVENT,
+    FORM_NAMED, /* as MESA_TRACE_CMD_ONLY prints it */
 };
 
 struct row {
     uint64_t id;
     uint64_t third;
+    const char *name; /* if named; `id` is then only of the right kind */
+    size_t name_length;
 };
 
 static inline bool is_separator(char c)
@@ -47,12 +51,53 @@ static inline const char *take_number(const char *next, const char *end, uint64_
     return next > first && next - first <= 19 ? next : NULL;
 }
 
+static bool name_ends_with(const struct row *row, const char *ending)
+{
+    size_t length = strlen(ending);
+    return row->name_length >= length && memcmp(row->name + row->name_length - length, ending, length) == 0;
+}
+
+static const char *take_name(const char *next, const char *end, struct row *row)
+{
+    while (next < end && is_separator(*next))
+        next++;
+    for (row->name = next; next < end && (g_ascii_isalnum(*next) || *next == '_');)
+        next++;
+    row->name_length = (size_t)(next - row->name);
+    if (name_ends_with(row, "CGO_START") || name_ends_with(row, "CGO_END")) {
+        row->id = LAST_PLAIN_MARK;
+    } else if (name_ends_with(row, "_BEGIN")) {
+        row->name_length -= strlen("_BEGIN");
+        row->id = name_ends_with(row, "GLX_SWAP_BUFFERS") ? SWAP_MARK : LAST_PLAIN_MARK + 1;
+    } else if (name_ends_with(row, "_END")) {
+        row->name_length -= strlen("_END");
+        row->id = LAST_PLAIN_MARK + 2;
+    } else {
+        row->id = FIRST_VALUE_MARK;
+    }
+    return row->name_length ? next : NULL;
+}
+
+/* Of a line with three numbers and then more. */
+static enum row_form form_with_rest(const struct row *row, const char *rest, const char *end)
+{
+    uint64_t fourth;
+    if (g_strstr_len(rest, end - rest, "+1"))
+        return FORM_ROUNDED;
+    if (!take_number(rest, end, &fourth))
+        fourth = 0;
+    return MAX(row->third, fourth) >= LEAST_TIME_NS && row->id <= INT32_MAX ? FORM_WIDE : FORM_OTHER;
+}
+
 /* Parses the line that starts at `*next`, and moves on to the following one. */
 static inline enum row_form take_row(const char **next, const char *end, struct row *row)
 {
     uint64_t sequence;
-    const char *at = take_number(*next, end, &sequence);
-    at = at ? take_number(at, end, &row->id) : NULL;
+    const char *second = take_number(*next, end, &sequence);
+    const char *at = second ? take_number(second, end, &row->id) : NULL;
+    bool is_named = second && !at;
+    if (G_UNLIKELY(is_named))
+        at = take_name(second, end, row);
     at = at ? take_number(at, end, &row->third) : NULL;
     bool has_numbers = at;
     for (at = at ? at : *next; at < end && is_separator(*at);)
@@ -62,11 +107,12 @@ static inline enum row_form take_row(const char **next, const char *end, struct 
         at++;
     *next = at + (at < end);
     if (at > rest)
-        return has_numbers && g_strstr_len(rest, at - rest, "+1") ? FORM_ROUNDED : FORM_OTHER;
+        return has_numbers && !is_named ? form_with_rest(row, rest, at) : FORM_OTHER;
     if (!has_numbers)
         return FORM_BLANK;
-    return row->id < MARK_ID_COUNT && (row->id >= FIRST_VALUE_MARK || row->third >= LEAST_TIME_NS) ? FORM_EVENT
-                                                                                                   : FORM_OTHER;
+    if (row->id >= MARK_ID_COUNT || (row->id < FIRST_VALUE_MARK && row->third < LEAST_TIME_NS))
+        return FORM_OTHER;
+    return is_named ? FORM_NAMED : FORM_EVENT;
 }
 
 bool mesa_trace_is(GBytes *bytes)
@@ -75,9 +121,9 @@ bool mesa_trace_is(GBytes *bytes)
     text_lines_open(&lines, bytes, SURVEYED_BYTES);
     size_t timed = 0;
     size_t others = 0;
-    for (struct row row; lines.next < lines.end;) {
+    for (struct row row = {0}; lines.next < lines.end;) {
         enum row_form form = take_row(&lines.next, lines.end, &row);
-        timed += form == FORM_ROUNDED || (form == FORM_EVENT && row.id < FIRST_VALUE_MARK);
+        timed += form == FORM_ROUNDED || form == FORM_WIDE || (form >= FORM_EVENT && row.id < FIRST_VALUE_MARK);
         others += form == FORM_OTHER;
     }
     return timed && timed + 2 >= others;
@@ -104,10 +150,10 @@ static void add_event(struct reader *reader, enum zone_event_kind kind, uint32_t
     reader->codes[reader->count++] = zone_code(kind, name);
 }
 
-static void add_row(struct reader *reader, struct row row)
+static void add_row(struct reader *reader, struct row row, uint32_t name)
 {
     if (row.id >= FIRST_VALUE_MARK) {
-        zones_add_value(reader->feed, reader->lane, reader->names[row.id], reader->now_ns, (double)(int64_t)row.third);
+        zones_add_value(reader->feed, reader->lane, name, reader->now_ns, (double)(int64_t)row.third);
         return;
     }
     reader->start_ns = reader->start_ns ? reader->start_ns : row.third;
@@ -122,7 +168,7 @@ static void add_row(struct reader *reader, struct row row)
     if (row.id == SWAP_MARK)
         add_event(reader, ZONE_FRAME, 0);
     if (row.id > LAST_PLAIN_MARK)
-        add_event(reader, row.id % 2 ? ZONE_END : ZONE_BEGIN, reader->names[row.id & ~UINT64_C(1)]);
+        add_event(reader, row.id % 2 ? ZONE_END : ZONE_BEGIN, name);
 }
 
 /* MesaTracer keeps its names in flagList.csv, in the folder where it runs. */
@@ -170,11 +216,13 @@ bool mesa_trace_read(struct run *run, const struct input *input, const struct re
     uint64_t strays = 0;
     enum row_form form = FORM_BLANK;
     const char *held = lines.next;
-    for (struct row row; lines.next < lines.end && form != FORM_ROUNDED;) {
+    for (struct row row = {0}; lines.next < lines.end && form != FORM_ROUNDED;) {
         form = take_row(&lines.next, lines.end, &row);
         if (form == FORM_EVENT)
-            add_row(reader, row);
-        strays += form == FORM_OTHER && reader->start_ns;
+            add_row(reader, row, reader->names[row.id < FIRST_VALUE_MARK ? row.id & ~UINT64_C(1) : row.id]);
+        else if (form == FORM_NAMED)
+            add_row(reader, row, zones_name(reader->feed, row.name, row.name_length));
+        strays += (form == FORM_OTHER || form == FORM_WIDE) && reader->start_ns;
         if (lines.next - held > HELD_BYTES && input->is_mapped && !lines.converted) {
             file_give_back_pages(held, lines.next);
             held = lines.next;
@@ -185,6 +233,8 @@ bool mesa_trace_read(struct run *run, const struct input *input, const struct re
     if (form == FORM_ROUNDED)
         return fail(error,
                     "a spreadsheet has rounded its times to a form like 1.6E+18; give the file as MesaTracer wrote it");
+    if (!reader->start_ns)
+        return fail(error, "it looks like MesaTracer's, but has an extra column; keep only the sequence, id and time");
     add_caveats(run, input, reader, strays);
     if (!run->facts.file)
         run_set_facts(run, &(struct run_facts){.file = input->name, .recorder = "MesaTracer"});

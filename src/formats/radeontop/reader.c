@@ -16,6 +16,25 @@ static const struct unit {
     const char *suffix, *name_ending, *shown;
 } units[] = {{"%", "", "%"}, {"mb", "_mb", "MiB"}, {"ghz", "_ghz", "GHz"}};
 
+static bool starts_with_key(const char *text)
+{
+    static const char *const keys[] = {"bus", "gpu", "ee", "vgt", "ta",  "tc",   "sx",   "sh",  "spi",  "smx", "cr",
+                                       "sc",  "pa",  "db", "cb",  "uvd", "vce0", "vram", "gtt", "mclk", "sclk"};
+    size_t length = strcspn(text, SEPARATORS);
+    for (size_t i = 0; i < G_N_ELEMENTS(keys); i++)
+        if (length == strlen(keys[i]) && g_ascii_strncasecmp(text, keys[i], length) == 0)
+            return true;
+    return false;
+}
+
+/* A line whose time has been cut off with other columns, or NULL. */
+static char *take_timeless(char *text)
+{
+    text += strspn(text, SEPARATORS);
+    const char *sign = strchr(text, '%');
+    return starts_with_key(text) && sign && sign - text > 3 && strchr(".,", sign[-3]) ? text : NULL;
+}
+
 /* The microseconds have no leading zeros, so they are a number of their own. Returns what follows, or NULL. */
 static char *take_time(char *text, uint64_t *time_ns)
 {
@@ -29,7 +48,7 @@ static char *take_time(char *text, uint64_t *time_ns)
     if (*end != ':' || microseconds >= 1000000)
         return NULL;
     end += 1 + strspn(end + 1, SEPARATORS);
-    return g_ascii_strncasecmp(end, "bus", 3) == 0 || g_ascii_strncasecmp(end, "gpu", 3) == 0 ? end : NULL;
+    return starts_with_key(end) ? end : NULL;
 }
 
 bool radeontop_dump_is(GBytes *bytes)
@@ -37,7 +56,7 @@ bool radeontop_dump_is(GBytes *bytes)
     g_auto(text_lines) lines;
     text_lines_open(&lines, bytes, SURVEYED_BYTES);
     for (uint64_t time_ns; text_lines_next(&lines);)
-        if (take_time(lines.text, &time_ns))
+        if (take_time(lines.text, &time_ns) || take_timeless(lines.text))
             return true;
     return false;
 }
@@ -150,11 +169,16 @@ bool radeontop_read(struct run *run, const struct input *input, const struct rea
     for (text_lines_open(&lines, input->bytes, SIZE_MAX); text_lines_next(&lines);) {
         uint64_t time_ns;
         char *fields = take_time(lines.text, &time_ns);
+        char *timeless = fields ? NULL : take_timeless(lines.text);
+        /* Version 1.1 puts gtt on a line of its own. */
+        bool continues = timeless && reader.runs && g_ascii_strncasecmp(timeless, "gtt", 3) == 0 &&
+                         strcmp(reader.blocks.count ? reader.blocks.items[0].key : "", "gtt") != 0;
         if (fields)
             begin_line(&reader, time_ns);
-        /* Version 1.1 puts gtt on a line of its own. */
-        if (fields || (reader.runs && g_ascii_strncasecmp(lines.text + strspn(lines.text, SEPARATORS), "gtt", 3) == 0))
-            add_fields(&reader, fields ? fields : lines.text);
+        else if (timeless && !continues)
+            begin_line(&reader, reader.last_ns + reader.interval_ns);
+        if (fields || timeless)
+            add_fields(&reader, fields ? fields : timeless);
         else if (g_str_has_prefix(lines.text, "Unknown"))
             run_add_caveat(run, (struct caveat){"unknown_card", "radeontop did not know this card",
                                                 "tc, smx and cr exist only on R600, and mean nothing here", NULL});
