@@ -2,6 +2,8 @@
 #include "base/clock.h"
 #include "runtime.h"
 
+#include <errno.h>
+
 enum {
     CACHED_MARKS = 4096
 };
@@ -26,7 +28,14 @@ static void record_named(hl_id name, enum zone_other kind, uint64_t value)
 
 void hl_frame(void)
 {
-    record_other(0, (struct other_event){.kind = ZONE_OTHER_FRAME});
+    if (!hl_recording())
+        return;
+    int saved_errno = errno;
+    struct timespec ran = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &ran);
+    errno = saved_errno;
+    uint64_t cpu_ns = (uint64_t)ran.tv_sec * NS_PER_SECOND + (uint64_t)ran.tv_nsec;
+    record_other(0, (struct other_event){.kind = ZONE_OTHER_FRAME, .first = cpu_ns});
 }
 
 void hl_thread_name(const char *name)

@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/futex.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -19,7 +18,8 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#define PATIENCE_NS (10 * NS_PER_SECOND) /* of a program at its exit, in case the collector was killed */
+#define PATIENCE_NS (10 * NS_PER_SECOND) /* of a program at its exit, in case the collector is stopped */
+#define GLANCE_NS (50 * NS_PER_MS)
 
 struct lone_collector {
     struct collector *collector;
@@ -45,8 +45,9 @@ void await_whole_file(void)
     uint32_t asked = ++trace_memory->flushes_asked;
     wake(&trace_memory->flushes_asked);
     uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
-    for (uint32_t done; (done = trace_memory->flushes_done) < asked && clock_now_ns() < deadline_ns;)
-        wait_for_change(&trace_memory->flushes_done, done, PATIENCE_NS / 10);
+    for (uint32_t done;
+         (done = trace_memory->flushes_done) < asked && !trace_is_over(trace_memory) && clock_now_ns() < deadline_ns;)
+        wait_for_change(&trace_memory->flushes_done, done, GLANCE_NS);
     errno = saved_errno;
 }
 
@@ -60,6 +61,7 @@ static void collect(const struct lone_collector *lone)
 {
     struct trace_memory *memory = collector_memory(lone->collector);
     uint64_t events_at_ending = UINT64_MAX; /* while the file is whole */
+    collector_bind_to_thread(lone->collector);
     while (is_anyone_left(lone)) {
         uint32_t asked = memory->flushes_asked;
         if (asked != memory->flushes_done) {

@@ -74,6 +74,7 @@ static struct local_thread *claim_thread(pid_t tid)
     shared->tid = (uint32_t)tid;
     shared->flags = tid == pid && pid != loading_pid ? ZONE_THREAD_WAS_FORKED : 0;
     shared->pid_namespace = own_pid_namespace();
+    shared->claimed_ns = clock_now_ns();
     syscall(SYS_prctl, PR_GET_NAME, shared->name);
     for (size_t i = 0; i < TASK_NAME_BYTES; i++)
         shared->process[i] = (tid == pid ? shared->name : process_name)[i];
@@ -178,7 +179,7 @@ static void refill(struct local_thread *thread)
 /* NULL if the event is dropped, which is counted. */
 static struct local_thread *thread_with_room(void)
 {
-    if (trace_memory->is_over) {
+    if (trace_is_over(trace_memory)) {
         __atomic_store_n(&hl_recording_, 0, __ATOMIC_RELAXED);
         forget_thread();
         return NULL;
@@ -214,8 +215,10 @@ static _Atomic uint64_t *reserve(struct local_thread *thread, size_t words)
  * just before the event; the other way round, its zones would be squeezed to nothing. */
 void hl_record_slowly_(uint32_t code)
 {
-    if (!hl_recording())
+    if (!hl_recording()) {
+        forget_thread(); /* another thread saw the trace end, and this one's cursor must not creep on */
         return;
+    }
     uint64_t end = code & WORD_END ? stamp(code) : 0; /* finding room is no part of the zone */
     for (struct local_thread *thread; (thread = thread_with_room());) {
         uint64_t word = end ? end : stamp(code);

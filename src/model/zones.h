@@ -85,17 +85,19 @@ struct frames {
     uint64_t first_ns, last_ns; /* the start of the first and the end of the last */
     struct off_cpu_time off_cpu;
     uint64_t sampled_ns;          /* CPU time, by the samples */
+    uint64_t cpu_ns, clocked_ns;  /* CPU time by the thread's own clock, and the length of the frames that have it */
     VEC(struct slow_frame) worst; /* the longest first */
 };
 
 struct zone_lane {
     enum lane_kind kind;
-    int32_t pid, tid;           /* -1 if unknown */
-    const char *name, *process; /* NULL if unknown */
-    uint32_t root;              /* its node in the tree */
-    uint64_t busy_ns;           /* in at least one zone; not for LANE_ASYNC */
-    uint64_t first_ns, last_ns; /* of its events */
-    bool knows_waits;           /* a schedule covers it */
+    int32_t pid, tid;                   /* -1 if unknown */
+    const char *name, *process;         /* NULL if unknown */
+    uint32_t root;                      /* its node in the tree */
+    uint64_t busy_ns;                   /* in at least one zone; not for LANE_ASYNC */
+    uint64_t first_ns, last_ns;         /* of its events */
+    uint64_t framed_ns, framed_busy_ns; /* of a queue: from its process's first frame to the last, and its work then */
+    bool knows_waits;                   /* a schedule covers it */
     bool has_samples;
     struct frames frames;
 };
@@ -211,6 +213,9 @@ static inline void zones_add_event(struct zone_feed *feed, uint32_t lane, uint64
 {
     zones_add_events(feed, lane, &time_ns, (uint32_t[]){zone_code(kind, name)}, 1);
 }
+
+/* A frame mark with the thread's CPU time so far, which is 0 if it is not known. */
+void zones_add_frame(struct zone_feed *feed, uint32_t lane, uint64_t time_ns, uint64_t cpu_ns);
 
 /* Events of a lane are missing here, so its open zones and its frame cannot be timed. `count` is 0 if it is not known,
  * and `lane` NO_ID if the events belong to none. */

@@ -28,7 +28,8 @@ struct open_zone {
     uint32_t node, cell;
     uint64_t start_ns;
     uint64_t total_before_ns, busy_before_ns;
-    uint64_t framed_self_ns; /* the part of its self time that earlier frames have */
+    uint64_t framed_self_ns;   /* the part of its self time that earlier frames have */
+    struct moments frame_base; /* once it spans a mark: its cell's `frame_total_ns` is this plus the lane's frames */
     struct off_cpu_time off_cpu;
 };
 
@@ -74,6 +75,7 @@ struct feed_lane {
     uint64_t marks, marks_in_window;
     bool is_in_frame;
     uint64_t mark_ns;
+    uint64_t mark_cpu_ns, next_mark_cpu_ns; /* 0 if unknown */
     struct off_cpu_time frame_off_cpu;
     uint64_t frame_sampled_ns;
     VEC(uint32_t) touched_cells; /* since the mark */
@@ -144,11 +146,13 @@ size_t lane_open_count(const struct zone_feed *feed,
 void lane_abandon_above(struct zone_feed *feed, struct feed_lane *lane, size_t depth);
 
 /* zones_frames.c */
+void lane_end_across_frames(const struct feed_lane *lane, const struct open_zone *open, struct zone_cell *cell,
+                            uint64_t time_ns);
 void lane_mark_frame(struct zone_feed *feed, struct feed_lane *lane, uint64_t time_ns);
 
 /* zones_spans.c */
 void feed_end_asyncs(struct zone_feed *feed);
-void lane_settle_spans(struct feed_lane *lane, size_t kept);
+void lane_settle_spans(const struct zone_feed *feed, struct feed_lane *lane, size_t kept);
 
 /* zones_join.c */
 struct joined_thread *join_thread(struct zones *zones, int32_t tid, bool adds);

@@ -7,8 +7,30 @@ static void moments_add(struct moments *moments, uint64_t value)
     moments->squares += (double)value * (double)value;
 }
 
+/* For a zone that began in the frame that ends now. It fills each later frame until its end, which settles them all. */
+static void set_frame_base(const struct feed_lane *lane, struct open_zone *open, const struct zone_cell *cell,
+                           uint64_t time_ns, bool is_counted)
+{
+    struct moments own = cell->sums.frame_total_ns;
+    struct moments frames = lane->lane.frames.durations.ns;
+    if (is_counted) {
+        moments_add(&own, open->total_before_ns - cell->marked_total_ns + time_ns - open->start_ns);
+        moments_add(&frames, time_ns - lane->mark_ns);
+    }
+    open->frame_base = (struct moments){own.sum - frames.sum, own.squares - frames.squares};
+}
+
+void lane_end_across_frames(const struct feed_lane *lane, const struct open_zone *open, struct zone_cell *cell,
+                            uint64_t time_ns)
+{
+    struct moments frames = lane->lane.frames.durations.ns;
+    cell->sums.frame_total_ns =
+        (struct moments){open->frame_base.sum + frames.sum, MAX(open->frame_base.squares + frames.squares, 0)};
+    cell->marked_total_ns = cell->sums.total_ns - (time_ns - lane->mark_ns);
+}
+
 /* Gives the frame its part of the zones that are still open. */
-static void add_open_zones(struct zone_feed *feed, struct feed_lane *lane, uint64_t time_ns)
+static void add_open_zones(struct zone_feed *feed, struct feed_lane *lane, uint64_t time_ns, bool is_counted)
 {
     uint64_t until_ns = window_clamp(&feed->window, time_ns);
     uint64_t busy_ns = lane->lane.busy_ns;
@@ -22,6 +44,7 @@ static void add_open_zones(struct zone_feed *feed, struct feed_lane *lane, uint6
         lane_touch_cell(lane, cell, open->cell);
         if (open->start_ns < lane->mark_ns) /* so those outside it have had no time of their own */
             break;
+        set_frame_base(lane, open, cell, time_ns, is_counted);
         until_ns = start_ns;
         busy_ns = open->busy_before_ns;
     }
@@ -70,13 +93,15 @@ static void add_frame(struct zone_feed *feed, struct feed_lane *lane, uint64_t e
     durations_add(&frames->durations, end_ns - lane->mark_ns);
     off_cpu_add(&frames->off_cpu, lane->frame_off_cpu);
     frames->sampled_ns += lane->frame_sampled_ns;
+    if (lane->mark_cpu_ns && lane->next_mark_cpu_ns >= lane->mark_cpu_ns) {
+        frames->cpu_ns += lane->next_mark_cpu_ns - lane->mark_cpu_ns;
+        frames->clocked_ns += end_ns - lane->mark_ns;
+    }
     keep_if_slow(feed, lane, end_ns - lane->mark_ns);
     VEC_EACH(id, &lane->touched_cells) {
         struct zone_cell *cell = &feed->cells.items[*id];
         cell->sums.frame_calls += cell->sums.durations.count - cell->marked_calls;
-        /* A zone that spans several frames ends in one of them, which cannot hold more than its own length. */
-        moments_add(&cell->sums.frame_total_ns,
-                    MIN(MAX(cell->sums.total_ns - cell->marked_total_ns, cell->frame_self_ns), end_ns - lane->mark_ns));
+        moments_add(&cell->sums.frame_total_ns, cell->sums.total_ns - cell->marked_total_ns);
         moments_add(&cell->sums.frame_self_ns, cell->frame_self_ns);
     }
     if (feed->keeps_slices)
@@ -86,8 +111,9 @@ static void add_frame(struct zone_feed *feed, struct feed_lane *lane, uint64_t e
 void lane_mark_frame(struct zone_feed *feed, struct feed_lane *lane, uint64_t time_ns)
 {
     bool is_in_window = window_clamp(&feed->window, time_ns) == time_ns;
-    add_open_zones(feed, lane, time_ns);
-    if (lane->is_in_frame && is_in_window)
+    bool is_counted = lane->is_in_frame && is_in_window;
+    add_open_zones(feed, lane, time_ns, is_counted);
+    if (is_counted)
         add_frame(feed, lane, time_ns);
     VEC_EACH(id, &lane->touched_cells) {
         struct zone_cell *cell = &feed->cells.items[*id];
@@ -102,4 +128,12 @@ void lane_mark_frame(struct zone_feed *feed, struct feed_lane *lane, uint64_t ti
     lane->marks_in_window += is_in_window;
     lane->is_in_frame = is_in_window;
     lane->mark_ns = time_ns;
+    lane->mark_cpu_ns = lane->next_mark_cpu_ns;
+    lane->next_mark_cpu_ns = 0;
+}
+
+void zones_add_frame(struct zone_feed *feed, uint32_t lane, uint64_t time_ns, uint64_t cpu_ns)
+{
+    feed->lanes.items[lane].next_mark_cpu_ns = cpu_ns;
+    zones_add_event(feed, lane, time_ns, ZONE_FRAME, 0);
 }

@@ -40,6 +40,8 @@ static inline void end_innermost(struct zone_feed *feed, struct feed_lane *lane,
     cell->sums.self_ns += self_ns;
     cell->frame_self_ns += self_ns - open->framed_self_ns;
     lane_touch_cell(lane, cell, open->cell);
+    if (G_UNLIKELY(open->start_ns < lane->mark_ns))
+        lane_end_across_frames(lane, open, cell, time_ns);
     durations_add(&cell->sums.durations, time_ns - open->start_ns);
 
     struct feed_node *node = &feed->nodes.items[open->node];

@@ -21,7 +21,7 @@ static void add_span(struct zone_feed *feed, uint32_t lane_id, uint32_t name, ui
     if (lane->lane.kind == LANE_GPU)
         vec_push(&lane->spans, (struct interval){slice.start_ns, slice.end_ns});
     if (lane->spans.count == PENDING_SPANS)
-        lane_settle_spans(lane, PENDING_SPANS / 2);
+        lane_settle_spans(feed, lane, PENDING_SPANS / 2);
 }
 
 static int compare_intervals(const void *left, const void *right)
@@ -29,16 +29,33 @@ static int compare_intervals(const void *left, const void *right)
     return COMPARE(((const struct interval *)left)->start_ns, ((const struct interval *)right)->start_ns);
 }
 
-void lane_settle_spans(struct feed_lane *lane, size_t kept)
+/* From the start of a process's first frame to the end of its latest. */
+static struct interval framed_interval(const struct zone_feed *feed, int32_t pid)
+{
+    struct interval framed = {UINT64_MAX, 0};
+    VEC_EACH(lane, &feed->lanes) {
+        const struct frames *frames = &lane->lane.frames;
+        if (frames->durations.count && lane->lane.pid == pid)
+            framed = (struct interval){MIN(framed.start_ns, frames->first_ns), MAX(framed.end_ns, frames->last_ns)};
+    }
+    return (struct interval){MIN(framed.start_ns, framed.end_ns), framed.end_ns};
+}
+
+void lane_settle_spans(const struct zone_feed *feed, struct feed_lane *lane, size_t kept)
 {
     if (!lane->spans.count)
         return;
     vec_sort(&lane->spans, compare_intervals);
     struct interval *spans = lane->spans.items;
     size_t settled = lane->spans.count - kept;
+    struct interval framed = framed_interval(feed, lane->lane.pid);
+    lane->lane.framed_ns = framed.end_ns - framed.start_ns;
     for (size_t i = 0; i < settled; i++) {
         if (spans[i].end_ns > lane->busy_until_ns) {
-            lane->lane.busy_ns += spans[i].end_ns - MAX(spans[i].start_ns, lane->busy_until_ns);
+            uint64_t start_ns = MAX(spans[i].start_ns, lane->busy_until_ns);
+            lane->lane.busy_ns += spans[i].end_ns - start_ns;
+            lane->lane.framed_busy_ns += CLAMP(spans[i].end_ns, framed.start_ns, framed.end_ns) -
+                                         CLAMP(start_ns, framed.start_ns, framed.end_ns);
             lane->busy_until_ns = spans[i].end_ns;
         }
     }

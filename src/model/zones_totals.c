@@ -169,7 +169,6 @@ static void add_lane(struct zone_feed *feed, struct feed_lane *lane, uint32_t *k
 {
     struct zones *zones = feed->zones;
     struct zone_lane *about = &lane->lane;
-    lane_settle_spans(lane, 0);
     if (about->kind == LANE_THREAD) {
         lane->open_at_end += lane_open_count(feed, lane);
         lane_abandon_above(feed, lane, 0);
@@ -196,6 +195,8 @@ static void add_lane(struct zone_feed *feed, struct feed_lane *lane, uint32_t *k
 void feed_add_totals(struct zone_feed *feed)
 {
     g_autofree uint32_t *kept = g_new0(uint32_t, feed->nodes.count + 1);
+    VEC_EACH(lane, &feed->lanes)
+        lane_settle_spans(feed, lane, 0);
     VEC_EACH(lane, &feed->lanes) {
         struct zone_lane *about = &lane->lane;
         about->process = feed_process_name(feed, about->pid);

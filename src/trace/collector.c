@@ -5,12 +5,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/futex.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -40,6 +40,8 @@ struct collector {
     uint32_t chunk_count;
     bool uses_counter;
     uint64_t pid_namespace;
+    struct robust_list_head robust_head;
+    struct robust_list robust_entry;
     struct zone_writer *writer;
     struct tick_clock clock;
     uint64_t flushed_ns;
@@ -101,6 +103,17 @@ void collector_free(struct collector *collector)
     if (collector->fd >= 0)
         close(collector->fd);
     munmap(collector, sizeof *collector);
+}
+
+/* Not through libc, which knows nothing of the lone collector's process. */
+void collector_bind_to_thread(struct collector *collector)
+{
+    _Atomic uint32_t *life = &collector->memory->collector_life;
+    collector->robust_entry.next = &collector->robust_head.list;
+    collector->robust_head = (struct robust_list_head){
+        .list = {&collector->robust_entry}, .futex_offset = (intptr_t)life - (intptr_t)&collector->robust_entry};
+    *life = (uint32_t)syscall(SYS_gettid);
+    syscall(SYS_set_robust_list, &collector->robust_head, sizeof collector->robust_head);
 }
 
 int collector_fd(const struct collector *collector)
@@ -410,6 +423,31 @@ static bool attend_thread(struct collector *collector, struct followed_thread *t
     return has_more;
 }
 
+/* The earliest thread that had this one's ids until it exec'd and is not retired yet, or else this one. */
+static struct followed_thread *first_with_ids(struct collector *collector, struct followed_thread *thread,
+                                              uint32_t used)
+{
+    const struct shared_thread *threads = collector->memory->threads;
+    const struct shared_thread *first = shared_of(collector, thread);
+    if (thread->stream.number || first->tid != first->pid)
+        return thread;
+    for (const struct shared_thread *other = threads; other < threads + used; other++)
+        if (other->state == SLOT_LIVE && other->tid == first->tid && other->claimed_ns < first->claimed_ns &&
+            has_ended(other))
+            first = other;
+    return &collector->threads[first - threads];
+}
+
+/* A reader joins samples by thread id, so it needs all events from before an exec first. */
+static bool attend_in_order(struct collector *collector, uint32_t slot, uint32_t used, enum round round, bool flushes)
+{
+    struct followed_thread *thread = &collector->threads[slot];
+    struct followed_thread *first;
+    for (uint32_t turn = 0; turn < used && (first = first_with_ids(collector, thread, used)) != thread; turn++)
+        attend_thread(collector, first, ROUND_CATCHING_UP, flushes);
+    return attend_thread(collector, thread, round, flushes);
+}
+
 static bool make_round(struct collector *collector, struct zone_writer *writer, enum round round)
 {
     collector->writer = writer;
@@ -417,9 +455,10 @@ static bool make_round(struct collector *collector, struct zone_writer *writer, 
     bool flushes = round != ROUND_USUAL || collector->clock.latest.ns - collector->flushed_ns >= FLUSH_NS;
     bool has_more = false;
     uint32_t used = collector->memory->threads_used;
-    for (uint32_t i = 0; i < used && i < MAX_THREADS; i++)
+    used = used < MAX_THREADS ? used : MAX_THREADS;
+    for (uint32_t i = 0; i < used; i++)
         if (collector->memory->threads[i].state == SLOT_LIVE)
-            has_more |= attend_thread(collector, &collector->threads[i], round, flushes);
+            has_more |= attend_in_order(collector, i, used, round, flushes);
     if (flushes) {
         collector->flushed_ns = collector->clock.latest.ns;
         end_quarantines(collector);
@@ -445,7 +484,7 @@ struct zone_ending collector_catch_up(struct collector *collector, struct zone_w
 
 struct zone_ending collector_end(struct collector *collector, struct zone_writer *writer)
 {
-    collector->memory->is_over = true;
+    collector->memory->collector_life = FUTEX_OWNER_DIED;
     make_round(collector, writer, ROUND_LAST);
     /* A daemon that the command left would otherwise keep the pages. */
     fallocate(collector->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, sizeof(struct trace_memory),

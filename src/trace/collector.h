@@ -14,6 +14,9 @@ struct collector;
 struct collector *collector_new(uint32_t buffer_mb); /* NULL on failure, with errno */
 void collector_free(struct collector *collector);    /* accepts NULL */
 
+/* Programs stop recording when the calling thread ends, however it does. It can use no robust mutex from then on. */
+void collector_bind_to_thread(struct collector *collector);
+
 int collector_fd(const struct collector *collector); /* closed on exec */
 struct trace_memory *collector_memory(const struct collector *collector);
 

@@ -4,6 +4,7 @@
 
 #include "formats/zones/format.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -89,6 +90,7 @@ struct shared_thread {
     pthread_mutex_t life;
     uint32_t pid, tid, flags;
     uint64_t pid_namespace;
+    uint64_t claimed_ns;
     char name[TASK_NAME_BYTES], process[TASK_NAME_BYTES];
     _Atomic uint32_t first_chunk;
     _Atomic uint64_t dropped; /* since its last ZONE_OTHER_GAP */
@@ -116,8 +118,8 @@ struct trace_memory {
     int32_t waiting_pid;         /* without the launcher: the process that has the file made whole before it exits */
     pthread_mutex_t unused_life; /* what each slot's starts as */
     _Atomic uint32_t flushes_asked, flushes_done;
-    _Atomic bool is_over;
-    _Atomic uint32_t threads_used; /* no slot from here on has ever been */
+    _Atomic uint32_t collector_life; /* a robust futex: the kernel marks it if the collector is killed */
+    _Atomic uint32_t threads_used;   /* no slot from here on has ever been */
     _Atomic uint32_t name_count, arena_used;
     _Atomic uint64_t dropped; /* by threads without a slot */
     _Alignas(64) _Atomic uint64_t taken_chunks[MAX_CHUNKS / 64];
@@ -126,6 +128,11 @@ struct trace_memory {
     _Alignas(8) uint8_t arena[NAME_ARENA_BYTES];
     _Alignas(CHUNK_BYTES) struct chunk chunks[];
 };
+
+static inline bool trace_is_over(const struct trace_memory *memory)
+{
+    return memory->collector_life & FUTEX_OWNER_DIED;
+}
 
 static inline size_t trace_memory_size(uint32_t chunk_count)
 {

@@ -119,6 +119,7 @@ static void *collect(void *context)
     struct session *session = context;
     const struct trace_source *sources = session->plan->sources.items;
     g_autofree uint64_t *due_ns = g_new0(uint64_t, session->plan->sources.count);
+    collector_bind_to_thread(session->collector);
     for (uint64_t sleep_ns = 0;
          ppoll(&(struct pollfd){session->stop_fd, POLLIN, 0}, 1, &(struct timespec){0, (long)sleep_ns}, NULL) <= 0;) {
         uint64_t now_ns = clock_now_ns();

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import select
 import signal
 import subprocess
 import tempfile
@@ -207,6 +208,28 @@ def test_a_daemon_is_let_go_and_keeps_no_buffer(cases):
     assert counts() == {"leaf": 1}
 
 
+@pytest.mark.parametrize("launcher", [[HOTLENS, "trace", "-q", "--"], []])
+def test_a_program_is_let_go_when_its_collector_is_killed(cases, launcher):
+    with subprocess.Popen([*launcher, cases, "outlive"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True,
+                          env={**os.environ, "HOTLENS_TRACE": "hotlens.data"}) as started:
+        collector = os.pidfd_open(int(started.stdout.readline()[1:].split(":")[0]))
+        wait_until(lambda: counts() == {"by id": 1})
+        signal.pidfd_send_signal(collector, signal.SIGKILL)
+        select.select([collector], [], [])
+        os.close(collector)
+        started.stdin.close()
+        assert started.stdout.read() == "0\n"
+    assert "unfinished_recording" in findings(report())
+
+
+def test_frames_know_their_cpu_time_without_samples(cases):
+    cpu_ns, = trace(cases, "frames", 1_000_000, 8000)
+    frames, = table("frames")
+    assert 10_000_000 * 0.99 < frames["cpu_share"] * frames["mean_ns"] * 10 < cpu_ns * 1.01
+    assert frames["bound"] == "waiting"
+    assert zones()["frame"]["frame_ns"] == pytest.approx(frames["mean_ns"], rel=0.2)
+
+
 def test_without_the_launcher_a_daemon_is_followed(cases):
     with subprocess.Popen([cases, "daemon"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
                           env={**os.environ, "HOTLENS_TRACE": "hotlens.data"}) as program:
@@ -263,6 +286,13 @@ def test_samples_and_switches_share_the_clock(cases):
     assert counts("hotlens.data.old") == counts() == {"busy": 1, "idle": 1}
     assert {row["zone"] for row in table("zone_functions") if row["function"].startswith("spin")} == {"busy"}
     assert zones()["idle"]["blocked_ns"] > 90e6 > zones()["busy"]["blocked_ns"]
+
+
+def test_samples_before_an_exec_reach_their_zone(cases):
+    result = hotlens("trace", "-q", "--sample", "--", cases, "exec", "before", status=None)
+    if result.returncode == 125:
+        pytest.skip(result.stderr)
+    assert {row["zone"] for row in table("zone_functions") if row["function"].startswith("spin")} == {"busy"}
 
 
 def test_each_of_two_traces_keeps_its_samples(cases):

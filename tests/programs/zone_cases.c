@@ -169,6 +169,66 @@ static void daemonise(void)
     printf("%d\n", hl_recording());
 }
 
+static pthread_barrier_t turns;
+
+static void *go_on_by_id(void *unused)
+{
+    hl_id name = hl_name("by id");
+    hl_begin(name);
+    hl_end(name);
+    pthread_barrier_wait(&turns);
+    pthread_barrier_wait(&turns);
+    for (long i = 0; i < 40000000; i++) /* a word each would be more than the whole buffer */
+        hl_end(name);
+    return unused;
+}
+
+/* Once its input ends, one thread finds the trace over, and then another uses an id that it still holds. */
+static void outlive(void)
+{
+    pthread_t thread;
+    pthread_barrier_init(&turns, NULL, 2);
+    pthread_create(&thread, NULL, go_on_by_id, NULL);
+    pthread_barrier_wait(&turns);
+    printf("%s\n", getenv("HOTLENS_TRACE"));
+    fflush(stdout);
+    for (char byte; read(STDIN_FILENO, &byte, 1) > 0;)
+        continue;
+    leaves(100000);
+    pthread_barrier_wait(&turns);
+    pthread_join(thread, NULL);
+    printf("%d\n", hl_recording());
+}
+
+static void frames(void)
+{
+    long long start_ns = now_ns(CLOCK_THREAD_CPUTIME_ID);
+    hl_frame();
+    for (int frame = 0; frame < 10; frame++) {
+        HL_ZONE("frame");
+        spin(number(2));
+        usleep(number(3));
+        hl_frame();
+    }
+    printf("%lld\n", now_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
+}
+
+/* The collector is stopped meanwhile, so that it finds the events of both programs at once. */
+static void work_and_exec(void)
+{
+    if (strcmp(arguments[2], "after") == 0) {
+        leaves(1);
+        kill(getppid(), SIGCONT);
+        return;
+    }
+    kill(getppid(), SIGSTOP);
+    leaves(200000); /* more than a turn of the collector's */
+    HL_BEGIN("busy");
+    spin(30000000);
+    HL_END("busy");
+    execl("/proc/self/exe", arguments[0], "exec", "after", NULL);
+}
+
 static volatile sig_atomic_t handled;
 static sigjmp_buf restart;
 
@@ -290,11 +350,12 @@ int main(int count, char **words)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"many", many},        {"timed", timed},     {"busy_and_idle", busy_and_idle},
-                 {"kinds", kinds},      {"threads", threads}, {"family", family},
-                 {"daemon", daemonise}, {"signals", signals}, {"jumps", jumps},
-                 {"crash", crash},      {"flood", flood},     {"phases", phases},
-                 {"names", names},      {"plugins", plugins}};
+    } cases[] = {{"many", many},        {"timed", timed},       {"busy_and_idle", busy_and_idle},
+                 {"kinds", kinds},      {"threads", threads},   {"family", family},
+                 {"daemon", daemonise}, {"signals", signals},   {"jumps", jumps},
+                 {"crash", crash},      {"flood", flood},       {"phases", phases},
+                 {"names", names},      {"plugins", plugins},   {"outlive", outlive},
+                 {"frames", frames},    {"exec", work_and_exec}};
     arguments = words;
     for (size_t i = 0; count > 1 && i < sizeof cases / sizeof *cases; i++)
         if (strcmp(words[1], cases[i].name) == 0) {

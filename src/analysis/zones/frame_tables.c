@@ -25,18 +25,19 @@ static struct frame_shares judge(const struct zones *zones, const struct zone_la
     const struct frames *frames = &lane->frames;
     uint64_t all_ns = frames->durations.ns.sum;
     struct frame_shares shares = {0};
-    if (lane->knows_waits) {
-        uint64_t off_ns = MIN(frames->off_cpu.runnable_ns + frames->off_cpu.blocked_ns, all_ns);
+    uint64_t off_ns = MIN(frames->off_cpu.runnable_ns + frames->off_cpu.blocked_ns, all_ns);
+    if (frames->clocked_ns)
+        shares.running = share_value(MIN(frames->cpu_ns, frames->clocked_ns), frames->clocked_ns);
+    else if (lane->knows_waits)
         shares.running = share_value(all_ns - off_ns, all_ns);
-        shares.runnable = share_value(frames->off_cpu.runnable_ns, all_ns);
-    } else if (lane->has_samples) {
+    else if (lane->has_samples)
         shares.running = share_value(MIN(frames->sampled_ns, all_ns), all_ns);
-    }
+    if (lane->knows_waits)
+        shares.runnable = share_value(frames->off_cpu.runnable_ns, all_ns);
     VEC_EACH(queue, &zones->lanes) {
         if (queue->kind != LANE_GPU || queue->pid != lane->pid)
             continue;
-        uint64_t span_ns = MAX(queue->last_ns, frames->last_ns) - MIN(queue->first_ns, frames->first_ns);
-        struct value busy = share_value(MIN(queue->busy_ns, span_ns), span_ns);
+        struct value busy = share_value(queue->framed_busy_ns, queue->framed_ns);
         if (busy.kind != VALUE_NULL && busy.real >= shares.gpu.real)
             shares.gpu = busy;
     }
@@ -148,8 +149,9 @@ static void report_bound(struct view *view, const struct zone_lane *lane)
                                            "Frames are bound by the CPU", "Frames are bound by the GPU",
                                            "Frames are bound by waiting"};
     static const char *const advice[] = {
-        "trace with --sched or --sample", "shorten the zones with most self time; --sample shows what runs in them",
-        "draw less, or simplify the shaders", "see where the thread sleeps: on vertical sync, a fence, a lock or I/O"};
+        "hotlens trace records that with each frame",
+        "shorten the zones with most self time; --sample shows what runs in them", "draw less, or simplify the shaders",
+        "see where the thread sleeps: on vertical sync, a fence, another thread or I/O"};
     struct frame_shares shares = judge(&view->run->timeline.zones, lane);
     g_autoptr(GString) evidence = g_string_new(NULL);
     if (shares.running.kind != VALUE_NULL)
@@ -162,7 +164,10 @@ static void report_bound(struct view *view, const struct zone_lane *lane)
     document_add_fact(view->document, "frames_bound", text_value(bound_names[shares.bound]));
     document_add_finding(view->document, "frames_bound", SEVERITY_INFO, messages[shares.bound],
                          document_text(view->document, "%s", evidence->str),
-                         is_crowded ? "it waits for a CPU: other threads hold them" : advice[shares.bound]);
+                         is_crowded ? "it waits for a CPU: other threads hold them"
+                         : shares.bound == BOUND_WAITING && !lane->knows_waits
+                             ? "trace with --sched to see in which zones it sleeps, and whether it waits for a CPU"
+                             : advice[shares.bound]);
 }
 
 void frames_examine(struct view *view)

@@ -119,7 +119,7 @@ enum zone_operation {
 };
 
 enum zone_other {
-    ZONE_OTHER_FRAME,
+    ZONE_OTHER_FRAME,       /* the thread's CPU time so far, or 0 */
     ZONE_OTHER_COUNT,       /* the amount, zigzag */
     ZONE_OTHER_GAUGE,       /* the double's bytes, reversed */
     ZONE_OTHER_ASYNC_BEGIN, /* key */

@@ -211,8 +211,9 @@ static void read_other(struct reader *reader, uint32_t name, uint64_t time_ns, s
     if (column->overrun || time_ns < reader->first_kept_ns)
         return;
     uint32_t lane = reader->streams[reader->stream].lane;
-    if (kind == ZONE_OTHER_FRAME) {
-        add_to_batch(reader, time_ns, ZONE_FRAME, 0);
+    if (kind == ZONE_OTHER_FRAME && lane != NO_ID) {
+        add_batch(reader);
+        zones_add_frame(reader->feed, lane, elapsed(reader, time_ns), arguments[0]);
     } else if (kind == ZONE_OTHER_COUNT && lane != NO_ID) {
         zones_add_value(reader->feed, lane, reader->names[name], elapsed(reader, time_ns),
                         (double)unzigzag(arguments[0]));

@@ -100,6 +100,14 @@ TEST(the_worst_frame_has_its_part_of_open_zones)
     assert_true(zone_named(run, "a")->frame_total_ns.squares == 5 * 5 + 20 * 20);
 }
 
+TEST(a_zone_around_a_mark_gives_each_frame_its_part)
+{
+    g_autoptr(recorded_run) run = run_of("m0 f0 |9 F10 f10 |49 F50 f52 f53 |59 F60 |79 F80 f90 F91 M95", &takes_all);
+    assert_int_equal(zone_named(run, "m")->frame_total_ns.sum, 79 - 9);
+    assert_int_equal(zone_named(run, "f")->frame_total_ns.sum, 40 + 8 + 20);
+    assert_true(zone_named(run, "f")->frame_total_ns.squares == 40 * 40 + 8 * 8 + 20 * 20);
+}
+
 TEST(waits_go_to_the_zone_that_is_open)
 {
     g_autoptr(recorded_run) run = run_new();
@@ -203,6 +211,13 @@ TEST(unmatched_events_spoil_nothing_else)
         assert_int_equal(zone_named(run, "y")->unmatched_ends, program.stray_ends);
         assert_int_equal(zones->nodes.items[zones->lanes.items->root].total_ns, roots_ns);
 
+        /* A zone's time in frames is its time from the first mark to the last. */
+        const struct frames *frames = &zones->lanes.items->frames;
+        g_autoptr(recorded_run) framed =
+            run_of(script->str, &(struct sample_filter){.from_ns = frames->first_ns, .until_ns = frames->last_ns});
+        for (char name[] = "a"; frames->last_ns && *name < 'a' + NAMES; ++*name)
+            assert_int_equal(zone_named(run, name)->frame_total_ns.sum, zone_named(framed, name)->total_ns);
+
         /* However the time is cut in two, the parts add up. */
         uint64_t cut_ns = (uint64_t)g_rand_int_range(random, 1, (gint32)program.now_ns + 2);
         g_autoptr(recorded_run) before = run_of(script->str, &(struct sample_filter){.until_ns = cut_ns});
@@ -230,6 +245,18 @@ TEST(a_queue_is_busy_once_however_its_spans_nest)
     assert_int_equal(run->timeline.zones.lanes.items->busy_ns, 600000);
 }
 
+TEST(a_queues_work_before_the_frames_is_not_theirs)
+{
+    g_autoptr(recorded_run) run = run_new();
+    struct zone_feed *feed = zones_open(run, &takes_all, NULL);
+    uint32_t queue = zones_gpu_queue(feed, TID, "queue");
+    zones_add_gpu_span(feed, queue, zones_name(feed, "upload", 6), 0, 50);
+    zones_add_gpu_span(feed, queue, zones_name(feed, "draw", 4), 1010, 1105);
+    play(feed, "|1000 |1050 |1100");
+    assert_int_equal(run->timeline.zones.lanes.items->framed_ns, 100);
+    assert_int_equal(run->timeline.zones.lanes.items->framed_busy_ns, 90);
+}
+
 TEST(gauges_are_weighted_by_time)
 {
     struct gauges gauges = {0};
@@ -254,6 +281,8 @@ int main(void)
                                        cmocka_unit_test(a_time_range_cuts_totals_but_not_durations),
                                        cmocka_unit_test(a_loss_ends_nothing_wrongly),
                                        cmocka_unit_test(the_worst_frame_has_its_part_of_open_zones),
+                                       cmocka_unit_test(a_zone_around_a_mark_gives_each_frame_its_part),
+                                       cmocka_unit_test(a_queues_work_before_the_frames_is_not_theirs),
                                        cmocka_unit_test(waits_go_to_the_zone_that_is_open),
                                        cmocka_unit_test(only_files_of_one_boot_and_time_share_a_start),
                                        cmocka_unit_test(unmatched_events_spoil_nothing_else),
