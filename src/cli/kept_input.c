@@ -33,9 +33,9 @@ static bool wait_for(const struct kept_input *input, int fd, short event)
 static bool hand_on(const struct kept_input *input, const char *block, ssize_t size)
 {
     while (size > 0 && wait_for(input, input->to_program[1], POLLOUT)) {
-        ssize_t written = MAX(write(input->to_program[1], block, (size_t)size), 0);
-        block += written;
-        size -= written;
+        ssize_t written = write(input->to_program[1], block, (size_t)size);
+        block += MAX(written, 0);
+        size -= MAX(written, 0);
     }
     return !size;
 }

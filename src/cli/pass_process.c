@@ -37,7 +37,8 @@ static void await_end(struct pass_process *process, pid_t pid, const sigset_t *h
     uint64_t deadline_ns = process->limit_ns ? clock_now_ns() + process->limit_ns : UINT64_MAX;
     siginfo_t info = {0};
     while (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && !info.si_pid) {
-        uint64_t left_ns = MIN(deadline_ns - MIN(clock_now_ns(), deadline_ns), NS_PER_SECOND - 1);
+        uint64_t now_ns = clock_now_ns();
+        uint64_t left_ns = MIN(deadline_ns - MIN(now_ns, deadline_ns), NS_PER_SECOND - 1);
         int number = sigtimedwait(handled, &info, &(struct timespec){.tv_nsec = (long)left_ns});
         bool is_stop = number > 0 && number != SIGCHLD;
         process->stop_signal = is_stop ? number : process->stop_signal;
