@@ -89,7 +89,7 @@ bool exact_lacks_modules(const struct profile *profile)
     VEC_EACH(entry, &profile->modules)
         if (entry->module->kind != MODULE_UNKNOWN)
             return false;
-    return profile_is_exact(profile);
+    return profile_is_exact(profile) || profile->given_location_ids.count;
 }
 
 void exact_hide_columns(const struct view *view, struct table *table)

@@ -112,6 +112,12 @@ def test_cut_stacks_stay_cut():
         {"no frame pointer": 5, "complete": 2}
 
 
+def test_callgrind_has_the_inclusive_cost_of_a_function_that_also_starts_stacks():
+    Path("f").write_text("a;b;a;c 5\nb;a 3\n[cut: invalid frame];c;b 2\n")
+    costs = own_and_inclusive(export("callgrind", file="f"), "weight")
+    assert [costs[name] for name in "abc"] == [(3, 8), (2, 10), (5, 7)]
+
+
 def test_gos_own_profiles():
     run("go", "build", "-o", "profiled", PROGRAMS / "formats" / "profiled.go")
     run("./profiled", "cpu", "heap")

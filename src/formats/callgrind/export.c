@@ -1,7 +1,9 @@
 #include "formats/callgrind/export.h"
 
 #include "formats/callgrind/writer.h"
+#include "model/call_tree.h"
 #include "model/exact_counts.h"
+#include "model/given_stacks.h"
 #include "model/machine_code.h"
 
 /* A line of the file: the own cost of a place, or its calls to one function. */
@@ -77,6 +79,7 @@ struct walk {
     uint64_t *samples;   /* by node */
     uint32_t *first_child, *next_sibling;
     uint32_t *running; /* by function */
+    bool *is_called;   /* likewise: in some stack */
 };
 
 /* A call into a function that is running already costs nothing, so that recursion is counted once. */
@@ -88,6 +91,18 @@ static void add_call(struct walk *walk, uint32_t node, const struct location *si
     exporter->has_sampled_calls = true;
     for (size_t event = 0; event < exporter->event_count && !walk->running[callee]; event++)
         costs_of(exporter, record)[event] += walk->inclusive[node * exporter->event_count + event];
+}
+
+/* Readers take a function's inclusive cost from its callers if it has any, so where it has none it gets one. */
+static void add_root_call(struct walk *walk, uint32_t node, uint32_t root, uint32_t callee)
+{
+    struct profile *profile = walk->exporter->profile;
+    struct module *unknown = profile_module(profile, stack_leaf(profile, node)->module)->set->unknown;
+    uint32_t module = profile_module_id(profile, unknown);
+    bool is_cut = root != STACK_COMPLETE && root < STACK_END_COUNT;
+    g_autofree char *name = is_cut ? g_strdup_printf("[cut: %s]", stack_end_text(root)) : g_strdup("[root]");
+    uint32_t caller = given_function_id(profile, profile->modules.items[module].first_alike, name, NULL, false);
+    add_call(walk, node, &(struct location){.is_given = true}, (struct frame){caller, 0, NO_ID}, callee);
 }
 
 static void enter(struct walk *walk, uint32_t node)
@@ -102,6 +117,8 @@ static void enter(struct walk *walk, uint32_t node)
         else if (parent >= ROOT_COUNT)
             add_call(walk, node, stack_leaf(profile, parent), *location_frames(profile, stack_leaf(profile, parent)),
                      frames[i].function);
+        else if (walk->is_called[frames[i].function])
+            add_root_call(walk, node, parent, frames[i].function);
     }
 }
 
@@ -137,6 +154,7 @@ static void add_sampled_calls(struct exporter *exporter)
     g_autofree uint32_t *first_child = g_new0(uint32_t, count);
     g_autofree uint32_t *next_sibling = g_new0(uint32_t, count);
     g_autofree uint32_t *running = g_new0(uint32_t, profile->functions.count);
+    g_autofree bool *is_called = g_new0(bool, profile->functions.count);
     VEC_EACH(cost, &profile->costs) {
         if (!profile->events.items[cost->event].is_exact) {
             inclusive[cost->stack * events + cost->event] += cost->cost.total;
@@ -148,12 +166,13 @@ static void add_sampled_calls(struct exporter *exporter)
         if (!samples[node])
             continue;
         samples[parent] += samples[node];
+        is_called[location_outer_function(profile, stack_leaf(profile, (uint32_t)node))] |= parent >= ROOT_COUNT;
         for (size_t event = 0; event < events; event++)
             inclusive[parent * events + event] += inclusive[node * events + event];
         next_sibling[node] = first_child[parent];
         first_child[parent] = (uint32_t)node;
     }
-    struct walk walk = {exporter, inclusive, samples, first_child, next_sibling, running};
+    struct walk walk = {exporter, inclusive, samples, first_child, next_sibling, running, is_called};
     for (uint32_t root = 0; root < ROOT_COUNT; root++)
         walk_under(&walk, root);
 }

@@ -279,6 +279,11 @@ static inline void begin_run(struct schedule *schedule, uint32_t number, uint32_
 void runs_switch(struct schedule *schedule, const struct sched_event *event)
 {
     struct replay *replay = schedule->replay;
+    /* The idle task never dies: that is how an export says who was running before the first switch. */
+    if (event->prev_state == THREAD_DEAD && !event->prev_tid && replay->cpus.items[event->cpu].thread == NO_ID) {
+        schedule_see_running(schedule, event->cpu, event->tid);
+        return;
+    }
     uint32_t previous = end_previous(schedule, event);
     uint32_t next = event->tid > 0                           ? threads_find(schedule, event->tid, event->name)
                     : event->tid < 0 || schedule->is_partial ? NO_ID
@@ -305,7 +310,7 @@ void schedule_see_running(struct schedule *schedule, uint32_t cpu, int32_t tid)
     if (tid)
         replay->threads.items[thread].state = THREAD_UNKNOWN; /* its last wait has no end */
     replay_log(schedule, SCHED_EVENT_SWITCH,
-               &(struct sched_event){.type = NO_ID, .cpu = cpu, .tid = tid, .prev_state = THREAD_RUNNABLE});
+               &(struct sched_event){.type = NO_ID, .cpu = cpu, .tid = tid, .prev_state = THREAD_DEAD});
     begin_run(schedule, cpu, thread, false);
 }
 
