@@ -334,6 +334,7 @@ struct document *report_build(struct run *run, const struct report_options *opti
     char *main_id[] = {(char *)main_table(run)->id, NULL};
     struct report_options settled = *options;
     settled.tables = options->wants_main_table ? main_id : options->tables;
+    settled.is_filtered |= run->job.is_narrowed;
     options = &settled;
     if (options->is_about_memory && !run_has_accesses(run)) {
         fail(error, "%s has no memory samples; record them with hotlens mem", run->facts.file);

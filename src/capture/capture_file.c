@@ -66,7 +66,10 @@ void capture_file_close(struct capture_file *file, const struct child *child)
         file->facts.run.has_exit_status = true;
         file->facts.run.exit_status = child_exit_status(child);
     }
-    if (recorder_stop(file->recorder, &file->write_error))
+    bool is_written = recorder_stop(file->recorder, &file->write_error);
+    VEC_EACH(rank, recorder_ranks(file->recorder))
+        vec_push(&file->facts.ranks, *rank);
+    if (is_written)
         perf_writer_finish(recorder_writer(file->recorder), NULL, &file->write_error);
 }
 

@@ -29,6 +29,8 @@ struct recorder {
     bool has_lost;
     struct id_map caught_up; /* the pids that have been looked at since the latest loss */
     bool has_trace;
+    bool has_launcher;
+    launched_ranks ranks;
     const struct recording_facts *facts;
     struct waits waits; /* without `events` unless they are recorded */
 };
@@ -75,12 +77,24 @@ static void replace_copy_by_chain(struct recorder *recorder, const struct perf_e
     sample->chain_length = (uint32_t)recorder->chain.count;
 }
 
+/* Environments are read only once a launcher of MPI has been seen. */
+static void note_rank(struct recorder *recorder, const struct task_record *exec)
+{
+    struct rank_tag tag;
+    if (recorder->has_launcher && !rank_of_self() && rank_of_process(exec->pid, &tag))
+        vec_push(&recorder->ranks, (struct launched_rank){(uint32_t)exec->pid, tag.rank, tag.size});
+    recorder->has_launcher |= g_str_has_prefix(exec->name, "mpirun") || g_str_has_prefix(exec->name, "mpiexec") ||
+                              strcmp(exec->name, "orterun") == 0 || strcmp(exec->name, "prterun") == 0;
+}
+
 static void store_task(struct recorder *recorder, struct task_record *task)
 {
     if (task->change == TASK_MAP)
         live_binaries_identify(recorder->binaries, task);
     if (task->change == TASK_EXIT || task->change == TASK_EXEC)
         waits_end_thread(&recorder->waits, task->tid, task->time_ns);
+    if (task->change == TASK_EXEC)
+        note_rank(recorder, task);
     struct module *mapped = task_record_apply(task, recorder->machine);
     if (mapped && recorder->has_trace)
         live_binaries_hold(mapped);
@@ -325,6 +339,11 @@ struct perf_writer *recorder_writer(const struct recorder *recorder)
     return recorder->writer;
 }
 
+const launched_ranks *recorder_ranks(const struct recorder *recorder)
+{
+    return &recorder->ranks;
+}
+
 struct live_binaries *recorder_binaries(const struct recorder *recorder)
 {
     return recorder->binaries;
@@ -341,6 +360,7 @@ void recorder_free(struct recorder *recorder)
     feed_free(recorder->feed);
     perf_events_clear(&recorder->stored_events);
     vec_clear(&recorder->chain);
+    vec_clear(&recorder->ranks);
     id_map_clear(&recorder->caught_up);
     g_free(recorder);
 }

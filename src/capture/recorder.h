@@ -20,6 +20,7 @@ bool recorder_stop(struct recorder *recorder, GError **error);
 
 /* Once it has stopped. */
 struct perf_writer *recorder_writer(const struct recorder *recorder);
+const launched_ranks *recorder_ranks(const struct recorder *recorder);
 struct live_binaries *recorder_binaries(const struct recorder *recorder);
 void recorder_free(struct recorder *recorder); /* accepts NULL */
 

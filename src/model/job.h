@@ -28,6 +28,7 @@ struct parallel_job {
     size_t left_out;          /* files and ranks that the filter did not take */
     bool has_strangers;       /* files that are of no rank */
     bool is_from_folder;
+    bool is_narrowed; /* the totals of a launcher's recording cover ranks that the filter left out */
     struct id_map positions, files;
 };
 

@@ -46,12 +46,12 @@ static bool find_absent_straggler(struct view *view, const struct balance *balan
     double mean = spread_mean(&balance->mpi);
     double waited = mean - (double)balance->mpi.min;
     bool is_told_by_work = waited < (late == balance->work.max_rank ? 4 : 2) * spread_gain(&balance->work);
-    if (is_told_by_work || waited < mean / 2 || waited < SEVERE_GAIN * (double)balance->total.max ||
+    if (is_told_by_work || waited < mean / 3 || waited < 3 * LEAST_GAIN * (double)balance->total.max ||
         !matters(balance, waited, mean))
         return false;
     struct document *document = view->document;
     document_add_finding(
-        document, "straggler", SEVERITY_SEVERE,
+        document, "straggler", severity_of(balance, waited),
         document_text(document, "Rank %s keeps the others waiting, and not by computing", rank_name(view, late)),
         document_text(document, "it has %s of %s in MPI, against a mean of %s",
                       cost_text(balance, (double)balance->mpi.min).text, balance->event, cost_text(balance, mean).text),

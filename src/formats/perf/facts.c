@@ -36,6 +36,7 @@ void recording_facts_clear(struct recording_facts *facts)
 {
     vec_clear(&facts->caveats);
     vec_clear(&facts->cpus);
+    vec_clear(&facts->ranks);
     counters_clear(&facts->counters);
 }
 
@@ -69,6 +70,10 @@ void recording_facts_encode(const struct recording_facts *facts, byte_buffer *ou
             g_strdup_printf("%u %u %u %u %u", cpu->cpu, cpu->capacity, cpu->top_khz, cpu->first_khz, cpu->cap_khz);
         put_text(out, "cpu", text);
     }
+    VEC_EACH(rank, &facts->ranks) {
+        g_autofree char *text = g_strdup_printf("%u %u %u", rank->pid, rank->rank, rank->size);
+        put_text(out, "launched_rank", text);
+    }
     VEC_EACH(caveat, &facts->caveats) {
         put_text(out, "caveat", caveat->id);
         put_text(out, "caveat.message", caveat->message);
@@ -83,6 +88,14 @@ static void take_cpu(struct recording_facts *facts, const char *text)
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         numbers[i] = (uint32_t)g_ascii_strtoull(text, (char **)&text, 10);
     vec_push(&facts->cpus, (struct cpu_facts){numbers[0], numbers[1], numbers[2], numbers[3], numbers[4]});
+}
+
+static void take_launched_rank(struct recording_facts *facts, const char *text)
+{
+    uint32_t numbers[3];
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        numbers[i] = (uint32_t)g_ascii_strtoull(text, (char **)&text, 10) & INT32_MAX;
+    vec_push(&facts->ranks, (struct launched_rank){numbers[0], numbers[1], numbers[2]});
 }
 
 static void take_fact(struct recording_facts *facts, const char *key, const char *value)
@@ -104,6 +117,8 @@ static void take_fact(struct recording_facts *facts, const char *key, const char
         counters_add(&facts->counters, SCOPE_COMMAND, key + strlen(COUNTER_PREFIX), number);
     } else if (strcmp(key, "cpu") == 0) {
         take_cpu(facts, value);
+    } else if (strcmp(key, "launched_rank") == 0) {
+        take_launched_rank(facts, value);
     } else if (strcmp(key, "caveat") == 0) {
         vec_push(&facts->caveats, (struct caveat){.id = value, .message = value});
     } else if (caveat && strcmp(key, "caveat.message") == 0) {

@@ -10,11 +10,19 @@ struct cpu_facts {
     uint32_t cpu, capacity, top_khz, first_khz, cap_khz;
 };
 
+/* A process that a recorded launcher started. */
+struct launched_rank {
+    uint32_t pid, rank, size;
+};
+
+typedef VEC(struct launched_rank) launched_ranks;
+
 /* Our section. Strings are borrowed. */
 struct recording_facts {
     struct run_facts run;
     VEC(struct caveat) caveats;
     VEC(struct cpu_facts) cpus; /* of a scheduler capture */
+    launched_ranks ranks;
     struct counters counters;
     const char *counts;   /* as formats/stat writes them; NULL if there are none */
     uint64_t start_ns;    /* on the recording's clock, like the next two */

@@ -96,6 +96,30 @@ static void overlay(struct reader *reader)
 }
 
 /* The pipe form describes itself in its first records, so this waits for the first one of substance. */
+/* A recording of a launcher is a whole job. */
+static void take_launched_ranks(struct reader *reader)
+{
+    struct run *run = reader->run;
+    struct job_rank rank = {.tag.size = 0};
+    g_snprintf(rank.tag.job, sizeof rank.tag.job, "%" PRIx64, reader->facts.real_ns);
+    g_strlcpy(rank.tag.host, reader->facts.run.host ? reader->facts.run.host : "", sizeof rank.tag.host);
+    VEC_EACH(launched, &reader->facts.ranks)
+        rank.tag.size = MAX(rank.tag.size, launched->size);
+    struct id_map seen = {0};
+    VEC_EACH(launched, &reader->facts.ranks) {
+        id_map_set(&reader->samples.ranks, launched->pid, 0, launched->rank);
+        rank.tag.rank = launched->rank;
+        size_t known = seen.count;
+        if (id_map_intern(&seen, launched->rank, 0, known) == known && !reader->error &&
+            filter_takes_rank(&reader->options->filter, launched->rank))
+            job_add_merged_rank(run, &rank, &reader->error);
+    }
+    id_map_clear(&seen);
+    run->job.is_narrowed = reader->options->filter.rank_ranges.count;
+    reader->samples.host = string_pool_intern(&run->profile.strings, rank.tag.host);
+    run->profile.keeps_threads_apart |= !run->profile.costs.count;
+}
+
 static void begin(struct reader *reader)
 {
     struct perf_file *file = &reader->file;
@@ -105,6 +129,8 @@ static void begin(struct reader *reader)
     dialect_describe(reader->dialect, &reader->facts.run);
     origin_describe(reader->modules, file, &reader->facts, reader->input);
     reader->samples.stacks.arch = origin_arch(file, &reader->facts);
+    if (reader->facts.ranks.count)
+        take_launched_ranks(reader);
     reader->samples.stacks.chains_are_checked = reader->is_ours;
     if (zones_are_expected(&reader->run->timeline.zones))
         overlay(reader);

@@ -75,12 +75,17 @@ static uint32_t add_thread(struct sample_reader *reader, struct task *task)
 {
     struct profile *profile = &reader->run->profile;
     struct machine_process *process = task->process;
-    if (!filter_takes_thread(&reader->options->filter, process->pid, process->name, task->tid, task->name))
+    uint32_t rank = id_map_get(&reader->ranks, (uint32_t)process->pid, 0);
+    if (!filter_takes_thread(&reader->options->filter, process->pid, process->name, task->tid, task->name) ||
+        (reader->ranks.count && !filter_takes_rank(&reader->options->filter, rank)))
         return FILTERED_OUT;
     batch_pipe_wait(&reader->pipe);
     if (process->profile_id == NO_ID) {
         process->profile_id = (uint32_t)profile->processes.count;
-        vec_push(&profile->processes, (struct profile_process){.pid = process->pid});
+        vec_push(&profile->processes, (struct profile_process){.pid = process->pid,
+                                                               .host = rank != NO_ID ? reader->host : NULL,
+                                                               .has_rank = rank != NO_ID,
+                                                               .rank = rank});
     }
     profile->processes.items[process->profile_id].name = string_pool_intern(&profile->strings, process->name);
     return profile_thread_id(profile, process->profile_id, task->tid, task->name);
@@ -326,6 +331,7 @@ void sample_reader_init(struct sample_reader *reader, struct run *run, const str
 
 void sample_reader_clear(struct sample_reader *reader)
 {
+    id_map_clear(&reader->ranks);
     batch_pipe_clear(&reader->pipe);
     tracepoints_free(reader->tracepoints);
     stack_builder_clear(&reader->stacks);

@@ -16,6 +16,8 @@ struct sample_reader {
     const struct perf_events *events;
     struct tracepoints *tracepoints;
     struct machine *machine;
+    struct id_map ranks; /* by pid, if a launcher was recorded */
+    const char *host;    /* theirs */
     struct stack_builder stacks;
     struct batch_pipe pipe;
     bool batch_has_stacks;

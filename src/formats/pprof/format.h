@@ -66,6 +66,7 @@ enum pprof_type_flag {
     PPROF_IS_WAITING = 2,
     PPROF_LACKS_STACKS = 4,
     PPROF_EXCLUDES_KERNEL = 8,
+    PPROF_HAS_SKID = 16,
 };
 
 #define PPROF_COMMAND_COMMENT "command: "

@@ -98,6 +98,7 @@ static void add_event(struct reader *reader, struct column *column)
                                   .counts_waiting = column->flags & PPROF_IS_WAITING,
                                   .has_stacks = !(column->flags & PPROF_LACKS_STACKS),
                                   .excludes_kernel = column->flags & PPROF_EXCLUDES_KERNEL,
+                                  .has_skid = column->flags & PPROF_HAS_SKID,
                                   .is_summed = !column->has_samples_before && !column->counts_samples,
                                   .unit = is_plain ? NULL : column->unit};
     column->event = given_event_id(&reader->tables.given, &event);

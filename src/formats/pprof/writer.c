@@ -102,7 +102,7 @@ static void put_types(struct pprof_stream *writer)
         }
         put_type(writer, PPROF_SAMPLE_TYPE, name, unit_of(event), event->name,
                  event->counts_waiting * PPROF_IS_WAITING | !event->has_stacks * PPROF_LACKS_STACKS |
-                     event->excludes_kernel * PPROF_EXCLUDES_KERNEL);
+                     event->excludes_kernel * PPROF_EXCLUDES_KERNEL | event->has_skid * PPROF_HAS_SKID);
         writer->columns[event - profile->events.items] = (uint32_t)writer->column_count++;
         if (!main_event || (!main_event->cost.total && event->cost.total)) {
             main_event = event;
