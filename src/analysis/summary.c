@@ -138,7 +138,7 @@ void summary_describe_run(struct view *view)
             view->document, "mostly_waiting", SEVERITY_WARNING,
             document_text(view->document, "The program waited for %s of its time",
                           text_percent((double)times.waiting_ns / (double)times.wall_ns).text),
-            "a profile of CPU time shows only the time that it ran",
+            "it slept, or other programs had the CPU; a profile of CPU time shows only where it ran",
             run_has_waits(view->run)
                 ? "the waits table shows where it was blocked"
                 : "run it with --off-cpu to see where it waits, or under hotlens sched to see for whom");

@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "cli/help.h"
+#include "cli/perf_habits.h"
 
 #include <stdio.h>
 
@@ -20,9 +21,9 @@ const struct command commands[] = {
     {"control", "steer a running count", cmd_control, false},
     {"mem", "run a command and say where its loads and stores wait, with SPE, PEBS or IBS", cmd_mem, true},
     {"sched", "record who ran where, at what frequency, and who waited for whom", cmd_sched, true},
-    {"trace", "run a command and time the zones that it and its libraries mark", cmd_trace, true},
+    {"trace", "run a command and time its zones, chosen functions, or GL and Vulkan calls", cmd_trace, true},
     {"stat", "count events, and judge a program's health from them", cmd_stat, true},
-    {"report", "show the tables and findings of recordings, ours or perf's", cmd_report, false},
+    {"report", "show the tables and findings of a recording, ours or another tool's", cmd_report, false},
     {"annotate", "show a function's source lines and instructions, with their shares", cmd_annotate, false},
     {"diff", "say whether a change helped, and where, from recordings or by running both", cmd_diff, false},
     {"merge", "combine the samples of many files, such as a job's ranks, into one", cmd_merge, false},
@@ -84,9 +85,15 @@ int main(int argc, char **argv)
         word = "help";
     if (word[0] == '-')
         return run_command(command_named("profile"), argc, argv);
-    const struct command *command = command_named(word);
+    g_autofree char *advice = perf_habit_advice(word, argv[2]);
+    if (advice) {
+        print_error(advice);
+        return EXIT_USAGE;
+    }
+    int skipped = 1 + perf_habit_adds_record(word, argv[2]);
+    const struct command *command = command_named(strcmp(word, "list") == 0 ? "events" : word);
     if (command)
-        return run_command(command, argc - 1, argv + 1);
+        return run_command(command, argc - skipped, argv + skipped);
     g_autofree char *message = g_strdup_printf(
         "'%s' is not a command; hotlens --help lists them\nTo profile a program: hotlens -- %s", word, word);
     print_error(message);

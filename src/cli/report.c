@@ -19,11 +19,11 @@ int cmd_report(int argc, char **argv, GError **error)
                                           {source_options, &presentation.code},
                                           {table_options, &presentation.report},
                                           {graph_options, &presentation.report},
+                                          {input_options, &input},
                                           {exact_options, &presentation.report},
                                           {exact_listing_options, &presentation.report},
                                           {diagnosis_options, &presentation.report},
                                           {schedule_options, &presentation.report},
-                                          {input_options, &input},
                                           {sunway_read_options, &input.read},
                                           {sunway_report_options, &presentation.report},
                                           {0}};
