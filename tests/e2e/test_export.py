@@ -18,7 +18,7 @@ import pytest
 import export_inputs as inputs
 from harness import CORPUS, PERF_NEW, PROGRAMS, build, findings, functions, hotlens, record, report, run, stacks, table
 
-TRACES = sorted(path for path in (CORPUS / "sched").glob("*.*") if path.suffix != ".tsv" and "no_ftrace" not in path.name)
+TRACES = sorted(path for path in (CORPUS / "sched").glob("*_*.*") if "no_ftrace" not in path.name)
 SCHEDULE_TABLES = "cpus,threads,cpu_frequency,cpu_idle,cpu_irq,thread_states,wakeup_latency,wakeups,preemptions,zones"
 
 
@@ -123,8 +123,8 @@ def test_gos_own_profiles():
     run("./profiled", "cpu", "heap")
     for file, event, unit in (("cpu", "cpu", "ns"), ("heap", "alloc_space", "B")):
         rows = table("functions", "-e", event, file=file)
-        assert {name: sum(row["self"] for row in rows if row["function"] == name) for name in pprof_top(file, event, unit)} \
-            == {name: pair[0] for name, pair in pprof_top(file, event, unit).items()}
+        own = {name: pair[0] for name, pair in pprof_top(file, event, unit).items()}
+        assert own and {name: sum(row["self"] for row in rows if row["function"] == name) for name in own} == own
         hotlens("report", file, "--table", "all")
         hotlens("report", file, "--format", "html", "-o", "page.html")
         assert "worse" not in hotlens("diff", file, file, "--format", "csv").stdout
@@ -199,12 +199,14 @@ def test_perfetto_has_samples():
     costs = inputs.random_samples(9)
     packets = perfetto_packets(export("perfetto"))
     found = collections.Counter()
-    for event, sequence in zip(inputs.EVENTS, sorted({packet["sequence"][0] for packet in packets if packet["sample"]})):
+    sequences = sorted({packet["sequence"][0] for packet in packets if packet["sample"]})
+    for event, sequence in zip(inputs.EVENTS, sequences):
         own = [packet for packet in packets if packet["sequence"] == [sequence]]
         names, frames, chains = (interned(own, kind) for kind in ("function_name", "frame", "stack"))
         totals = collections.Counter()
         for sample in (sample for packet in own for sample in packet["sample"]):
-            path = [names[frames[frame]["name_iid"][0]]["text"][0] for frame in chains[sample["stack_iid"][0]]["frame_iid"]]
+            chain = chains[sample["stack_iid"][0]]["frame_iid"]
+            path = [names[frames[frame]["name_iid"][0]]["text"][0] for frame in chain]
             found[(event, inputs.THREADS[sample["tid"][0]], *path)] += sample["count"][0] - totals[sample["cpu"][0]]
             totals[sample["cpu"][0]] = sample["count"][0]
     assert found == costs
@@ -230,7 +232,8 @@ def test_perfetto_has_zones_gauges_and_counters():
 
 
 def schedule_tables(file):
-    return {name: sorted(map(str, rows)) for name, rows in report("--table", SCHEDULE_TABLES, file=file)["tables"].items()}
+    tables = report("--table", SCHEDULE_TABLES, file=file)["tables"]
+    return {name: sorted(map(str, rows)) for name, rows in tables.items()}
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -290,7 +293,8 @@ def test_binary_formats_stay_off_terminals():
     inputs.random_samples(0)
     controller, terminal = pty.openpty()
     for target in ("pprof", "perfetto", "sqlite"):
-        result = hotlens("export", "--to", target, status=2, capture_output=False, stdout=terminal, stderr=subprocess.PIPE)
+        result = hotlens("export", "--to", target, status=2, capture_output=False, stdout=terminal,
+                         stderr=subprocess.PIPE)
         assert "give -o FILE" in result.stderr
     os.close(controller)
     os.close(terminal)

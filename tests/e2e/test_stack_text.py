@@ -52,9 +52,10 @@ def test_corpus_gives_the_collapsers_stacks(expected):
     text = TEXTS / (expected.name.split(".")[0] + ".txt")
     lines = [line.rsplit(" ", 1) for line in expected.read_text().splitlines()]
     wanted = totals((re.sub(r"^([^;]*)-[\d?]+/\d+;", r"\1;", frames).split(";"), int(cost)) for frames, cost in lines)
-    # They lose the last sample of a file that does not end with an empty line.
+    # FlameGraph's collapser loses the last sample of a file that does not end with an empty line.
     whole = text.read_bytes()
-    Path("ended").write_bytes(whole[:whole.rfind(b"\n\n") + 2] if expected.name.endswith(("all.folded", "tid.folded")) else whole)
+    is_flame_graphs = expected.name.endswith((".all.folded", ".tid.folded"))
+    Path("ended").write_bytes(whole[:whole.rfind(b"\n\n") + 2] if is_flame_graphs else whole)
     ours = stacks("--no-demangle", file="ended")
     if "single-line" in text.name:  # they take cycles:u and cycles for one event
         ours += [(["false", row["function"]], row["self"]) for row in table("functions", file=text)[1:]]
@@ -82,7 +83,7 @@ def test_every_field_of_script_text_is_read():
     ("a 12  1.5: 9 loads:     7ffd00000010 |OP LOAD|LVL L1 hit|   12           400123 f (/p)\n", (["a", "f"], 9)),
     ("a 12         77 cycles:\n\t          400123 f (/p)\n", (["a", "f"], 77)),
     ("a 1 12 cycles:\n\t          400123 f (/p)\n", (["a 1", "f"], 1)),
-    ("sshd: me 12 1.5: syscalls:sys_enter_read: fd: 0x3, buf: 0x1\n\t          400123 f (/p)\n", (["sshd: me", "f"], 1)),
+    ("sshd: me 12 1.5: syscalls:sys_enter_read: fd: 3, buf: 1\n\t          400123 f (/p)\n", (["sshd: me", "f"], 1)),
     ("a 12\n\t          400123 f\n\t          400200 g\n", (["a", "g", "f"], 1)),
     ("\n\t          400123 f\n\n\n\t          400123 f\n", (["[unknown]", "f"], 2)),
     ("a 12 1.5: PERF_RECORD_COMM exec: a:12/12\na 12 1.6: 5 cycles:\n\t          400123 f (/p)\n", (["a", "f"], 5)),
@@ -126,7 +127,8 @@ def test_py_spy_frames_have_files_lines_and_threads():
     Path("f").write_text(f"{task}<module> (app.py:9);run (a.py:3) 30\n{task}<module> (app.py:9);run (b.py:5) 10\n")
     assert [(row["file"], row["line"], row["self"]) for row in table("lines", file="f") if row["self"]] == \
         [("a.py", 3, 30), ("b.py", 5, 10)]
-    assert [(row["thread"], row["pid"], row["samples"]) for row in table("threads", file="f")] == [("MainThread", 7, 40)]
+    assert [(row["thread"], row["pid"], row["samples"]) for row in table("threads", file="f")] == \
+        [("MainThread", 7, 40)]
 
 
 def test_async_profiler_and_dtrace_marks():

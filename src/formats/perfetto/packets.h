@@ -51,6 +51,6 @@ void packet_name_thread(struct packet_writer *writer, uint64_t time_ns, int32_t 
 /* Whether the kernel's events hold all the zones as markers, which the viewer reads itself. */
 bool packets_keep_markers(const struct run *run);
 
-void packets_write_schedule(struct packet_writer *writer);
-void packets_write_tracks(struct packet_writer *writer);
-void packets_write_samples(struct packet_writer *writer);
+void packets_write_schedule(struct packet_writer *packets);
+void packets_write_tracks(struct packet_writer *packets);
+void packets_write_samples(struct packet_writer *packets);

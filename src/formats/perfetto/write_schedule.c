@@ -94,6 +94,7 @@ static void put_event(struct schedule_writer *writer, enum sched_kind kind, cons
         if (event->prev_tid < 0) {
             event->prev_tid = cpu->tid;
             event->prev_name = cpu->name;
+            event->prev_state = cpu->knows_task ? event->prev_state : THREAD_RUNNABLE;
         }
         event->current_tid = event->prev_tid;
         event->prev_name = name_or_known(writer, event->prev_name, event->prev_tid);

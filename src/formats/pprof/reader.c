@@ -177,7 +177,7 @@ static void take_label(struct reader *reader, struct cursor label, struct task_l
 static uint32_t thread_of(struct reader *reader, struct cursor labels)
 {
     if (reader->last_labels.next && labels.remaining == reader->last_labels.remaining &&
-        memcmp(labels.next, reader->last_labels.next, labels.remaining) == 0)
+        (!labels.next || memcmp(labels.next, reader->last_labels.next, labels.remaining) == 0))
         return reader->last_thread;
     reader->last_labels = labels;
     struct task_labels task = {0};
