@@ -8,6 +8,7 @@ if(CMAKE_SCRIPT_MODE_FILE)
   file(REMOVE_RECURSE ${OUT})
   print_help(bash-completion/completions/hotlens --format bash)
   print_help(zsh/site-functions/_hotlens --format zsh)
+  print_help(zsh/vendor-completions/_hotlens --format zsh) # under /usr, Debian's zsh looks only here
   print_help(man/man1/hotlens.1 --format man)
   execute_process(COMMAND ${HOTLENS} help --format names OUTPUT_VARIABLE names COMMAND_ERROR_IS_FATAL ANY)
   string(REGEX MATCHALL "[a-z]+" names "${names}")
