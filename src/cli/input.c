@@ -63,8 +63,10 @@ static bool take_existing_path(void *field, const char *text, GError **error)
 #define FIELD(name) offsetof(struct input_settings, name)
 
 const struct option_spec input_options[] = {
+    OPTION_HEADING("Files"),
     {"input", 'i', "FILE", take_path, FIELD(paths), "a file to read; the same as giving FILE"},
     {"output", 'o', "FILE", take_text, FIELD(output), "write to FILE instead of standard output"},
+    OPTION_HEADING("Filters"),
     {"event", 'e', "EVENT,...", take_events, FIELD(read.filter.events), "only these events"},
     {"process", 'p', "NAME|PID,...", take_words, FIELD(read.filter.processes), "only these processes (also --pid)"},
     {"pid", 0, "PID", take_words, FIELD(read.filter.processes), NULL},
@@ -73,9 +75,10 @@ const struct option_spec input_options[] = {
     {"comms", 'c', "NAME", take_words, FIELD(read.filter.threads), NULL},
     {"module", 0, "NAME,...", take_words, FIELD(read.filter.modules), "only samples in these modules (also --dsos)"},
     {"dsos", 'd', "NAME", take_words, FIELD(read.filter.modules), NULL},
-    {"cpu", 'C', "LIST|MODEL", take_cpus_or_model, 0, "only these CPUs, such as 0,2-5; or the core that counts are of"},
+    {"cpu", 'C', "LIST|MODEL", take_cpus_or_model, 0, "only these CPUs, such as 0,2-5; for counters, the core, such as hip09"},
     {"rank", 0, "LIST", take_ranks, FIELD(read.filter.rank_ranges), "only these ranks of a job, such as 0,2-5"},
     {"time", 0, "FROM,TO", take_time_range, FIELD(read.filter), "only this stretch from the start, such as 1.5s,2s"},
+    OPTION_HEADING("Names"),
     {"symfs", 0, "DIR", take_existing_path, FIELD(read.search.symfs), "look for binaries under DIR"},
     {"kallsyms", 0, "FILE", take_existing_path, FIELD(read.search.kallsyms), "the recorded kernel's /proc/kallsyms"},
     {"vmlinux", 'k', "FILE", take_existing_path, FIELD(read.search.vmlinux), "the recorded kernel's ELF file"},

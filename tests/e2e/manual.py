@@ -49,6 +49,11 @@ def commands(page):
     return found
 
 
+def transcribed_commands(page):
+    """Those that a page shows with the output of one real run."""
+    return re.findall(r"^\$ (.*)", page.read_text(), re.M)
+
+
 def invocations(command):
     """The arguments of each hotlens in a shell command, up to the program that it is to run."""
     found, arguments = [], None

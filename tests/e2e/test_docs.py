@@ -1,6 +1,7 @@
 """The manual cannot go stale: its commands run, and its options and links exist."""
 
 import functools
+import itertools
 import os
 import re
 import shutil
@@ -45,7 +46,7 @@ def measured_by(*arguments):
 # What the files that the pages name stand for. The first pattern that fits a word gives its contents.
 PLACEHOLDERS = {
     r"\./[\w-]+|glmark2": lambda: Path("app").read_bytes(),
-    r"app\.c": lambda: Path("app.c").read_bytes(),
+    r".*\.c": lambda: Path("app.c").read_bytes(),
     r"mem\.data": lambda: written_by(page_inputs.memory),
     r".*\.data(\.old)?": lambda: measured_by("record", "-F", "5000"),
     r".*\.out(\.\d+)?": lambda: measured_by("count", "--cache-sim=yes", "--branch-sim=yes"),
@@ -129,8 +130,8 @@ def parse(*arguments):
 
 @each_page
 def test_commands_that_cannot_run_here_are_parsed(page):
-    for command in manual.commands(page):
-        for arguments in [] if is_run(command) else manual.invocations(command):
+    for command in [*itertools.filterfalse(is_run, manual.commands(page)), *manual.transcribed_commands(page)]:
+        for arguments in manual.invocations(command):
             assert not parse(*arguments), command
 
 
