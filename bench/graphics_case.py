@@ -20,7 +20,8 @@ REPORTS = [
 
 def print_reports(display: str) -> None:
     for driver in DRIVERS:
-        trace: Command = [HOTLENS, "trace", "-q", "--gl", "--vulkan", "--sample", "-o", f"{driver.lower()}.data", "--"]
+        trace: Command = [HOTLENS, "trace", "-q", "--gl", "--vulkan", "--sample", "-o", f"{driver.lower()}.data",
+                          f"--gpu-time={'batches' if driver == 'Zink' else 'off'}", "--"]
         frame_ms(glmark2(display, driver, trace, scene="build:duration=2"))
     for arguments in REPORTS:
         print("$ hotlens", *arguments)

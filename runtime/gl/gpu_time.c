@@ -25,9 +25,10 @@ __attribute__((constructor)) static void read_setting(void)
 
 bool gpu_time_is_wanted(const char *renderer)
 {
-    /* llvmpipe stamps the time anew in each tile, so a whole frame seems to take as long as its last tile. */
+    /* llvmpipe stamps the time anew in each tile, so a whole frame seems to take as long as its last tile. Under
+     * Zink, recent versions instead finish all drawing before they say whether a result is ready. */
     if (gpu_timing == GPU_TIMING_DEFAULT)
-        return renderer && strncmp(renderer, "llvmpipe", strlen("llvmpipe")) != 0;
+        return renderer && !strstr(renderer, "llvmpipe");
     return gpu_timing != GPU_TIMING_OFF;
 }
 

@@ -58,13 +58,6 @@ struct value series_value(const struct counter_series *series, double value)
     return is_time(series) ? NANOSECONDS_VALUE((uint64_t)round(value)) : COUNT_VALUE((uint64_t)round(value));
 }
 
-static struct short_text size_text(double bytes)
-{
-    struct short_text out;
-    g_snprintf(out.text, sizeof out.text, bytes < 1e9 ? "%.1f MB" : "%.2f GB", bytes / (bytes < 1e9 ? 1e6 : 1e9));
-    return out;
-}
-
 struct short_text series_text(const struct counter_series *series, double value)
 {
     struct value cell = series_value(series, value);
@@ -297,7 +290,7 @@ static void add_headlines(struct view *view)
     if (!is_alone && view->options->is_filtered)
         return;
     double peak = metrics_value(metrics, COUNTER_PEAK_MEMORY);
-    append_figure(line, peak, size_text(peak).text, "at peak");
+    append_figure(line, peak, text_bytes(peak).text, "at peak");
     append_metric(line, metrics, "page_faults", "rate", "faults");
     append_metric(line, metrics, "context_switches", "rate", "switches");
     append_metric(line, metrics, "cpu_migrations", "rate", "migrations");

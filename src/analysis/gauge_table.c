@@ -10,7 +10,7 @@ bool gauges_were_recorded(const struct view *view)
     VEC_EACH(gauge, &view->run->timeline.gauges.list)
         if (!is_derived(gauge))
             return !schedule_has(view->run->schedule, SCHED_EVENT_SWITCH) || run_has_profile(view->run) ||
-                   view->run->schedule->chooses_threads;
+                   view->run->timeline.overlay.has_zones || view->run->schedule->chooses_threads;
     return false;
 }
 

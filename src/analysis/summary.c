@@ -4,6 +4,7 @@
 #include "analysis/diagnosis.h"
 #include "analysis/exact_summary.h"
 #include "analysis/off_cpu.h"
+#include "analysis/zones/tables.h"
 #include "base/clock.h"
 #include "base/text.h"
 
@@ -74,7 +75,10 @@ static void add_headlines(struct view *view, const struct command_times *times)
     struct document *document = view->document;
     const struct run *run = view->run;
     g_autoptr(GString) line = g_string_new(NULL);
-    if (run->file_count > 1 && !run->job.ranks.count)
+    const struct overlay *overlay = &run->timeline.overlay;
+    bool is_one_trace = run->job.is_from_folder && overlay->has_zones &&
+                        overlay->file_count + (run->schedule != NULL) >= run->file_count;
+    if (run->file_count > 1 && !run->job.ranks.count && !is_one_trace)
         g_string_append_printf(line, "%u files, the first of ", run->file_count);
     g_string_append(line, run->facts.command ? run->facts.command : run->facts.file);
     vec_push(&document->headlines,
@@ -133,7 +137,9 @@ void summary_describe_run(struct view *view)
     if (run_has_only_counters(view->run))
         return;
     add_headlines(view, &times);
-    if (times.knows_waiting && times.wall_ns > LEAST_JUDGED_NS && times.waiting_ns > times.wall_ns / 2)
+    /* A trace's zones and frames say where it waits. */
+    if (times.knows_waiting && !run_has_zones(view->run) && times.wall_ns > LEAST_JUDGED_NS &&
+        times.waiting_ns > times.wall_ns / 2)
         document_add_finding(
             view->document, "mostly_waiting", SEVERITY_WARNING,
             document_text(view->document, "The program waited for %s of its time",

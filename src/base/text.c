@@ -148,6 +148,34 @@ struct short_text text_duration(uint64_t duration_ns)
     return out;
 }
 
+struct short_text text_bytes(double bytes)
+{
+    static const struct {
+        const char *digits, *name;
+    } units[] = {{"%.0f", " B"}, {"%.1f", " kB"}, {"%.1f", " MB"}, {"%.2f", " GB"}, {"%.2f", " TB"}, {"%.3g", " PB"}};
+    size_t unit = 0;
+    for (; ABS(bytes) >= 999.95 && unit + 1 < G_N_ELEMENTS(units); unit++)
+        bytes /= 1000;
+    struct short_text out;
+    g_strlcat(g_ascii_formatd(out.text, sizeof out.text, units[unit].digits, bytes), units[unit].name, sizeof out.text);
+    return out;
+}
+
+struct short_text text_real(double number)
+{
+    struct short_text out = {"-"};
+    double size = ABS(number);
+    if (size >= 1e5 && size < 1e12)
+        g_strlcpy(out.text + (number < 0), text_with_commas((uint64_t)(size + 0.5)).text, sizeof out.text - 1);
+    else
+        g_ascii_formatd(out.text, sizeof out.text,
+                        size >= 1e12                  ? "%.2e"
+                        : size >= 1e-9 && size < 0.01 ? "%.2g"
+                                                      : "%.2f",
+                        number);
+    return out;
+}
+
 struct short_text text_percent(double share)
 {
     struct short_text out = {"<0.1%"};

@@ -24,4 +24,6 @@ struct short_text {
 
 struct short_text text_with_commas(uint64_t number);   /* "1,234,567" */
 struct short_text text_duration(uint64_t duration_ns); /* "1.23 s", "45.6 ms" */
+struct short_text text_bytes(double bytes);            /* "512 B", "1.9 MB", "2.50 GB" */
+struct short_text text_real(double number);            /* "0.0012", "3.14", "1,920,000", "2.21e+15" */
 struct short_text text_percent(double share);          /* "12.3%"; never 0% or 100% unless it is exactly that */

@@ -151,6 +151,22 @@ bool take_count(void *field, const char *text, GError **error)
     return parse_count(text, field, error);
 }
 
+bool take_buffer_size(void *field, const char *text, GError **error)
+{
+    static const char units[] = "KMG";
+    char *rest;
+    double size = g_ascii_strtod(text, &rest);
+    const char *unit = *rest ? strchr(units, g_ascii_toupper(*rest)) : NULL;
+    if (unit)
+        size *= (double)(1 << 10 * (unit - units + 1));
+    rest += unit != NULL;
+    if (!(size >= 64 << 10 && size <= 0x1p40) ||
+        (*rest && g_ascii_strcasecmp(rest, "B") != 0 && g_ascii_strcasecmp(rest, "iB") != 0))
+        return fail_as(error, ERROR_USAGE, "'%s' is not a size from 64K to 1024G; write it like 64M", text);
+    *(uint64_t *)field = (uint64_t)size;
+    return true;
+}
+
 bool take_duration(void *field, const char *text, GError **error)
 {
     return parse_duration(text, field, error) &&

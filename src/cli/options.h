@@ -42,10 +42,11 @@ char **options_parse(const struct usage *usage, const struct option_group *group
                      GError **error);
 
 option_taker take_flag, take_nothing, take_text, take_count, take_duration, take_cpus;
-option_taker take_words;      /* comma-separated, appended to a GStrv */
-option_taker take_events;     /* likewise, but not at the commas inside an event or a group */
-option_taker take_numbers;    /* comma-separated, appended to a number_list */
-option_taker take_whole_word; /* appended to a GStrv, commas and all, as a C++ name needs */
+option_taker take_buffer_size; /* bytes; K, M and G are powers of 1024 */
+option_taker take_words;       /* comma-separated, appended to a GStrv */
+option_taker take_events;      /* likewise, but not at the commas inside an event or a group */
+option_taker take_numbers;     /* comma-separated, appended to a number_list */
+option_taker take_whole_word;  /* appended to a GStrv, commas and all, as a C++ name needs */
 
 /* Sets `*choice` to the position of `text` in `names`, which ends with NULL. */
 bool parse_choice(const char *text, const char *const *names, unsigned *choice, GError **error);

@@ -21,6 +21,7 @@ struct trace_options {
     struct recording_settings recording;
     struct graphics_settings graphics;
     const char *names_path;
+    uint64_t buffer_bytes;
     bool is_instrumented;
     char **functions;
 };
@@ -45,7 +46,8 @@ static const struct option_spec trace_specs[] = {
      "time code built with -finstrument-functions; not needed if CMD itself is"},
     {"names", 0, "FILE", take_text, FIELD(names_path), "the #defines that name the ids of hl_mark()"},
     {"last", 0, "MB", take_megabytes, FIELD(plan.last_mb), "a flight recorder: keep only the last MB megabytes"},
-    {"buffer", 0, "MB", take_megabytes, FIELD(plan.buffer_mb), "the most memory for events not yet written (256)"},
+    {"buffer-size", 0, "SIZE", take_buffer_size, FIELD(buffer_bytes),
+     "the most memory for events not yet written (256M)"},
     {"duration", 0, "TIME", take_duration, FIELD(recording.plan.duration_ns),
      "stop after TIME, such as 30s, and end the command"},
     {"quiet", 'q', NULL, take_flag, FIELD(recording.is_quiet), "print no report"},
@@ -84,8 +86,9 @@ static bool settle(struct trace_options *options, char **command, GError **error
     struct trace_plan *plan = &options->plan;
     if (!*command)
         return fail_as(error, ERROR_USAGE, "give a command after --");
+    plan->buffer_mb = (options->buffer_bytes + (1 << 20) - 1) >> 20;
     if (plan->buffer_mb > MAX_BUFFER_MB)
-        return fail_as(error, ERROR_USAGE, "--buffer takes at most %d megabytes", MAX_BUFFER_MB);
+        return fail_as(error, ERROR_USAGE, "--buffer-size takes at most %dM", MAX_BUFFER_MB);
     if (options->names_path && !(plan->mark_names = read_mark_names(options->names_path, error)))
         return false;
     plan->samples |= options->recording.plan.frequency != 0;

@@ -21,6 +21,7 @@ enum value_kind {
 /* Text is borrowed: it is static, outlives the document, or came from document_text(). */
 struct value {
     enum value_kind kind;
+    bool is_bytes; /* a count or a real that text gives with a unit */
     union {
         const char *text;
         uint64_t number;

@@ -28,6 +28,7 @@ void timeline_begin_overlay(struct timeline *timeline, struct clock_anchor ancho
 uint64_t timeline_extend_overlay(struct timeline *timeline, uint64_t length_ns)
 {
     struct overlay *overlay = &timeline->overlay;
+    overlay->file_count++;
     overlay->length_ns = MAX(overlay->length_ns, length_ns);
     return overlay->offset_ns + overlay->length_ns;
 }

@@ -17,6 +17,7 @@ struct overlay {
     uint64_t offset_ns; /* on the timeline: it follows the files before it */
     uint64_t length_ns;
     uint64_t zones_length_ns; /* what its zones have added to the time for rates */
+    unsigned file_count;      /* of zones and samples */
     bool has_zones;
 };
 

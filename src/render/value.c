@@ -41,14 +41,13 @@ struct short_text value_readable(struct value value)
     case VALUE_NULL:
         return out;
     case VALUE_COUNT:
-        return text_with_commas(value.number);
+        return value.is_bytes ? text_bytes((double)value.number) : text_with_commas(value.number);
     case VALUE_NANOSECONDS:
         return text_duration(value.number);
     case VALUE_SHARE:
         return text_percent(value.real);
     case VALUE_REAL:
-        g_ascii_formatd(out.text, sizeof out.text, "%.2f", value.real);
-        return out;
+        return value.is_bytes ? text_bytes(value.real) : text_real(value.real);
     default:
         return value_exact(value);
     }

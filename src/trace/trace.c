@@ -158,7 +158,7 @@ static void note_who_was_missed(struct session *session)
     if (greeting->refused)
         zone_write_note(session->writer, "zones_refused", "The zones of some programs are missing",
                         "their libhotlens is of another release, or they could not map the trace's memory",
-                        "link them with this release, or try a smaller --buffer");
+                        "link them with this release, or try a smaller --buffer-size");
     else if (!greeting->joined && !session->plan->sources.count)
         zone_write_note(session->writer, "no_zones", "No program recorded any zones", "none of them loaded libhotlens",
                         "add zones from hotlens.h, or build with -finstrument-functions (docs/tracing.md)");
@@ -223,7 +223,7 @@ static bool run_session(struct session *session, GError **error)
 {
     const struct trace_plan *plan = session->plan;
     if (!(session->collector = collector_new(plan->buffer_mb ? (uint32_t)plan->buffer_mb : DEFAULT_BUFFER_MB)))
-        return fail_errno(error, "cannot make the memory for zones (--buffer sets its size)");
+        return fail_errno(error, "cannot make the memory for zones (--buffer-size sets its size)");
     if (!(session->child = prepare_traced_child(plan, collector_fd(session->collector), error)))
         return false;
     signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is a write error, as a full disk is */

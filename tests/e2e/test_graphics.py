@@ -196,7 +196,9 @@ def test_glmark2(windows, program, swap):
 
 def test_zink_shows_both_apis_and_each_frame_once(windows, monkeypatch):
     monkeypatch.setenv("MESA_LOADER_DRIVER_OVERRIDE", "zink")
-    hotlens("trace", "--gl", "--vulkan", "--", "glmark2", "-s", "64x64", "-b", "build:nframes=10")
+    hotlens("trace", "--gl", "--", "glmark2", "-s", "64x64", "-b", "build:nframes=3")
+    assert not gpu_zones(), "lavapipe may stall when it is asked about a query"
+    hotlens("trace", "--gl", "--gpu-time=batches", "--vulkan", "--", "glmark2", "-s", "64x64", "-b", "build:nframes=10")
     assert calls()["glXSwapBuffers"] == calls()["vkQueuePresentKHR"] == frame_marks() == 10
     assert gpu_zones()["GL commands"] >= 5
     assert any(path.startswith("gl") and ";vk" in path for path in paths())

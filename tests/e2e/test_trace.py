@@ -118,9 +118,10 @@ def test_zones_closed_before_a_crash_are_kept(cases, cause):
 
 
 def test_what_does_not_fit_is_counted(cases):
-    trace(cases, "flood", 500_000, options=["--buffer", 1])
+    trace(cases, "flood", 500_000, options=["--buffer-size", "1M"])
     assert counts()["leaf"] <= 2**20 / 16
     assert 2 * counts()["leaf"] + dropped() == 2 * 500_000
+    assert "--buffer-size" in hotlens("report").stdout
 
 
 def test_a_flight_recorder_keeps_the_end(cases):
@@ -250,7 +251,7 @@ def test_without_the_launcher_files_are_private_and_the_last_is_kept(cases):
 def test_a_limit_on_file_sizes_does_not_end_the_program(cases):
     limited = ["sh", "-c", 'ulimit -f 100; exec "$@"', "sh"]
     assert "File too large" in alone(*limited, cases, "many", 1).stderr
-    assert "--buffer" in run(*limited, HOTLENS, "trace", "--", cases, "many", 1, status=125).stderr
+    assert "--buffer-size" in run(*limited, HOTLENS, "trace", "--", cases, "many", 1, status=125).stderr
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
@@ -286,6 +287,32 @@ def test_samples_and_switches_share_the_clock(cases):
     assert counts("hotlens.data.old") == counts() == {"busy": 1, "idle": 1}
     assert {row["zone"] for row in table("zone_functions") if row["function"].startswith("spin")} == {"busy"}
     assert zones()["idle"]["blocked_ns"] > 90e6 > zones()["busy"]["blocked_ns"]
+
+
+@pytest.mark.parametrize("options", [["--sched"], ["--sample", "--sched"]])
+def test_the_overview_of_a_folder_is_about_the_traced_command(cases, options):
+    result = hotlens("trace", *options, "--", cases, "frames", 2_000_000, 8000, status=None)
+    if result.returncode == 125:
+        pytest.skip(result.stderr)
+    assert "all CPUs during" not in result.stderr
+    for unwanted in ("files, the first", "Thread states", "Wake-up latency", "Interrupts", "hotlens sched"):
+        assert unwanted not in result.stderr
+    assert all(finding["message"].startswith("cases") for finding in report()["findings"]
+               if finding["id"] == "run_queue_delay")
+    assert table("thread_states")
+
+    whole = report()
+    cut_ns = whole["tables"]["worst_frames"][0]["start_ns"]
+    assert cut_ns < whole["meta"]["duration_ns"]
+    parts = [table("zones", "--time", times) for times in (f"0,{cut_ns}ns", f"{cut_ns}ns,100s")]
+    for column in ("total_ns", "blocked_ns"):
+        assert sum(row[column] for part in parts for row in part) == pytest.approx(zones()["frame"][column], abs=100)
+
+
+def test_bytes_and_large_rates_are_readable(cases):
+    trace(cases, "kinds")
+    rows = {line.split("  ")[-1]: line for line in hotlens("report", "--table", "zone_values").stdout.splitlines()}
+    assert rows["bytes"].split()[:5] == ["4.40", "TB", "5", "879.61", "GB"] and "B " not in rows["mark 151"]
 
 
 def test_samples_before_an_exec_reach_their_zone(cases):

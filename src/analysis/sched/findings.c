@@ -43,7 +43,8 @@ static void check_little_cores(struct view *view)
     for (size_t id = 0; id < schedule->threads.count; id++) {
         const struct sched_thread *thread = &schedule->threads.items[id];
         uint64_t little_ns = times[id][CORE_LITTLE];
-        if (thread->is_chosen && little_ns >= worst_ns && part_of(little_ns, thread->state_ns[THREAD_RUNNING]) >= 0.8) {
+        if (little_ns >= worst_ns && part_of(little_ns, thread->state_ns[THREAD_RUNNING]) >= 0.8 &&
+            sched_minds_thread(view, thread)) {
             worst = thread;
             worst_ns = little_ns;
         }
@@ -82,8 +83,8 @@ static void check_run_queues(struct view *view)
         uint64_t runnable_ns = thread->state_ns[THREAD_RUNNABLE];
         uint64_t run_ns = thread->state_ns[THREAD_RUNNING];
         /* One that hardly runs is background work, which is meant to wait. */
-        if (thread->is_chosen && runnable_ns >= worst_ns && runnable_ns >= run_ns / 4 &&
-            run_ns >= schedule->length_ns / 50) {
+        if (runnable_ns >= worst_ns && runnable_ns >= run_ns / 4 && run_ns >= schedule->length_ns / 50 &&
+            sched_minds_thread(view, thread)) {
             worst = thread;
             worst_ns = runnable_ns;
         }

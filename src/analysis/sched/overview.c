@@ -14,6 +14,23 @@ bool sched_is_about_threads(const struct view *view)
     return view->run->schedule->chooses_threads;
 }
 
+bool sched_is_subject(const struct view *view)
+{
+    const struct run *run = view->run;
+    return !run->timeline.overlay.has_zones || !run->timeline.zones.lanes.count || run->schedule->chooses_threads ||
+           run->schedule->chooses_cpus;
+}
+
+bool sched_minds_thread(const struct view *view, const struct sched_thread *thread)
+{
+    if (sched_is_subject(view))
+        return thread->is_chosen;
+    VEC_EACH(lane, &view->run->timeline.zones.lanes)
+        if (lane->pid == thread->pid)
+            return true;
+    return false;
+}
+
 bool sched_is_about_frequency(const struct view *view)
 {
     return view->options->khz;
@@ -202,7 +219,7 @@ void sched_describe(struct view *view)
     add_headline(view, "Schedule", line);
     describe_classes(view);
     point_to_other_tables(view);
-    if (!schedule->is_partial && !run_has_profile(view->run))
+    if (!schedule->is_partial && !run_has_profile(view->run) && sched_is_subject(view))
         report_missing_kinds(view);
     report_empty_choice(view);
 }

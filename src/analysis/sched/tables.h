@@ -17,5 +17,9 @@ bool sched_is_about_cpus(const struct view *view);
 bool sched_is_about_threads(const struct view *view);
 bool sched_is_about_frequency(const struct view *view);
 
+/* False where the schedule only tells a trace's zones how long they waited, and no filter asks for more. */
+bool sched_is_subject(const struct view *view);
+bool sched_minds_thread(const struct view *view, const struct sched_thread *thread); /* for findings */
+
 void sched_describe(struct view *view);
 void sched_examine(struct view *view);

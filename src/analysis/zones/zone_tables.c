@@ -237,16 +237,29 @@ static struct value amount_value(double amount)
     return amount < 0 ? INTEGER_VALUE((int64_t)amount) : COUNT_VALUE((uint64_t)amount);
 }
 
+static struct value in_unit(struct value value, bool is_bytes)
+{
+    value.is_bytes = is_bytes;
+    return value;
+}
+
 static void fill_values(struct view *view, struct table *table)
 {
     const struct zones *zones = &view->run->timeline.zones;
-    VEC_EACH(value, &zones->values)
-        if (value->count && view_has_room(view, table))
-            table_add_row(table, amount_value(value->total), COUNT_VALUE(value->count),
-                          REAL_VALUE(value->total / (double)value->count), amount_value(value->min),
-                          amount_value(value->max), rate_value(value->total, zones->length_ns),
-                          zones->frame_marks ? REAL_VALUE(value->total / (double)zones->frame_marks) : NULL_VALUE,
-                          text_value(zones_text(zones, value->name)));
+    g_autoptr(GRegex) bytes = g_regex_new("(?<![a-z])bytes(?![a-z])", G_REGEX_CASELESS | G_REGEX_RAW, 0, NULL);
+    VEC_EACH(value, &zones->values) {
+        if (!value->count || !view_has_room(view, table))
+            continue;
+        const char *name = zones_text(zones, value->name);
+        bool is_bytes = g_regex_match(bytes, name, 0, NULL);
+        table_add_row(table, in_unit(amount_value(value->total), is_bytes), COUNT_VALUE(value->count),
+                      in_unit(REAL_VALUE(value->total / (double)value->count), is_bytes),
+                      in_unit(amount_value(value->min), is_bytes), in_unit(amount_value(value->max), is_bytes),
+                      in_unit(rate_value(value->total, zones->length_ns), is_bytes),
+                      zones->frame_marks ? in_unit(REAL_VALUE(value->total / (double)zones->frame_marks), is_bytes)
+                                         : NULL_VALUE,
+                      text_value(name));
+    }
 }
 
 static bool has_values(const struct run *run)

@@ -370,8 +370,6 @@ bool zone_file_read(struct run *run, const struct input *input, const struct rea
     }
     zone_name_functions(&contents, &options->search, NULL, NULL);
     contents.facts.file = input->name;
-    if (run->file_count == 1)
-        run_set_facts(run, &contents.facts);
 
     g_autofree struct reader *reader = g_new0(struct reader, 1);
     reader->run = run;
@@ -380,6 +378,10 @@ bool zone_file_read(struct run *run, const struct input *input, const struct rea
     reader->first_kept_ns = contents.ending.overwritten ? first_ns : 0;
     struct clock_anchor anchor = {MAX(contents.start_ns, reader->first_kept_ns), contents.start_ns, contents.real_ns,
                                   first_ns};
+    bool follows_its_schedule = run->file_count == 2 && run->schedule && !run_has_profile(run) &&
+                                timeline_shares_clock(&run->timeline, &anchor);
+    if (run->file_count == 1 || follows_its_schedule)
+        run_set_facts(run, &contents.facts);
     reader->feed = zones_open(run, &options->filter, &anchor);
     reader->start_ns = zones_start_ns(reader->feed);
     add_names_and_lanes(reader);

@@ -43,6 +43,12 @@ TEST(numbers_round_honestly)
     assert_string_equal(text_with_commas(999).text, "999");
     assert_string_equal(text_duration(999600).text, "1.00 ms");
     assert_string_equal(text_duration(UINT64_C(7200000000000)).text, "7200 s");
+    assert_string_equal(text_real(2210890208244753.5).text, "2.21e+15");
+    assert_string_equal(text_real(-1920000.4).text, "-1,920,000");
+    assert_string_equal(text_real(0.00123).text, "0.0012");
+    assert_string_equal(text_real(0).text, "0.00");
+    assert_string_equal(text_bytes(512).text, "512 B");
+    assert_string_equal(text_bytes(999990).text, "1.0 MB");
     assert_string_equal(text_percent(0.99999).text, "99.9%");
     assert_string_equal(text_percent(0.00001).text, "<0.1%");
 }
