@@ -1,6 +1,6 @@
 /* Ranks that do the same work, but for one: `mpi_imbalance RANK` gives it four times as much, and
  * `mpi_imbalance RANK sleep` makes it sleep instead. The others wait for it in a barrier. */
-#include <mpi.h>
+#include <mpi/mpi.h>
 #include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
