@@ -46,6 +46,9 @@ bool job_begin_file(struct run *run, const struct rank_tag *tag, uint64_t finger
         id_map_intern(&job->files, fingerprint, tag->rank, known_files) < known_files)
         return fail_twice(tag, error);
 
+    if (position != job->latest_rank)
+        job->first_own_process = run->profile.processes.count;
+    job->latest_rank = position;
     *reading = (struct rank_reading){position, run->profile.processes.count, run->duration_ns, run->counters};
     run->profile.keeps_threads_apart |= !run->profile.costs.count;
     run->counters = (struct counters){0};

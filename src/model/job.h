@@ -25,6 +25,8 @@ struct parallel_job {
     VEC(struct job_rank) ranks; /* in the order of reading */
     VEC(struct rank_count) counts;
     VEC(uint32_t) lane_ranks; /* for each lane of the zones */
+    uint32_t latest_rank;
+    size_t first_own_process; /* those before it are of other ranks, even if they have the same pid */
     size_t left_out;          /* files and ranks that the filter did not take */
     bool has_strangers;       /* files that are of no rank */
     bool is_from_folder;

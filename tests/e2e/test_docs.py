@@ -117,7 +117,8 @@ def test_commands_run(page, workshop, running_pid):
     result = run("bash", "-c", prelude + script, status=None, stdin=subprocess.DEVNULL,
                  env={**os.environ, "PATH": f"{BUILD}:{os.getcwd()}:{os.environ['PATH']}", "BROWSER": "true",
                       "PKG_CONFIG_PATH": str(workshop), "PID": running_pid,
-                      "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1"})
+                      "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+                      "OMPI_MCA_rmaps_base_oversubscribe": "1"})
     assert result.returncode == 0, result.stderr[-600:]
 
 

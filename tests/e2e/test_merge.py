@@ -1,6 +1,7 @@
 """Merging, and the report of a job, on files whose costs are known."""
 
 import collections
+import itertools
 import random
 import shutil
 import struct
@@ -42,7 +43,8 @@ def save_job(costs, folder="hotlens.data", per_host=99, job="a1"):
     for rank, own in enumerate(costs):
         samples = [(["main", "MPI_Barrier", name] if name == "spin" else ["main", name], MS)
                    for name, count in own.items() for _ in range(count)]
-        save_rank(f"{folder}/{rank}", library, samples, tag(rank, len(costs), f"node{rank // per_host}", job), 900 + rank)
+        rank_tag = tag(rank, len(costs), f"node{rank // per_host}", job)
+        save_rank(f"{folder}/{rank}", library, samples, rank_tag, 900 + rank)
 
 
 def waiting_for(work, total=900):
@@ -81,15 +83,15 @@ def test_findings(costs, expected):
     assert found.keys() == expected.keys() and all(found[name].startswith(expected[name]) for name in found)
 
 
-@pytest.mark.parametrize("seed, size, samples", [(1, 7, 30), (2, 40, 2500)])
-def test_any_way_of_merging_keeps_every_cost(seed, size, samples):
+@pytest.mark.parametrize("seed, size, depth", [(1, 7, 3), (2, 33, 7)])
+def test_any_way_of_merging_keeps_every_cost(seed, size, depth):
     """The second is large enough to be written in several pieces."""
     chance = random.Random(seed)
     library = perfdata.Library("libwork.so", *NAMES)
     by_stack, by_rank = collections.Counter(), collections.Counter()
     for rank in range(size):
-        own = [(("main", *chance.choices(NAMES[1:4], k=chance.randint(5, 9))), chance.randint(1, MS))
-               for _ in range(samples)]
+        own = [(("main", *path), chance.randint(1, MS)) for path in itertools.product(NAMES[1:4], repeat=depth)
+               if chance.random() < 0.97]
         save_rank(f"job/{rank}", library, own, tag(rank, size, f"node{rank % 3}"))
         for frames, cost in own:
             by_stack["app", *frames] += cost

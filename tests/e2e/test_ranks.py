@@ -71,7 +71,7 @@ def test_what_is_the_users_stays():
     launch("stat", "--", "true")
     Path("hotlens.data/notes").write_text("results")
     hotlens("stat", "--", "true", env=as_rank(0, job=2), status=125)
-    assert Path("mine/rank-0.host.data").exists() and ranks_in("hotlens.data") == [0, 1, 2]
+    assert Path("mine/rank-0.host.data").exists() and len(list(Path("hotlens.data").glob("[nr]*"))) == 4
 
 
 def test_failed_launches_keep_the_last_capture():

@@ -83,10 +83,11 @@ static uint32_t thread_id(struct callgrind_reader *reader)
     if (!filter_takes_thread(&reader->options->filter, part->pid, name, tid, name))
         return NO_ID;
     size_t process = profile->processes.count;
-    while (process && (profile->processes.items[process - 1].pid != part->pid ||
-                       profile->processes.items[process - 1].name != name))
+    size_t first = reader->run->job.first_own_process;
+    while (process > first && (profile->processes.items[process - 1].pid != part->pid ||
+                               profile->processes.items[process - 1].name != name))
         process--;
-    if (!process) {
+    if (process == first) {
         vec_push(&profile->processes, (struct profile_process){.pid = part->pid, .name = name});
         process = profile->processes.count;
     }
