@@ -11,6 +11,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -48,6 +49,9 @@ void await_whole_file(void)
     for (uint32_t done;
          (done = trace_memory->flushes_done) < asked && !trace_is_over(trace_memory) && clock_now_ns() < deadline_ns;)
         wait_for_change(&trace_memory->flushes_done, done, GLANCE_NS);
+    int error = atomic_exchange(&trace_memory->write_error, 0);
+    if (error)
+        fprintf(stderr, "hotlens: the trace is cut short: %s\n", strerror(error));
     errno = saved_errno;
 }
 
@@ -65,7 +69,7 @@ static void collect(const struct lone_collector *lone)
     while (is_anyone_left(lone)) {
         uint32_t asked = memory->flushes_asked;
         if (asked != memory->flushes_done) {
-            zone_writer_finish(lone->writer, collector_catch_up(lone->collector, lone->writer));
+            memory->write_error = zone_writer_finish(lone->writer, collector_catch_up(lone->collector, lone->writer));
             events_at_ending = collector_event_count(lone->collector);
             flock(lone->file_fd, LOCK_UN); /* the next run may start before we have seen this one end */
             memory->flushes_done = asked;

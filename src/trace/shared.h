@@ -118,6 +118,7 @@ struct trace_memory {
     int32_t waiting_pid;         /* without the launcher: the process that has the file made whole before it exits */
     pthread_mutex_t unused_life; /* what each slot's starts as */
     _Atomic uint32_t flushes_asked, flushes_done;
+    _Atomic int32_t write_error;     /* the errno of the latest flush, for that process to tell */
     _Atomic uint32_t collector_life; /* a robust futex: the kernel marks it if the collector is killed */
     _Atomic uint32_t threads_used;   /* no slot from here on has ever been */
     _Atomic uint32_t name_count, arena_used;

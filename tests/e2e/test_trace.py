@@ -245,7 +245,23 @@ def test_without_the_launcher_files_are_private_and_the_last_is_kept(cases):
         alone(cases, "many", count)
     assert (counts("hotlens.data.old")["leaf"], counts()["leaf"]) == (1, 2)
     assert Path("hotlens.data").stat().st_mode & 0o777 == 0o600
+    assert "exit status" not in hotlens("report").stdout, "only the launcher knows it"
     assert "cannot trace to missing/file: No such file" in alone(cases, "many", 1, file="missing/file").stderr
+
+
+def test_a_full_disk_is_told_and_does_not_end_the_program(cases):
+    Path("small").mkdir()
+    on_small = ["unshare", "-m", "sh", "-c", 'mount -t tmpfs -o size=100k none small && exec "$@"', "sh"]
+    if run(*on_small, "true", status=None).returncode:
+        pytest.skip("cannot mount a small file system")
+    assert "No space left" in run(*on_small, "env", "HOTLENS_TRACE=small/t", cases, "phases", 300_000).stderr
+    assert "No space left" in run(*on_small, HOTLENS, "trace", "-o", "small/t", "--", cases, "phases", 300_000,
+                                  status=125).stderr
+
+
+def test_a_trace_cut_before_its_events_does_not_blame_the_program():
+    Path("cut").write_bytes((ROOT / "tests" / "data" / "zones-1.data").read_bytes()[:20])
+    assert set(findings(report(file="cut"))) == {"unfinished_recording"}
 
 
 def test_a_limit_on_file_sizes_does_not_end_the_program(cases):

@@ -63,7 +63,10 @@ void zones_examine(struct view *view)
                           text_with_commas(zones->dropped_events).text),
             "they came faster than they could be written", "trace with a larger --buffer-size, or fewer zones");
     bool has_others = zones->frame_marks || zones->values.count || view->run->timeline.gauges.list.count;
-    if (!zones->list.count && !has_others && !run_has_profile(view->run) && !view->run->schedule)
+    bool is_cut_short = false;
+    VEC_EACH(caveat, &view->run->caveats)
+        is_cut_short |= !zones->events && caveat_is_about_file(caveat);
+    if (!zones->list.count && !has_others && !is_cut_short && !run_has_profile(view->run) && !view->run->schedule)
         document_add_finding(document, "no_zones", SEVERITY_WARNING,
                              zones->events ? "No zones pass the filters" : "The trace has no zones",
                              zones->events ? NULL : "the program has no trace points, or reached none",

@@ -148,7 +148,7 @@ static void read_record(struct zone_contents *contents, enum zone_record_type ty
         contents->ending.overwritten = cursor_varint(fields);
         contents->ending.exit_status_plus_one = cursor_varint(fields);
         contents->facts.has_exit_status = contents->ending.exit_status_plus_one;
-        contents->facts.exit_status = (uint8_t)(contents->ending.exit_status_plus_one - 1);
+        contents->facts.exit_status = (uint8_t)(MAX(contents->ending.exit_status_plus_one, 1) - 1);
     } else if (type == ZONE_RECORD_MARK) {
         void *id = GUINT_TO_POINTER(cursor_varint(fields));
         g_hash_table_insert(contents->mark_names, id, (char *)take_text(contents, fields));
