@@ -87,3 +87,14 @@ void file_close(int *fd)
         close(*fd);
     *fd = -1;
 }
+
+FILE *file_create_private(const char *path, GError **error)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    FILE *out = fd >= 0 ? fdopen(fd, "w") : NULL;
+    if (!out) {
+        fail_errno(error, "cannot create %s", path);
+        file_close(&fd);
+    }
+    return out;
+}

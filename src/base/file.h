@@ -3,10 +3,14 @@
 
 #include <glib.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 /* Opens for reading. Refuses all but regular files, so a recorded path never blocks on a pipe or opens a device.
  * Returns -1 on failure, with ERROR_NOT_FOUND, ERROR_DENIED or ERROR_FAILED. */
 int file_open_regular(const char *path, GError **error);
+
+/* As fopen(path, "w"), but a new file is for its owner alone: stacks, paths and command lines can be private. */
+FILE *file_create_private(const char *path, GError **error);
 
 /* Maps a whole file, privately; `fd` may then be closed. If someone truncates the file later, the lost pages read as
  * zeros instead of ending the process. */

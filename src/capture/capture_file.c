@@ -6,8 +6,6 @@
 #include "formats/perf/names.h"
 #include "model/naming.h"
 
-#include <signal.h>
-
 void capture_file_init(struct capture_file *file, const struct record_plan *plan)
 {
     *file = (struct capture_file){.plan = plan, .strings = g_string_chunk_new(1024)};
@@ -47,7 +45,6 @@ void capture_file_describe_start(struct capture_file *file)
 
 bool capture_file_create(struct capture_file *file, GError **error)
 {
-    signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is a write error, as a full disk is */
     file->recorder = recorder_start(file->plan->output, &file->events, &file->facts, error);
     if (file->recorder)
         recorder_follow_detours(file->recorder, file->plan->detours);

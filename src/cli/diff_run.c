@@ -2,12 +2,14 @@
 
 #include "base/clock.h"
 #include "base/count_folder.h"
+#include "base/janitor.h"
 #include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <spawn.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,6 +28,7 @@ struct session {
     char **tool;
     char **words[SIDE_COUNT];
     char *scratch;
+    struct janitor janitor;
     uint64_t started_ns;
     size_t pairs, next_look;
     size_t pairs_at_change; /* when a change was first seen; 0 for none */
@@ -113,6 +116,8 @@ static bool measure(struct session *session, enum side side, const char *output,
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log_path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    if (session->janitor.pid) /* a run that outlives us still writes to the folder */
+        posix_spawn_file_actions_adddup2(&actions, session->janitor.fd, session->janitor.fd);
     pid_t pid;
     int cause = posix_spawn(&pid, "/proc/self/exe", &actions, NULL, argv, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -197,8 +202,10 @@ static bool run_pairs(struct session *session, GError **error)
 
 static bool make_folders(struct session *session, GError **error)
 {
-    if (!(session->scratch = g_dir_make_tmp("hotlens-diff-XXXXXX", error)))
-        return false;
+    g_autofree char *scratch = janitor_choose_path(&session->janitor, g_get_tmp_dir(), "hotlens-diff-");
+    if (mkdir(scratch, 0700) != 0)
+        return fail_errno(error, "cannot create %s", scratch);
+    session->scratch = g_steal_pointer(&scratch);
     EACH_SIDE(side) {
         const char *top = session->plan->keep ? session->plan->keep : session->scratch;
         g_autofree char *path = g_build_filename(top, side_names[side], NULL);
@@ -222,6 +229,7 @@ bool diff_run(const struct run_plan *plan, struct input_settings *input, struct 
         fputs("\r\033[K", stderr);
     if (session.scratch)
         folder_remove(session.scratch);
+    janitor_dismiss(&session.janitor);
     catch_stops(false);
     /* A gate that a CI system cancels has not passed. */
     if (stop_signal && stop_signal != SIGINT)

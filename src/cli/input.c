@@ -1,6 +1,7 @@
 #include "cli/input.h"
 
 #include "analysis/trust.h"
+#include "base/file.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "model/naming.h"
@@ -75,7 +76,8 @@ const struct option_spec input_options[] = {
     {"comms", 'c', "NAME", take_words, FIELD(read.filter.threads), NULL},
     {"module", 0, "NAME,...", take_words, FIELD(read.filter.modules), "only samples in these modules (also --dsos)"},
     {"dsos", 'd', "NAME", take_words, FIELD(read.filter.modules), NULL},
-    {"cpu", 'C', "LIST|MODEL", take_cpus_or_model, 0, "only these CPUs, such as 0,2-5; for counters, the core, such as hip09"},
+    {"cpu", 'C', "LIST|MODEL", take_cpus_or_model, 0,
+     "only these CPUs, such as 0,2-5; for counters, the core, such as hip09"},
     {"rank", 0, "LIST", take_ranks, FIELD(read.filter.rank_ranges), "only these ranks of a job, such as 0,2-5"},
     {"time", 0, "FROM,TO", take_time_range, FIELD(read.filter), "only this stretch from the start, such as 1.5s,2s"},
     OPTION_HEADING("Names"),
@@ -163,10 +165,7 @@ void input_warn_of_damage(const struct run *run)
 
 FILE *output_open(const char *path, GError **error)
 {
-    FILE *out = output_is_standard(path) ? stdout : fopen(path, "we");
-    if (!out)
-        fail_errno(error, "cannot create %s", path);
-    return out;
+    return output_is_standard(path) ? stdout : file_create_private(path, error);
 }
 
 bool output_close(FILE *out, const char *path, GError **error)

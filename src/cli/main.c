@@ -3,6 +3,7 @@
 #include "cli/help.h"
 #include "cli/perf_habits.h"
 
+#include <signal.h>
 #include <stdio.h>
 
 enum exit_status {
@@ -55,8 +56,20 @@ static void print_error(const char *message)
     fputs(text->str, stderr);
 }
 
+static void do_nothing(G_GNUC_UNUSED int number)
+{
+}
+
+/* A file size limit becomes a write error, as a full disk is. Unlike SIG_IGN, a handler does not pass to commands. */
+static void survive_size_limit(void)
+{
+    if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
+        signal(SIGXFSZ, SIG_IGN);
+}
+
 static int run_command(const struct command *command, int argc, char **argv)
 {
+    survive_size_limit();
     g_autoptr(GError) error = NULL;
     int status = command->run(argc, argv, &error);
     if (!error)

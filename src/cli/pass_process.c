@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/janitor.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -35,6 +36,9 @@ static int spawn(const struct pass_process *process, const sigset_t *mask, pid_t
 static void await_end(struct pass_process *process, pid_t pid, const sigset_t *handled)
 {
     uint64_t deadline_ns = process->limit_ns ? clock_now_ns() + process->limit_ns : UINT64_MAX;
+    struct janitor janitor = {0};
+    if (process->log) /* nobody could see it or stop it, were we killed */
+        janitor_watch_group(&janitor, pid);
     siginfo_t info = {0};
     while (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && !info.si_pid) {
         uint64_t now_ns = clock_now_ns();
@@ -53,6 +57,7 @@ static void await_end(struct pass_process *process, pid_t pid, const sigset_t *h
     }
     if (process->was_cut)
         kill(-pid, SIGKILL); /* before it is reaped, while the number is still its own */
+    janitor_dismiss(&janitor);
     int status = 0;
     waitpid(pid, &status, 0);
     process->exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

@@ -1,5 +1,6 @@
 #include "cli/whole_output.h"
 
+#include "base/janitor.h"
 #include "cli/input.h"
 
 #include <fcntl.h>
@@ -26,8 +27,9 @@ bool output_write_whole(const char *path, output_writer *write, void *context, G
         return fail_errno(error, "cannot create %s", path);
     g_autofree char *linked = exists ? realpath(path, NULL) : NULL;
     g_autofree char *folder = g_path_get_dirname(linked ? linked : path);
-    g_autofree char *draft = g_build_filename(folder, ".hotlens-XXXXXX", NULL);
-    int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, exists ? (int)(earlier.st_mode & ACCESSPERMS) : DEFFILEMODE);
+    AUTO_JANITOR struct janitor janitor;
+    g_autofree char *draft = janitor_choose_path(&janitor, folder, ".hotlens-");
+    int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? earlier.st_mode & ACCESSPERMS : 0600);
     FILE *out = fd >= 0 ? fdopen(fd, "w") : NULL;
     if (!out)
         return fail_errno(error, "cannot create %s", path);

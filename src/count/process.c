@@ -1,6 +1,7 @@
 #include "count/process.h"
 
 #include "base/error.h"
+#include "base/file.h"
 #include "count/part.h"
 
 #include <unistd.h>
@@ -33,9 +34,9 @@ static bool write_file(struct count_session *session, const struct part *part, G
     const char *path = count_output_add(&session->output, part->pid, part->number, part->thread, error);
     if (!path)
         return false;
-    FILE *out = fopen(path, "we");
+    FILE *out = file_create_private(path, error);
     if (!out)
-        return fail_errno(error, "cannot create %s", path);
+        return false;
     part_write(part, &session->binaries, out);
     bool has_failed = ferror(out);
     off_t size = ftello(out);

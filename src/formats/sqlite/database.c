@@ -2,8 +2,10 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/janitor.h"
 #include "formats/sqlite/raw_tables.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 struct database {
@@ -124,10 +126,11 @@ static bool write_database(const char *path, struct run *run, const struct docum
 /* SQLite needs a path and a file that it can seek in, which the output need not be. */
 bool database_export(struct run *run, const struct document *report, FILE *out, GError **error)
 {
-    g_autofree char *path = NULL;
-    AUTO_FD int fd = g_file_open_tmp("hotlens-XXXXXX", &path, error);
+    AUTO_JANITOR struct janitor janitor;
+    g_autofree char *path = janitor_choose_path(&janitor, g_get_tmp_dir(), "hotlens-");
+    AUTO_FD int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
-        return false;
+        return fail_errno(error, "cannot create %s", path);
     bool is_written = write_database(path, run, report, error);
     unlink(path);
     char block[1 << 16];
