@@ -5,6 +5,7 @@
 #include "cli/input.h"
 #include "render/render.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool take_open(void *field, G_GNUC_UNUSED const char *text, G_GNUC_UNUSED GError **error)
@@ -75,6 +76,20 @@ static bool may_replace_default(GError **error)
            fail(error, DEFAULT_PAGE " is here already, and is no report of hotlens; move it away first");
 }
 
+/* Stacks and source are as private as the recording that they come from. */
+static FILE *open_page(const struct page *page, const char *path, GError **error)
+{
+    if (output_is_standard(path) || !page_has_code(page))
+        return output_open(path, error);
+    mode_t mask = umask(0077);
+    FILE *out = output_open(path, error);
+    umask(mask);
+    struct stat status;
+    if (out && fstat(fileno(out), &status) == 0 && S_ISREG(status.st_mode))
+        fchmod(fileno(out), 0600);
+    return out;
+}
+
 bool page_deliver(const struct page *page, const struct presentation *presentation, const char *path, FILE *stream,
                   GError **error)
 {
@@ -82,7 +97,7 @@ bool page_deliver(const struct page *page, const struct presentation *presentati
     if (takes_default && !may_replace_default(error))
         return false;
     path = takes_default ? DEFAULT_PAGE : path;
-    FILE *out = path ? output_open(path, error) : stream;
+    FILE *out = path ? open_page(page, path, error) : stream;
     if (!out)
         return false;
     render_html(page, out);

@@ -29,6 +29,12 @@ struct slice {
     uint32_t depth; /* how many slices of its track enclose it */
 };
 
+int slice_compare_starts(const void *left, const void *right); /* the longer first, if they start together */
+
+/* Sorts slices that may overlap by their starts, and gives each the first free depth, so that those of one depth do
+ * not. */
+void slices_stack(struct slice *slices, size_t count);
+
 struct track {
     enum track_kind kind;
     int32_t cpu;      /* -1 if it is not of one */

@@ -1,10 +1,6 @@
 /* Adds a file's lanes to the run's zones, once their names are known and the filter can choose. */
 #include "model/zones_feed.h"
 
-enum {
-    REUSED_DEPTHS = 256
-};
-
 uint64_t durations_percentile(const struct durations *durations, double share)
 {
     uint64_t estimate_ns = histogram_percentile(&durations->histogram, share);
@@ -98,13 +94,6 @@ static void add_tree(struct zone_feed *feed, struct feed_lane *lane, uint32_t *k
         zones->nodes.items[zones->tree.nodes.items[i].parent].total_ns += zones->nodes.items[i].total_ns;
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    const struct slice *a = left;
-    const struct slice *b = right;
-    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns) : COMPARE(b->end_ns, a->end_ns);
-}
-
 static int compare_ends(const void *left, const void *right)
 {
     const struct slice *a = left;
@@ -126,31 +115,17 @@ static void set_nested_depths(struct feed_lane *lane)
     vec_clear(&starts);
 }
 
-/* Others take the first free depth, so those of one depth never overlap. */
-static void set_overlapping_depths(struct feed_lane *lane)
-{
-    VEC(uint64_t) ends = {0};
-    vec_sort(&lane->slices, compare_starts);
-    VEC_EACH(slice, &lane->slices) {
-        while (ends.count && ends.items[ends.count - 1] <= slice->start_ns)
-            ends.count--;
-        size_t depth = 0;
-        while (depth < MIN(ends.count, REUSED_DEPTHS) && ends.items[depth] > slice->start_ns)
-            depth++;
-        slice->depth = (uint32_t)(depth < REUSED_DEPTHS ? depth : ends.count);
-        vec_extend_to(&ends, (size_t)slice->depth + 1);
-        ends.items[slice->depth] = slice->end_ns;
-    }
-    vec_sort(&lane->slices, compare_ends);
-    vec_clear(&ends);
-}
-
 static void add_tracks(struct tracks *tracks, struct feed_lane *lane)
 {
     static const enum track_kind kinds[] = {
         [LANE_THREAD] = TRACK_ZONES, [LANE_ASYNC] = TRACK_ASYNC_ZONES, [LANE_GPU] = TRACK_GPU_ZONES};
     const struct zone_lane *about = &lane->lane;
-    (about->kind == LANE_THREAD ? set_nested_depths : set_overlapping_depths)(lane);
+    if (about->kind == LANE_THREAD) {
+        set_nested_depths(lane);
+    } else {
+        slices_stack(lane->slices.items, lane->slices.count);
+        vec_sort(&lane->slices, compare_ends);
+    }
     __typeof__(&lane->slices) lists[] = {&lane->frame_slices, &lane->slices};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++) {
         if (!lists[i]->count)

@@ -41,6 +41,19 @@ def test_source_goes_in_with_a_word_unless_it_is_refused(command):
     assert refused.stderr == ""
 
 
+@pytest.mark.parametrize("make, mode", [(page_inputs.stacks, 0o600), (page_inputs.compared, 0o600),
+                                        (page_inputs.counters, 0o644)])
+def test_a_page_with_stacks_is_as_private_as_a_recording(make, mode):
+    Path("page.html").touch()
+    Path("page.html").chmod(0o644)
+    hotlens(*make(), "--format", "html", "-o", "page.html")
+    assert Path("page.html").stat().st_mode & 0o777 == mode
+
+
+def test_top_leaves_a_comparison_its_flame_graph():
+    assert b"merged_below" in contents(hotlens(*page_inputs.compared(), "--top", 2, "--format", "html").stdout)
+
+
 def test_moved_source_is_found_with_a_map():
     Path("old").mkdir()
     Path("old/spin.c").write_text("int main(void) { for (volatile int i = 0; i < 99999; i++); /* a landmark */ }\n")

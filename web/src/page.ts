@@ -18,7 +18,7 @@ function titleOf({ report }: Page): string {
 
 /** Choosing something draws the view anew, which should not lose the user's place in it. */
 function keepingPlace(isSameView: boolean, redraw: () => void): void {
-  const scrollers = () => [...main.querySelectorAll(".sheet, .index, .filled [data-table=functions] .scroll")];
+  const scrollers = () => [...main.querySelectorAll(".sheet, .index, .filled [data-table$=functions] .scroll")];
   const focused = document.activeElement?.id;
   const tops = isSameView ? scrollers().map((each) => each.scrollTop) : [];
   redraw();

@@ -86,6 +86,12 @@ pageTest("the trust line is on the overview, and a finding leads to its evidence
   assert.equal(await page.locator("aside h2").first().textContent(), json.tables.functions[0].function);
 });
 
+pageTest("every tab is in sight on a phone", "recorded", "", async (page) => {
+  await settled(page, page.setViewportSize({ width: 390, height: 800 }));
+  const hidden = await page.locator(".bar nav").evaluate((nav) => nav.scrollWidth - nav.clientWidth);
+  assert.equal(hidden, 0);
+});
+
 pageTest("the theme follows the system until it is chosen, and the URL keeps the view", "stacks", "", async (page) => {
   const ground = () => page.evaluate(() => getComputedStyle(document.body).backgroundColor);
   const light = await ground();

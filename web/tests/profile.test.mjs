@@ -81,6 +81,16 @@ pageTest(
   },
 );
 
+pageTest("a thread's functions are the filtered report's", "stacks", "view=functions", async (page) => {
+  await settled(page, page.getByLabel("Thread").selectOption("parse 102"));
+  const figures = (rows) =>
+    rows.map((row) => [row.function, Number(row.self), Number(row.inclusive), Number(row.self_share).toFixed(5)]);
+  assert.deepEqual(
+    figures(parseCsv(await savedCsv(page, card(page, "functions of parse 102")))),
+    figures(tablesOf("stacks", "report", "stacks.data", "-e", "cycles", "--tid", "102").functions),
+  );
+});
+
 pageTest(
   "a tree beyond the limit is merged and says so, but loses no cost",
   "deep",
@@ -155,7 +165,7 @@ pageTest(
   "view=changes",
   async (page, json) => {
     const worse = json.tables.changes.find((row) => row.name === "hash");
-    await settled(page, page.getByLabel("Only what is better or worse").click());
+    await settled(page, page.getByLabel("Only what clearly changed").click());
     const [shown] = await shownRows(card(page, "Functions"));
     assert.deepEqual(
       [shown.Name, shown.Verdict, shown.Before, shown.After, shown.From, shown.To],

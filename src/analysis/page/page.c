@@ -156,3 +156,13 @@ bool page_has_source(const struct page *page)
         is_found |= has_source(page->annotations->pdata[i]);
     return is_found;
 }
+
+bool page_has_code(const struct page *page)
+{
+    bool is_found = page->annotations->len || page_has_source(page);
+    for (unsigned i = 0; i < page->drawings->tables->len; i++) {
+        const struct table *table = page->drawings->tables->pdata[i];
+        is_found |= strcmp(table->id, "nodes") == 0 && table_row_count(table);
+    }
+    return is_found;
+}

@@ -10,6 +10,7 @@ void page_draw_run(struct page *page, struct run *run, const struct report_optio
 
 /* Whether any listing of the page has text from a source file. */
 bool page_has_source(const struct page *page);
+bool page_has_code(const struct page *page); /* stacks, listings or source */
 
 /* The tables `names`, `trees` and `nodes`, with the one tree of `event`. The caller frees the result. */
 struct document *page_draw_flame(struct run *run, uint32_t event);

@@ -72,28 +72,6 @@ struct value slice_value(const struct run *run, const struct drawn_track *track,
     return COUNT_VALUE(row);
 }
 
-static int compare_starts(const void *left, const void *right)
-{
-    const struct slice *a = left;
-    const struct slice *b = right;
-    return a->start_ns != b->start_ns ? COMPARE(a->start_ns, b->start_ns) : COMPARE(b->end_ns, a->end_ns);
-}
-
-/* Gives each of its own slices, which may overlap, the first depth that is free. */
-static void stack_slices(struct drawn_track *track)
-{
-    enum {
-        DEEPEST = 256 /* so that the search stays short */
-    };
-    uint64_t ends_ns[DEEPEST] = {0};
-    vec_sort(&track->about.slices, compare_starts);
-    VEC_EACH(slice, &track->about.slices) {
-        for (slice->depth = 0; slice->depth < DEEPEST - 1 && ends_ns[slice->depth] > slice->start_ns;)
-            slice->depth++;
-        ends_ns[slice->depth] = slice->end_ns;
-    }
-}
-
 static struct drawn_track draw_track(const struct track *track, struct document *document)
 {
     struct drawn_track drawn = {kinds[track->kind].group, track->name, kinds[track->kind].kind, *track,
@@ -178,7 +156,7 @@ static void add_gauges(track_list *tracks, const struct run *run, struct documen
         for (uint32_t i = 0; i < gauge->readings.count; i++)
             vec_push(&track.about.slices,
                      (struct slice){gauge->readings.items[i].start_ns, gauge->readings.items[i].end_ns, i, 0});
-        vec_sort(&track.about.slices, compare_starts);
+        vec_sort(&track.about.slices, slice_compare_starts);
         if (track.about.slices.count)
             vec_push(tracks, track);
     }
@@ -191,7 +169,7 @@ static void add_processes(track_list *tracks, const struct run *run)
     VEC_EACH(life, &run->timeline.lives)
         vec_push(&track.about.slices,
                  (struct slice){life->start_ns, MAX(life->end_ns, life->start_ns), life->process, 0});
-    stack_slices(&track);
+    slices_stack(track.about.slices.items, track.about.slices.count);
     vec_push(tracks, track);
 }
 

@@ -9,6 +9,7 @@ enum {
     THREAD_NODES = 60000,
     LEAST_NODES = 300,
     MOST_THREADS = 48,
+    THREAD_FUNCTIONS = 200,
     FEW_STACKS = 5000, /* which are inverted whole before the budget applies */
 };
 
@@ -19,6 +20,15 @@ const struct column tree_list_columns[] = {
     {.id = "samples"}, {.id = "first"},  {.id = "count"},    {.id = "merged_below"}, {0}};
 static const struct column node_columns[] = {{.id = "depth"}, {.id = "name"},    {.id = "inclusive"},
                                              {.id = "self"},  {.id = "samples"}, {0}};
+static const struct column function_columns[] = {EVENT_COLUMN,
+                                                 {.id = "thread"},
+                                                 COST_COLUMNS,
+                                                 {"inclusive_share", "Inclusive", COLUMN_PLAIN},
+                                                 {.id = "inclusive"},
+                                                 {"function", "Function", COLUMN_NAME},
+                                                 {"inlined", NULL, COLUMN_INLINED},
+                                                 {"module", "Module", COLUMN_PATH},
+                                                 {0}};
 
 struct tree_tables tree_tables_begin(struct view *view)
 {
@@ -31,7 +41,8 @@ struct tree_tables tree_tables_begin(struct view *view)
                       text_value(layer));
     }
     return (struct tree_tables){view, document_add_table(view->document, "trees", NULL, tree_list_columns),
-                                document_add_table(view->document, "nodes", NULL, node_columns)};
+                                document_add_table(view->document, "nodes", NULL, node_columns),
+                                document_add_table(view->document, "thread_functions", "Functions", function_columns)};
 }
 
 static size_t count_from(const struct weighed_tree *weighed, uint64_t least)
@@ -100,6 +111,34 @@ static void add_both_ways(struct tree_tables *tables, const struct weighed_tree 
     path_tree_clear(&tree);
 }
 
+static struct value share_within(const struct weighed_tree *weighed, struct cost cost)
+{
+    return (struct value){VALUE_SHARE, .real = (double)cost.total / (double)MAX(weighed->inclusive[0].total, 1)};
+}
+
+/* The inclusive costs of an estimated tree are left out, since tables are exact. */
+static void add_functions(struct tree_tables *tables, const struct weighed_tree *weighed, const char *thread)
+{
+    struct view *view = tables->view;
+    const struct path_tree *tree = weighed->tree;
+    size_t count = view->profile->functions.count;
+    g_autofree uint32_t *keys = g_new(uint32_t, tree->nodes.count);
+    g_autofree struct cost *self = g_new0(struct cost, count);
+    for (size_t node = 1; node < tree->nodes.count; node++)
+        cost_add(&self[keys[node] = tree->nodes.items[node].label], weighed->self[node]);
+    bool has_inclusive = view->event->has_stacks && !view->event->is_exact;
+    g_autofree struct cost *inclusive = has_inclusive ? weighed_tree_inclusive_by(weighed, keys, count) : NULL;
+    view->top = THREAD_FUNCTIONS;
+    ranking rows = view_rank(view, &(struct table){.column_count = 1}, self, inclusive, count);
+    VEC_EACH(row, &rows)
+        table_add_row(tables->thread_functions, view_event(view), text_value(thread), share_within(weighed, row->self),
+                      view_cost(view, row->self), view_samples(view, row->self),
+                      has_inclusive ? share_within(weighed, row->inclusive) : NULL_VALUE,
+                      has_inclusive ? view_cost(view, row->inclusive) : NULL_VALUE, view_function(view, row->id),
+                      FLAG_VALUE(view->profile->functions.items[row->id].is_inlined), view_module_of(view, row->id));
+    vec_clear(&rows);
+}
+
 /* One thread's part of the call tree, as a tree of its own, so that the work follows its size and not the whole's. */
 struct subtree {
     const struct path_tree *whole;
@@ -140,6 +179,7 @@ static void add_sampled_thread(struct tree_tables *tables, uint32_t thread, cons
         weighed.self[node] = part.self.items[node];
     weighed_tree_sum(&weighed);
     add_both_ways(tables, &weighed, name, budget);
+    add_functions(tables, &weighed, name);
 
     VEC_EACH(node, &part.whole_nodes)
         own_nodes[*node] = 0;
@@ -160,6 +200,7 @@ static void add_counted_thread(struct tree_tables *tables, uint32_t thread, cons
     struct weighed_tree weighed;
     weighed_tree_of_estimate(&weighed, &estimate);
     add_both_ways(tables, &weighed, name, budget);
+    add_functions(tables, &weighed, name);
     weighed_tree_clear(&weighed);
     estimated_tree_clear(&estimate);
 }
@@ -172,7 +213,6 @@ static void add_threads(struct tree_tables *tables, size_t budget)
     view->top = MOST_THREADS;
     ranking threads = view_rank(view, &(struct table){.column_count = 1}, view->event->thread_costs.items, NULL,
                                 view->event->thread_costs.count);
-    view->options = given;
     g_autofree uint32_t *own_nodes = g_new0(uint32_t, view->stacks.tree.nodes.count);
     for (size_t i = 0; threads.count > 1 && i < threads.count; i++) {
         const struct ranked *row = &threads.items[i];
@@ -185,6 +225,7 @@ static void add_threads(struct tree_tables *tables, size_t budget)
             add_sampled_thread(tables, row->id, name, own_budget, own_nodes);
     }
     vec_clear(&threads);
+    view->options = given;
 }
 
 void trees_add_event(struct tree_tables *tables, size_t event_count)

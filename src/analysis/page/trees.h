@@ -6,12 +6,12 @@
 
 struct tree_tables {
     struct view *view;
-    struct table *trees, *nodes;
+    struct table *trees, *nodes, *thread_functions;
 };
 
 extern const struct column tree_name_columns[], tree_list_columns[]; /* of `names` and `trees` */
 
-/* Adds the tables `names`, `trees` and `nodes` to the view's document. */
+/* Adds the tables `names`, `trees`, `nodes` and `thread_functions` to the view's document. */
 struct tree_tables tree_tables_begin(struct view *view);
 
 /* Every tree of the selected event, which is one of `event_count`. */

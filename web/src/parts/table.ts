@@ -66,6 +66,8 @@ const MARKS: Readonly<Record<string, string>> = {
   severe: "●",
   better: "▼",
   worse: "▲",
+  lower: "▼",
+  higher: "▲",
   same: "=",
   unclear: "?",
 };

@@ -140,24 +140,30 @@ export interface TreeChoice {
   notes: Child;
 }
 
+/** Of one event's trees, the remembered thread's or else that of all threads, and a list to choose another from. */
+export function chooseThread(candidates: readonly Row[]): { about: Row; tool: Child } {
+  const about = where(candidates, "thread", recall("thread"))[0] ?? candidates[0];
+  const threads = candidates.map((row) => {
+    const share = percent(row.number("total") / candidates[0].number("total"));
+    return [row.text("thread"), row.has("thread") ? `${row.text("thread")} (${share})` : "All threads"] as const;
+  });
+  return { about, tool: picker("Thread", threads, about.text("thread"), (thread) => go({ thread, zoom: undefined })) };
+}
+
 export function chooseTree(page: Page): TreeChoice {
   const all = page.drawings.rows("trees");
   const events = distinct(all, "event");
   const event = chosenEvent(page, events);
   const isInverted = recall("invert") === "1" && all.some((row) => row.value("inverted"));
   const candidates = where(all, "event", event).filter((row) => row.value("inverted") === isInverted);
-  const about = where(candidates, "thread", recall("thread"))[0] ?? candidates[0];
-  const threads = candidates.map((row) => {
-    const share = percent(row.number("total") / candidates[0].number("total"));
-    return [row.text("thread"), row.has("thread") ? `${row.text("thread")} (${share})` : "All threads"] as const;
-  });
+  const { about, tool } = chooseThread(candidates);
   const change = (key: string, value: string) => go({ [key]: value, zoom: undefined });
   const tree = new Tree(about, page.drawings.table("nodes") as Table, page.drawings.table("names") as Table);
   return {
     tree,
     tools: [
       picker("Event", events, event, (value) => change("event", value)),
-      picker("Thread", threads, about.text("thread"), (value) => change("thread", value)),
+      tool,
       all.some((row) => row.value("inverted")) &&
         tickBox("Invert", isInverted, (is) => change("invert", is ? "1" : "")),
     ],

@@ -3,7 +3,7 @@ import { css, mix, type Rgb, themed } from "../colours";
 import { distinct, type Page, type Row, type Table, where } from "../data";
 import { type Child, h, link, note, picker, sheet, tickBox, toolbar, wide } from "../dom";
 import { percent, shortName } from "../format";
-import { tableCard } from "../parts/table";
+import { badge, tableCard } from "../parts/table";
 import { mergedNote, Tree } from "../parts/tree";
 import { go, recall, recallChoice } from "../state";
 import { type Colouring, drawFlame } from "./flame";
@@ -33,6 +33,7 @@ export function changeCard(page: Page, kind: string, rows: readonly Row[], lengt
   const sizes = rows.slice(0, length).map((row) => Math.abs(row.number("relative")) || 0);
   const reach = Math.min(Math.max(0.05, ...sizes) * 1.3, 1);
   const signed = (id: string) => (row: Row) => (row.has(id) ? relative(row.number(id)) : row.text("presence") || "–");
+  const isSingle = ["total", "metric"].includes(kind);
   const isInTree = ["function", "inclusive"].includes(kind) && diffFlame.hasData(page);
   const name = (row: Row) =>
     link(shortName(row.text("name")), { view: diffFlame.id, search: row.text("name"), zoom: undefined });
@@ -44,17 +45,20 @@ export function changeCard(page: Page, kind: string, rows: readonly Row[], lengt
     columns: [
       "verdict",
       "relative",
+      isSingle ? "event" : "name",
       "low",
       "relative_low",
       "relative_high",
       "before",
       "after",
-      ["total", "metric"].includes(kind) ? "" : "name",
-      "event",
+      isSingle ? "" : "event",
       "module",
+      "file",
     ],
     headings: { low: `Interval, ±${Math.round(100 * reach)}%`, relative_low: "From", relative_high: "To" },
     cells: {
+      verdict: (row) =>
+        row.text("verdict") === "unclear" && row.has("direction") ? badge(row.text("direction")) : undefined,
       low: (row) => intervalPlot(row, reach),
       relative: signed("relative"),
       relative_low: signed("relative_low"),
@@ -68,7 +72,7 @@ function drawChanges(page: Page): Child {
   const all = page.report.rows("changes");
   const events = ["all", ...distinct(all, "event")];
   const event = recallChoice("event", events);
-  const isChanged = (row: Row) => ["worse", "better"].includes(row.text("verdict"));
+  const isChanged = (row: Row) => row.has("direction");
   const rows = all.filter(
     (row) => [row.text("event"), "all"].includes(event) && (!recall("changed") || isChanged(row)),
   );
@@ -76,9 +80,9 @@ function drawChanges(page: Page): Child {
   return [
     toolbar(
       events.length > 2 && picker("Measure", events, event, (value) => go({ event: value })),
-      tickBox("Only what is better or worse", Boolean(recall("changed")), (is) => go({ changed: is ? 1 : undefined })),
+      tickBox("Only what clearly changed", Boolean(recall("changed")), (is) => go({ changed: is ? 1 : undefined })),
     ),
-    !rows.length && note("Nothing is clearly better or worse."),
+    !rows.length && note("Nothing has clearly changed."),
     sheet(kinds.map((kind) => wide(changeCard(page, kind, where(rows, "kind", kind), 15)))),
   ];
 }

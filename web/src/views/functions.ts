@@ -3,7 +3,7 @@ import { distinct, type Page, type Row, type Table, where } from "../data";
 import { type Child, card, factList, fill, h, link, note, picker, toolbar } from "../dom";
 import { csvField, Kind, percent, shortName } from "../format";
 import { csvButton, inlinedMark, shareBar, tableCard } from "../parts/table";
-import { chosenEvent } from "../parts/tree";
+import { chooseThread, chosenEvent } from "../parts/tree";
 import { go, recall, remember } from "../state";
 import type { View } from "./view";
 
@@ -74,31 +74,52 @@ function describe(page: Page, row: Row): Child {
       row.has("file") && ["File", row.text("file")],
     ]),
   );
-  if (!row.has("inclusive")) return [about, note("Callers were not recorded.")];
+  const isOfThread = row.has("thread");
+  if (!row.has("inclusive") && !neighbours.length) return [about, note("Callers were not recorded.")];
   if (!neighbours.length && page.drawings.table("neighbours")?.omittedRows)
     return [about, note("Only costlier functions have their callers in this page. Use hotlens report --function.")];
   return [
     about,
-    neighbourCard(page, "Callers", where(neighbours, "is_caller", "true"), total),
-    neighbourCard(page, "Callees", where(neighbours, "is_caller", "false"), total),
+    neighbourCard(
+      page,
+      isOfThread ? "Callers, in all threads" : "Callers",
+      where(neighbours, "is_caller", "true"),
+      total,
+    ),
+    neighbourCard(
+      page,
+      isOfThread ? "Callees, in all threads" : "Callees",
+      where(neighbours, "is_caller", "false"),
+      total,
+    ),
   ];
 }
 
 function draw(page: Page): Child {
-  const table = page.report.table("functions") as Table;
-  const events = distinct(table.rows, "event");
+  const whole = page.report.table("functions") as Table;
+  const events = distinct(whole.rows, "event");
   const event = chosenEvent(page, events);
-  const rows = where(table.rows, "event", event);
+  const trees = where(page.drawings.rows("trees"), "event", event).filter((row) => !row.value("inverted"));
+  const choice = trees.length ? chooseThread(trees) : undefined;
+  const thread = choice?.about.text("thread");
+  const table = thread ? (page.drawings.table("thread_functions") as Table) : whole;
+  const rows = where(thread ? where(table.rows, "thread", thread) : table.rows, "event", event);
+  const title = thread ? `The costliest functions of ${thread}` : undefined;
   const picked = where(rows, "function", recall("function"))[0] ?? rows[0];
   const side = h("aside", "", describe(page, picked));
   const onPick = (row: Row) => {
     remember({ function: row.text("function") });
     fill(side, describe(page, row));
   };
-  const tools = picker("Event", events, event, (value) => go({ event: value }));
+  const tools = [picker("Event", events, event, (value) => go({ event: value })), choice?.tool];
   return [
-    tools && toolbar(tools),
-    h("div", "split", h("div", "filled", tableCard(table, { rows, length: 200, picked, onPick })), side),
+    tools.some(Boolean) && toolbar(tools),
+    h(
+      "div",
+      "split",
+      h("div", "filled", tableCard(table, { title, key: whole.id, rows, length: 200, picked, onPick })),
+      side,
+    ),
   ];
 }
 
