@@ -148,6 +148,7 @@ static bool settle(struct diff_settings *settings, struct presentation *presenta
         if (!gate->name)
             gate->name = g_strdup(report->function);
     report->cpu_model = input->cpu_model;
+    settings->options.draws_paths = presentation->format == FORMAT_HTML && !settings->is_folded;
     settings->options.keeps_mangled_names = input->keeps_mangled_names;
     settings->plan.needs_stacks = diff_needs_stacks(&settings->options);
     input->read.skips_stacks = !settings->plan.needs_stacks;
@@ -180,13 +181,12 @@ static void print_folded(const struct table *paths, FILE *out)
     vec_clear(&ends);
 }
 
-/* The call paths go into the page as a drawing, which has a limit to its size, and not as a table; but --top
- * leaves only a part of the tree. */
+/* The call paths go into the page as a drawing, which has a limit to its size, and not as a table. */
 static bool deliver_page(struct document *document, const struct presentation *presentation, const char *path,
                          GError **error)
 {
     g_auto(visual_page) page = page_of_report(document);
-    for (unsigned i = document->tables->len; !presentation->report.top && i-- > 0;) {
+    for (unsigned i = document->tables->len; i-- > 0;) {
         if (strcmp(((struct table *)document->tables->pdata[i])->id, DIFF_PATHS_TABLE) == 0) {
             paths_draw(page.drawings, document->tables->pdata[i]);
             g_ptr_array_remove_index(document->tables, i);
@@ -244,8 +244,9 @@ int cmd_diff(int argc, char **argv, GError **error)
     if (!deliver(document, &settings, &presentation, input.output, error))
         return 0;
     bool is_out_of_sight = !output_is_standard(input.output) || presentation.format == FORMAT_HTML;
-    /* These forms have no place for findings, and a log should say why a gate failed. */
-    if (settings.is_folded || presentation.format == FORMAT_CSV || (outcome.crosses_gate && is_out_of_sight)) {
+    /* These forms have no place for findings, and a log should say why a gate did not pass. */
+    if (settings.is_folded || presentation.format == FORMAT_CSV ||
+        ((outcome.crosses_gate || outcome.leaves_gate_open) && is_out_of_sight)) {
         g_ptr_array_set_size(document->tables, 0);
         document->headlines.count = 0;
         present(document, FORMAT_TEXT, stderr);

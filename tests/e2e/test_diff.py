@@ -70,6 +70,22 @@ def test_functions_match_across_suffixes_hashes_and_a_renamed_binary():
     assert rows(document)["f"]["module"] == "new"
 
 
+def test_a_name_matches_however_a_tool_spells_it():
+    counts("mangled", {"_Z4scanv": 10, "_Z3sumIiET_S0_": 20, "_ZN1AC2El": 30, "main": 1})
+    counts("plain", {"scan()": 10, "int sum<int>(int)": 20, "A::A(long)": 30, "main": 1})
+    counts("short", {"scan": 10, "sum<int>": 20, "A::A": 30, "main": 1})
+    for pair in ("mangled", "plain"), ("short", "mangled"), ("plain", "short"):
+        assert [row["verdict"] for row in rows(diff(*pair)).values()] == ["same"] * 4
+
+
+def test_static_functions_of_one_name_do_not_cancel():
+    for side, first, second in ("a", 100, 300), ("b", 300, 100):
+        Path(side).write_text(f"# callgrind format\nevents: Ir\nob=/bin/p\nfl=/{side}/x.c\nfn=f\n1 {first}\n"
+                              f"fl=/{side}/y.c\nfn=f\n1 {second}\n")
+    changes = [row for row in diff("a", "b")["tables"]["changes"] if row["kind"] == "function"]
+    assert {row["file"]: row["verdict"] for row in changes} == {"x.c": "worse", "y.c": "better"}
+
+
 def test_samples_match_across_moved_addresses_and_rates():
     old = Library("libwork.so.1", "_Z4scanv.isra.0", "parse")
     new = Library("libwork.so.2", "padding", "parse", "_Z4scanv")

@@ -72,7 +72,7 @@ def test_runs_take_turns_in_both_orders_and_keep_the_output_clean():
                      "--budget", "1000s")
     order = "".join(Path("log").read_text().split())[2:]
     assert order[:4] in ("abba", "baab") and order[4:] in ("abba", "baab")
-    assert result.stdout.startswith("Before   4 runs") and "raise --budget" in result.stdout
+    assert result.stdout.startswith("Before   4 runs") and "--budget" in result.stdout
 
 
 @pytest.mark.parametrize("command, words", [("echo broken >&2; exit 4", "status 4"), ("./absent", "cannot run"),
@@ -100,3 +100,12 @@ def test_ctrl_c_gives_the_answer_so_far():
             time.sleep(0.01)
         process.send_signal(signal.SIGINT)
         assert "Verdict" in process.communicate(timeout=60)[0] and process.returncode == 0
+
+
+@pytest.mark.parametrize("flag, name", [("-fno-inline", "touch(char volatile*, long)"), ("-g0", "main")])
+def test_an_inlined_function_has_not_vanished(flag, name):
+    for side, flags in ("a", []), ("b", [flag]):
+        hotlens("record", "-q", "-e", "page-faults", "-c", 1, "-o", side, "--", build("diff/inlined.cpp", *flags))
+    document = diff("a", "b")
+    hottest = max(rows(document).values(), key=lambda row: row["after"])
+    assert not claims(document) and hottest["name"] == name and min(hottest["before"], hottest["after"]) >= 500

@@ -54,7 +54,9 @@ void comparison_free(struct comparison *comparison)
         code_list_clear(&own->lines);
         code_list_clear(&own->instructions);
         id_map_clear(&own->builds);
+        id_map_clear(&own->described);
     }
+    id_map_clear(&comparison->spellings);
     string_pool_clear(&comparison->names);
     vec_clear(&comparison->measures);
     document_free(comparison->notes);
@@ -227,6 +229,8 @@ void comparison_add(struct comparison *comparison, enum side side, struct run *r
     VEC_EACH(caveat, &run->caveats)
         gatherer.figures->is_damaged |=
             strcmp(caveat->id, CAVEAT_DAMAGED_FILE) == 0 || strcmp(caveat->id, CAVEAT_UNFINISHED_FILE) == 0;
+    if ((run->schedule || run->counters.takes_whole_cpus) && !run->facts.has_exit_status)
+        gatherer.figures->watched_ns = run->duration_ns;
     keep_settings(&gatherer, run);
     keep_notes(comparison, run, label);
     gather_timeline(&gatherer);

@@ -26,8 +26,9 @@ enum sense {
 };
 
 enum steadiness {
-    STEADY,  /* work done */
-    ERRATIC, /* it depends on what else the machine does */
+    STEADY,     /* work done */
+    REPEATABLE, /* the same, in a unit that does not depend on the machine's speed */
+    ERRATIC,    /* it depends on what else the machine does */
     EXACT,
 };
 
@@ -57,6 +58,7 @@ struct entry {
     uint32_t measure, name, module;
     bool is_nameless; /* named after its address, which another build does not keep */
     double value;
+    uint32_t host, file; /* of a function, plus one: the name of what it is inlined into, and its source's base name */
 };
 
 enum setting {
@@ -78,6 +80,7 @@ struct figures {
     const char *settings[SETTING_COUNT]; /* interned; NULL if unknown */
     unsigned repeats;
     double frames;
+    uint64_t watched_ns; /* how long whole CPUs were watched, unless that was for as long as a command ran */
     int exit_status;
     bool is_damaged; /* or unfinished */
 };
@@ -108,7 +111,8 @@ struct side_runs {
     const char *label, *command;
     uint32_t program; /* the name that its threads start with, which a renamed binary changes */
     struct code_list lines, instructions;
-    struct id_map builds; /* by module; the id of its build id's text */
+    struct id_map builds;    /* by module; the id of its build id's text */
+    struct id_map described; /* the modules whose inlined functions are known */
 };
 
 enum change_verdict {
@@ -122,6 +126,7 @@ struct row {
     const struct measure *measure;
     const char *name, *module; /* a function's name is still mangled */
     const char *earlier_name;  /* of a line that moved */
+    const char *file;          /* of a function that shares its name with another */
     size_t order;              /* of a line or instruction, in the listing */
     double *values;            /* for each run, those before first */
     bool is_present[SIDE_COUNT];
@@ -130,12 +135,14 @@ struct row {
     bool has_share;
     bool is_shown;           /* the others are dropped before they are judged */
     const struct gate *gate; /* the strictest on it */
+    bool is_likely_beyond_gate;
     enum change_verdict verdict;
 };
 
 struct comparison {
     const struct diff_options *options;
     struct string_pool names;
+    struct id_map spellings; /* by a function's name, mangled or not: the first that was seen of that function */
     VEC(struct measure) measures;
     struct side_runs sides[SIDE_COUNT];
     bool is_paired;
@@ -157,6 +164,10 @@ static inline size_t side_run_count(const struct comparison *comparison, enum si
 {
     return comparison->sides[side].runs.count;
 }
+
+#define EACH_ENTRY(entry, comparison, side)             \
+    VEC_EACH(figures_, &(comparison)->sides[side].runs) \
+        VEC_EACH(entry, &figures_->entries)
 
 static inline uint32_t row_measure_id(const struct comparison *comparison, const struct row *row)
 {
@@ -201,6 +212,15 @@ void gather_timeline(struct gatherer *gatherer);
 
 /* Fills in the rows, without verdicts. */
 bool match_rows(struct comparison *comparison, GError **error);
+
+/* Where the sides name their functions differently: gives the names that both can use. */
+struct kinship {
+    struct id_map namesakes;   /* by name and file, the static functions of one name that both sides tell apart */
+    struct id_map short_names; /* by name, the same function as a tool that drops parameters spells it */
+};
+
+struct kinship kinship_of(struct comparison *comparison);
+void kinship_clear(struct kinship *kinship);
 
 /* As people read it. */
 const char *row_name(struct comparison *comparison, const struct row *row);

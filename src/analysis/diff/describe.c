@@ -74,7 +74,7 @@ static const char *row_title(struct comparison *comparison, struct document *doc
     const char *extent = measure->subject == SUBJECT_INCLUSIVE    ? " with its calls"
                          : strcmp(measure->event, "self_ns") == 0 ? " itself"
                                                                   : "";
-    return document_text(document, "%s%s", name, extent);
+    return document_text(document, "%s%s%s%s", name, row->file ? " in " : "", row->file ? row->file : "", extent);
 }
 
 /* A function or zone that calls nothing has two rows that say the same. */
@@ -112,6 +112,26 @@ static const char *overall_verdict(const struct comparison *comparison)
     return has[CHANGE_SAME] && !has[CHANGE_UNCLEAR] && !has[CHANGE_WORSE] ? "same" : "unclear";
 }
 
+/* A gauge is neither worse nor better, but may be all that there is to see. */
+static void add_changed_parts(struct comparison *comparison, struct document *document, const char *label,
+                              enum change_verdict verdict, int direction)
+{
+    g_autoptr(GString) parts = g_string_new(NULL);
+    g_autoptr(GHashTable) mentioned = g_hash_table_new(NULL, NULL);
+    size_t count = 0;
+    VEC_EACH(row, &comparison->rows) {
+        bool is_part = direction ? row->measure->subject == SUBJECT_GAUGE && estimate_direction(&row->cost) == direction
+                                 : row->measure->is_main && row->measure->subject != SUBJECT_TOTAL;
+        if (is_part && row->verdict == verdict && is_first_mention(mentioned, row) && count++ < NAMED_CHANGES)
+            g_string_append_printf(parts, "%s%s %s", parts->len ? ", " : "", row_title(comparison, document, row),
+                                   row->is_present[AFTER] ? change_text(document, row) : "gone");
+    }
+    if (count > NAMED_CHANGES)
+        g_string_append_printf(parts, " and %s more", text_with_commas(count - NAMED_CHANGES).text);
+    if (count)
+        vec_push(&document->headlines, (struct headline){label, document_text(document, "%s", parts->str)});
+}
+
 static void add_verdict_lines(struct comparison *comparison, struct document *document)
 {
     const char *verdict = overall_verdict(comparison);
@@ -129,22 +149,12 @@ static void add_verdict_lines(struct comparison *comparison, struct document *do
             g_string_append_printf(totals, " (%s)", bounds_text(document, row));
     }
     vec_push(&document->headlines,
-             (struct headline){"Verdict", document_text(document, "%s in total%s", verdict, totals->str)});
-    for (enum change_verdict kind = CHANGE_WORSE; kind <= CHANGE_BETTER; kind++) {
-        g_autoptr(GString) parts = g_string_new(NULL);
-        g_autoptr(GHashTable) mentioned = g_hash_table_new(NULL, NULL);
-        size_t count = 0;
-        VEC_EACH(row, &comparison->rows)
-            if (row->verdict == kind && row->measure->is_main && row->measure->subject != SUBJECT_TOTAL &&
-                is_first_mention(mentioned, row) && count++ < NAMED_CHANGES)
-                g_string_append_printf(parts, "%s%s %s", parts->len ? ", " : "", row_title(comparison, document, row),
-                                       row->is_present[AFTER] ? change_text(document, row) : "gone");
-        if (count > NAMED_CHANGES)
-            g_string_append_printf(parts, " and %s more", text_with_commas(count - NAMED_CHANGES).text);
-        if (count)
-            vec_push(&document->headlines, (struct headline){kind == CHANGE_WORSE ? "Worse" : "Better",
-                                                             document_text(document, "%s", parts->str)});
-    }
+             (struct headline){"Verdict", total_count ? document_text(document, "%s in total%s", verdict, totals->str)
+                                                      : "none in total: these files have no main cost"});
+    add_changed_parts(comparison, document, "Worse", CHANGE_WORSE, 0);
+    add_changed_parts(comparison, document, "Better", CHANGE_BETTER, 0);
+    add_changed_parts(comparison, document, "Higher", CHANGE_UNCLEAR, 1);
+    add_changed_parts(comparison, document, "Lower", CHANGE_UNCLEAR, -1);
 }
 
 static double mean_frames(const struct comparison *comparison, enum side side)
@@ -155,12 +165,17 @@ static double mean_frames(const struct comparison *comparison, enum side side)
     return frames / (double)side_run_count(comparison, side);
 }
 
+static size_t runs_of(const struct side_runs *side)
+{
+    return side->runs.count > 1 ? side->runs.count : MAX(side->runs.items->repeats, 1);
+}
+
 static void add_side(const struct comparison *comparison, struct document *document, enum side side)
 {
     static const char *const ids[][3] = {{"before", "runs_before", "frames_before"},
                                          {"after", "runs_after", "frames_after"}};
     const struct side_runs *own = &comparison->sides[side];
-    size_t runs = own->runs.count > 1 ? own->runs.count : MAX(own->runs.items->repeats, 1);
+    size_t runs = runs_of(own);
     double frames = round(mean_frames(comparison, side));
     document_add_fact(document, ids[side][0], text_value(own->label));
     document_add_fact(document, ids[side][1], COUNT_VALUE(runs));
@@ -178,24 +193,27 @@ static void add_side(const struct comparison *comparison, struct document *docum
 
 static void describe_noise(struct comparison *comparison, struct document *document)
 {
+    bool has_main = false;
+    VEC_EACH(row, &comparison->rows)
+        has_main |= row->measure->is_main;
     bool is_assumed = false;
     bool is_measured = false;
     VEC_EACH(row, &comparison->rows) {
-        is_assumed |= row->cost.is_assumed && row->measure->is_main;
-        is_measured |= !row->cost.is_assumed && row->cost.low < row->cost.high && row->measure->is_main;
+        bool matters = row->measure->is_main || !has_main;
+        is_assumed |= matters && row->cost.is_assumed;
+        is_measured |= matters && !row->cost.is_assumed && row->cost.low < row->cost.high;
     }
     document_add_fact(document, "noise", text_value(is_assumed ? "assumed" : is_measured ? "measured" : "none"));
     if (!is_assumed)
         return;
-    size_t runs = MIN(side_run_count(comparison, BEFORE), side_run_count(comparison, AFTER));
+    size_t runs = MIN(runs_of(&comparison->sides[BEFORE]), runs_of(&comparison->sides[AFTER]));
     document_add_finding(
         document, runs == 1 ? "single_run" : "few_runs", SEVERITY_WARNING,
         runs == 1 ? "With one run a side, the noise between runs cannot be known"
-                  : document_text(document, "With %zu runs a side, the noise between runs cannot be known", runs),
+                  : document_text(document, "With %zu runs a side, the noise between runs cannot be known well", runs),
         document_text(document, "the intervals assume %g%%, and more for waiting, on top of the sampling error",
                       100 * comparison->options->noise),
-        comparison->is_paired ? "raise --budget, for five runs a side or more"
-                              : "use diff --run, or give five runs a side with --before and --after");
+        "give five runs a side with --before and --after, or use --run with a --budget that allows them");
 }
 
 static void describe_gates(struct comparison *comparison, struct document *document)
@@ -212,7 +230,11 @@ static void describe_gates(struct comparison *comparison, struct document *docum
         document_add_finding(
             document, crosses ? "above_limit" : "limit_undecided", crosses ? SEVERITY_SEVERE : SEVERITY_WARNING,
             document_text(document, "%s is %s, %s the limit of %g%%", row_title(comparison, document, row),
-                          change_text(document, row), crosses ? "beyond" : "too uncertain for", 100 * row->gate->limit),
+                          change_text(document, row),
+                          !crosses                         ? "too uncertain for"
+                          : estimate_direction(&row->cost) ? "beyond"
+                                                           : "very likely beyond",
+                          100 * row->gate->limit),
             bounds_text(document, row), crosses ? NULL : "the gate lets it pass; make more runs, or use count");
     }
     document_add_fact(document, "gate", text_value(outcome));
@@ -254,6 +276,35 @@ static void check_frames(const struct comparison *comparison, struct document *d
                              "make the runs long, or leave the start out with --time");
 }
 
+static void check_strays(struct comparison *comparison, struct document *document)
+{
+    VEC_EACH(row, &comparison->rows) {
+        enum side side = row->cost.strays[AFTER] ? AFTER : BEFORE;
+        if (!row_is_main_total(row) || !row->cost.strays[side])
+            continue;
+        document_add_finding(document, "slow_runs", SEVERITY_WARNING,
+                             document_text(document, "%zu of %zu runs %s the change took far more %s than any %s it",
+                                           row->cost.strays[side], side_run_count(comparison, side),
+                                           side == AFTER ? "after" : "before", row_title(comparison, document, row),
+                                           side == AFTER ? "before" : "after"),
+                             "they count in full, not as outliers", "make more runs, to see whether it recurs");
+        return;
+    }
+}
+
+static void check_lengths(const struct comparison *comparison, struct document *document)
+{
+    uint64_t before_ns = comparison->sides[BEFORE].runs.items->watched_ns;
+    uint64_t after_ns = comparison->sides[AFTER].runs.items->watched_ns;
+    uint64_t least_ns = MIN(before_ns, after_ns);
+    if (least_ns && MAX(before_ns, after_ns) - least_ns > least_ns / 10 && !comparison->is_per_frame &&
+        !comparison->options->filter->until_ns)
+        document_add_finding(
+            document, "different_lengths", SEVERITY_WARNING, "The runs watched the machine for different times",
+            document_text(document, "%s against %s", text_duration(before_ns).text, text_duration(after_ns).text),
+            "totals grow with that, so unless both cover the same work, choose like stretches with --time");
+}
+
 static void check_code(const struct comparison *comparison, struct document *document)
 {
     bool has_code = !comparison->options->report->function;
@@ -279,6 +330,8 @@ void describe_comparison(struct comparison *comparison, struct document *documen
         vec_push(&document->findings, *note);
     describe_noise(comparison, document);
     describe_shift(comparison, document);
+    check_strays(comparison, document);
+    check_lengths(comparison, document);
     check_frames(comparison, document);
     check_code(comparison, document);
 }

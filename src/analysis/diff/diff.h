@@ -18,6 +18,7 @@ struct diff_options {
     double tolerance; /* a measured change that is surely within it counts as none */
     double noise;     /* assumed between runs, where they are too few to tell */
     bool keeps_mangled_names;
+    bool draws_paths; /* so --top, which is about rows, does not cut them */
 };
 
 #define DIFF_TOLERANCE 0.02
@@ -46,6 +47,7 @@ struct diff_outcome {
     bool is_clear;   /* more runs would add little */
     bool is_exact;   /* every figure was counted, and the same in each run of its side */
     bool crosses_gate;
+    bool leaves_gate_open; /* an interval reaches beyond a limit */
 };
 
 /* Matches and judges the runs so far. Fails, saying why, if they cannot be compared or a name matches nothing. */

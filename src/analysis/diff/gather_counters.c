@@ -38,11 +38,15 @@ static struct measure measure_of(const struct gatherer *gatherer, const struct c
     bool is_main = filter->events || strcmp(series->event, COUNTER_WALL_TIME) == 0 ||
                    (!run_has_profile(gatherer->view.run) && is_one_of(series->event, costs));
     bool is_erratic = is_one_of(series->event, erratic) || strstr(series->event, "switches");
+    bool is_repeatable = is_one_of(series->event, (const char *const[]){"instructions", "branches", NULL}) &&
+                         !gatherer->view.run->counters.takes_whole_cpus;
     enum value_kind unit = series_value(series, 0).kind;
     return (struct measure){SUBJECT_TOTAL,
                             series->event,
                             unit,
-                            .steadiness = is_erratic ? ERRATIC : STEADY,
+                            .steadiness = is_erratic      ? ERRATIC
+                                          : is_repeatable ? REPEATABLE
+                                                          : STEADY,
                             .jitter = unit == VALUE_NANOSECONDS ? TIME_SLICE_NS
                                       : is_erratic              ? 10
                                                                 : 0,

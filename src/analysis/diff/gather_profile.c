@@ -2,15 +2,28 @@
 #include "analysis/access_totals.h"
 #include "analysis/diff/comparison.h"
 #include "analysis/diff/names.h"
+#include "base/clock.h"
+#include "symbols/demangle.h"
 
 #include <linux/perf_event.h>
+
+/* Symbol tables have a name mangled, but text has not, and neither has the debug information of a static function. */
+static uint32_t first_spelling(struct comparison *comparison, const char *name)
+{
+    uint32_t id = string_pool_id(&comparison->names, name);
+    uint32_t first = id_map_get(&comparison->spellings, id, 0);
+    g_autofree char *plain = first == NO_ID ? demangle(name) : NULL;
+    if (plain)
+        first = id_map_intern(&comparison->spellings, string_pool_id(&comparison->names, plain), 0, id);
+    return id_map_intern(&comparison->spellings, id, 0, first == NO_ID ? id : first);
+}
 
 uint32_t gather_function_name(struct gatherer *gatherer, uint32_t function)
 {
     if (!gatherer->name_of_function[function]) {
         const char *name = gatherer->view.profile->functions.items[function].linkage_name;
         g_autofree char *stable = stable_name(name);
-        gatherer->name_of_function[function] = string_pool_id(&gatherer->comparison->names, stable ? stable : name) + 1;
+        gatherer->name_of_function[function] = first_spelling(gatherer->comparison, stable ? stable : name) + 1;
     }
     return gatherer->name_of_function[function] - 1;
 }
@@ -33,12 +46,53 @@ static bool is_named_by_address(const struct function *function)
     return strstr(function->linkage_name, "+0x") || g_str_has_prefix(function->linkage_name, "0x");
 }
 
-static void add_function(struct gatherer *gatherer, uint32_t measure, uint32_t function, double value)
+/* `host` is what it is inlined into, or itself. */
+static void add_function(struct gatherer *gatherer, uint32_t measure, uint32_t id, uint32_t host, double value)
 {
-    if (value > 0 && measure != NO_ID)
-        vec_push(&gatherer->figures->entries,
-                 (struct entry){measure, gather_function_name(gatherer, function), module_name_of(gatherer, function),
-                                is_named_by_address(&gatherer->view.profile->functions.items[function]), value});
+    if (value <= 0 || measure == NO_ID)
+        return;
+    const struct function *function = &gatherer->view.profile->functions.items[id];
+    struct entry entry = {measure,
+                          gather_function_name(gatherer, id),
+                          module_name_of(gatherer, id),
+                          is_named_by_address(function),
+                          value,
+                          .host = function->is_inlined ? gather_function_name(gatherer, host) + 1 : 0};
+    if (function->file || function->is_inlined)
+        id_map_intern(&gatherer->side->described, entry.module, 0, 0);
+    if (function->file && gatherer->comparison->measures.items[measure].subject == SUBJECT_FUNCTION) {
+        const char *slash = strrchr(function->file, '/');
+        entry.file = string_pool_id(&gatherer->comparison->names, slash ? slash + 1 : function->file) + 1;
+    }
+    vec_push(&gatherer->figures->entries, entry);
+}
+
+struct placed_cost {
+    uint32_t function, host;
+    double cost;
+};
+
+/* `costs` is by location. */
+static void add_locations(struct gatherer *gatherer, uint32_t measure, const double *costs)
+{
+    const struct profile *profile = gatherer->view.profile;
+    VEC(struct placed_cost) sums = {0};
+    struct id_map ids = {0};
+    VEC_EACH(location, &profile->locations) {
+        double cost = costs[location - profile->locations.items];
+        if (cost == 0)
+            continue;
+        const struct frame *frames = location_frames(profile, location);
+        struct placed_cost own = {frames->function, frames[location->frame_count - 1].function, 0};
+        uint32_t id = id_map_intern(&ids, own.function, own.host, sums.count);
+        if (id >= sums.count)
+            vec_push(&sums, own);
+        sums.items[id].cost += cost;
+    }
+    VEC_EACH(sum, &sums)
+        add_function(gatherer, measure, sum->function, sum->host, sum->cost);
+    id_map_clear(&ids);
+    vec_clear(&sums);
 }
 
 static void keep_builds(struct gatherer *gatherer)
@@ -57,12 +111,11 @@ static void keep_builds(struct gatherer *gatherer)
 static void gather_self(struct gatherer *gatherer, uint32_t measure, uint32_t event)
 {
     const struct profile *profile = gatherer->view.profile;
-    g_autofree uint64_t *self = g_new0(uint64_t, profile->functions.count);
+    g_autofree double *self = g_new0(double, profile->locations.count);
     VEC_EACH(cost, &profile->costs)
         if (cost->event == event)
-            self[location_frames(profile, stack_leaf(profile, cost->stack))->function] += cost->cost.total;
-    for (uint32_t function = 0; function < profile->functions.count; function++)
-        add_function(gatherer, measure, function, (double)self[function]);
+            self[stack_leaf(profile, cost->stack) - profile->locations.items] += (double)cost->cost.total;
+    add_locations(gatherer, measure, self);
 }
 
 /* For each function, the first one that has its stable name and module. */
@@ -117,7 +170,7 @@ static void gather_inclusive(struct gatherer *gatherer, uint32_t measure)
     g_autofree struct cost *inclusive =
         view->event->is_exact ? inclusive_of_counts(view, first_copy) : inclusive_of_samples(view, first_copy);
     for (uint32_t function = 0; function < view->profile->functions.count; function++)
-        add_function(gatherer, measure, function, (double)inclusive[function].total);
+        add_function(gatherer, measure, function, function, (double)inclusive[function].total);
 }
 
 static void gather_paths(struct gatherer *gatherer)
@@ -152,6 +205,29 @@ static char *comparable_event_name(const char *name)
     return g_string_free(text, FALSE);
 }
 
+static int compare_costs(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+/* What one sample adds. Where a file has totals alone, at most the median stack, since a stack has one at least. */
+static double grain_of(const struct profile *profile, uint32_t id)
+{
+    const struct profile_event *event = &profile->events.items[id];
+    double grain = event->is_exact ? 0 : (double)event->cost.total / (double)MAX(event->cost.samples, 1);
+    /* Every wait or call is recorded, so their number is no matter of chance. */
+    if (event->counts_waiting || (event->is_of_calls && event->counts_time))
+        return MIN(grain, (double)NS_PER_MS);
+    VEC(uint64_t) totals = {0};
+    VEC_EACH(cost, &profile->costs)
+        if (event->is_summed && cost->event == id && cost->cost.total)
+            vec_push(&totals, cost->cost.total);
+    vec_sort(&totals, compare_costs);
+    grain = totals.count ? MIN(grain, (double)totals.items[(totals.count - 1) / 2]) : grain;
+    vec_clear(&totals);
+    return grain;
+}
+
 static void gather_event(struct gatherer *gatherer, uint32_t id, bool is_main)
 {
     struct comparison *comparison = gatherer->comparison;
@@ -168,7 +244,7 @@ static void gather_event(struct gatherer *gatherer, uint32_t id, bool is_main)
                               .is_main = is_main || options->filter->events,
                               .is_of_profile = true};
     double total = (double)event->cost.total;
-    struct reading reading = {.grain = event->is_exact ? 0 : total / (double)MAX(event->cost.samples, 1)};
+    struct reading reading = {.grain = grain_of(view->profile, id)};
     gather_total(gatherer, measure, reading, total);
 
     reading.whole = total;
@@ -198,19 +274,18 @@ static void gather_misses(struct gatherer *gatherer, const char *event, enum acc
 {
     const struct profile *profile = gatherer->view.profile;
     const struct access_cells *cells = &gatherer->view.run->memory.by_location;
-    g_autofree double *misses = g_new0(double, profile->functions.count);
+    g_autofree double *misses = g_new0(double, profile->locations.count);
     double total = 0;
     VEC_EACH(cell, &cells->list) {
         double count = cell->kind.traits & 1U << trait ? (double)cell->samples * period : 0;
-        misses[location_frames(profile, &profile->locations.items[cell->owner])->function] += count;
+        misses[cell->owner] += count;
         total += count;
     }
     struct measure measure = {SUBJECT_TOTAL, event, VALUE_COUNT, .steadiness = STEADY};
     gather_total(gatherer, measure, (struct reading){.grain = period}, total);
     measure.subject = SUBJECT_FUNCTION;
     uint32_t id = gather_measure(gatherer, measure, (struct reading){.whole = total, .grain = period});
-    for (uint32_t function = 0; function < profile->functions.count; function++)
-        add_function(gatherer, id, function, misses[function]);
+    add_locations(gatherer, id, misses);
 }
 
 static void gather_accesses(struct gatherer *gatherer)

@@ -6,6 +6,13 @@
 
 /* The bar for a cost whose share has passed the full test. The unit test holds the resulting error rate. */
 static const double CONFIRMING_ALPHA = 0.06;
+static const double OWN_NOISE = 0.7; /* of the assumed noise: half of its variance is taken to hit all parts alike */
+static const double STRAY_FACTOR = 1.25;
+
+enum {
+    MEASURABLE_RUNS = 3, /* a side; they can show less noise than is assumed */
+    STRAY_RARITY = 20,   /* one run in so many is not too rare to matter */
+};
 
 struct summary {
     double mean;
@@ -26,15 +33,14 @@ static int compare_runs(const void *left, const void *right)
 }
 
 /* From each end: none of the first eight, and a fifth in the long run. */
-static size_t trimmed_count(size_t count)
+static size_t trimmed_count(size_t count, bool trims)
 {
-    return count > ENOUGH_RUNS ? (count - 4) / 5 : 0;
+    return trims && count > ENOUGH_RUNS ? (count - 4) / 5 : 0;
 }
 
 /* Sorts the runs. The variance is Yuen's, from the values with the outliers pulled in. */
-static struct summary trimmed_summary(struct ranked_run *runs, size_t count)
+static struct summary trimmed_summary(struct ranked_run *runs, size_t count, size_t cut)
 {
-    size_t cut = trimmed_count(count);
     if (cut)
         qsort(runs, count, sizeof *runs, compare_runs);
     double origin = runs[cut].value; /* so that equal values give a variance of exactly 0 */
@@ -52,14 +58,14 @@ static struct summary trimmed_summary(struct ranked_run *runs, size_t count)
     return (struct summary){origin + sum / kept, kept > 1 ? squares / (kept * (kept - 1)) : 0, kept};
 }
 
-static struct summary summarise(const struct observations *side)
+static struct summary summarise(const struct observations *side, bool trims)
 {
     if (side->count == 1 && side->repeats > 1)
         return (struct summary){side->values[0], side->standard_error * side->standard_error, side->repeats};
     g_autofree struct ranked_run *runs = g_new0(struct ranked_run, side->count);
     for (size_t run = 0; run < side->count; run++)
         runs[run] = (struct ranked_run){side->values[run], run};
-    return trimmed_summary(runs, side->count);
+    return trimmed_summary(runs, side->count, trimmed_count(side->count, trims));
 }
 
 /* In standard errors: where the Bayes factor of a t-test, with a normal prior of variance `prior` on the effect size,
@@ -83,7 +89,7 @@ static double normal_bound(double alpha)
 
 static struct estimate around(double before, double after, double radius)
 {
-    return (struct estimate){{before, after}, after - before - radius, after - before + radius, false};
+    return (struct estimate){{before, after}, after - before - radius, after - before + radius, .is_assumed = false};
 }
 
 /* A few small counts can agree by chance, so a run is never taken to be steadier than its grain. */
@@ -92,16 +98,17 @@ static double least_variance(const struct evidence *evidence, enum side side, do
     return evidence->is_exact ? 0 : evidence->sides[side].grain * evidence->sides[side].grain / count;
 }
 
-static struct estimate from_pairs(const struct evidence *evidence, double alpha)
+static struct estimate from_pairs(const struct evidence *evidence, double alpha, bool trims)
 {
     const struct observations *sides = evidence->sides;
     size_t count = sides[BEFORE].count;
     g_autofree struct ranked_run *pairs = g_new0(struct ranked_run, count);
     for (size_t run = 0; run < count; run++)
         pairs[run] = (struct ranked_run){sides[AFTER].values[run] - sides[BEFORE].values[run], run};
-    struct summary change = trimmed_summary(pairs, count);
+    size_t cut = trimmed_count(count, trims);
+    struct summary change = trimmed_summary(pairs, count, cut);
     double sums[SIDE_COUNT] = {0};
-    for (size_t i = trimmed_count(count); i < count - trimmed_count(count); i++)
+    for (size_t i = cut; i < count - cut; i++)
         EACH_SIDE(side)
             sums[side] += sides[side].values[pairs[i].run];
     double least = least_variance(evidence, BEFORE, change.count) + least_variance(evidence, AFTER, change.count);
@@ -147,7 +154,7 @@ static struct estimate from_assumption(const struct evidence *evidence, const st
     return (struct estimate){{groups[BEFORE].mean, groups[AFTER].mean},
                              change - hypot(down[AFTER], up[BEFORE]),
                              change + hypot(up[AFTER], down[BEFORE]),
-                             true};
+                             .is_assumed = true};
 }
 
 static bool is_constant(const struct observations *side)
@@ -158,17 +165,47 @@ static bool is_constant(const struct observations *side)
     return true;
 }
 
+static struct estimate from_runs(const struct evidence *evidence, double alpha, bool trims)
+{
+    const struct observations *sides = evidence->sides;
+    if (evidence->is_paired && sides[BEFORE].count >= ENOUGH_RUNS)
+        return from_pairs(evidence, alpha, trims);
+    struct summary groups[] = {summarise(&sides[BEFORE], trims), summarise(&sides[AFTER], trims)};
+    double runs = MIN(groups[BEFORE].count, groups[AFTER].count);
+    if (runs >= ENOUGH_RUNS)
+        return from_groups(evidence, groups, alpha);
+    struct estimate assumed = from_assumption(evidence, groups, alpha);
+    struct estimate measured = runs >= MEASURABLE_RUNS ? from_groups(evidence, groups, alpha) : assumed;
+    return measured.high - measured.low < assumed.high - assumed.low ? measured : assumed;
+}
+
+static size_t count_strays(const struct observations *own, const struct observations *other)
+{
+    double highest = 0;
+    for (size_t run = 0; run < other->count; run++)
+        highest = MAX(highest, other->values[run]);
+    double limit = STRAY_FACTOR * highest + 3 * sqrt(own->grain * (highest + own->grain));
+    size_t strays = 0;
+    for (size_t run = 0; run < own->count; run++)
+        strays += own->values[run] > limit;
+    return strays * STRAY_RARITY >= own->count ? strays : 0;
+}
+
 struct estimate estimate_change(const struct evidence *evidence, double alpha)
 {
     const struct observations *sides = evidence->sides;
     g_assert(sides[BEFORE].count && sides[AFTER].count);
     if (evidence->is_exact && is_constant(&sides[BEFORE]) && is_constant(&sides[AFTER]))
         return around(sides[BEFORE].values[0], sides[AFTER].values[0], 0);
-    if (evidence->is_paired && sides[BEFORE].count >= ENOUGH_RUNS)
-        return from_pairs(evidence, alpha);
-    struct summary groups[] = {summarise(&sides[BEFORE]), summarise(&sides[AFTER])};
-    return MIN(groups[BEFORE].count, groups[AFTER].count) >= ENOUGH_RUNS ? from_groups(evidence, groups, alpha)
-                                                                         : from_assumption(evidence, groups, alpha);
+    struct estimate estimate = from_runs(evidence, alpha, true);
+    /* Outliers that only one side has may be the very change. */
+    size_t strays[] = {count_strays(&sides[BEFORE], &sides[AFTER]), count_strays(&sides[AFTER], &sides[BEFORE])};
+    if (!estimate_direction(&estimate) && !estimate.is_assumed && strays[BEFORE] + strays[AFTER]) {
+        estimate = from_runs(evidence, alpha, false);
+        EACH_SIDE(side)
+            estimate.strays[side] = strays[side];
+    }
+    return estimate;
 }
 
 /* Twice as far, relative to their sizes. */
@@ -184,6 +221,7 @@ static bool moved_further_than_rest(const struct estimate *part, const struct es
 struct part_estimate estimate_part(const struct evidence *part, const double *const wholes[SIDE_COUNT], double alpha)
 {
     struct evidence shares = *part;
+    double least_share = 1;
     g_autofree double *values = g_new0(double, part->sides[BEFORE].count + part->sides[AFTER].count);
     EACH_SIDE(side) {
         struct observations *own = &shares.sides[side];
@@ -191,15 +229,17 @@ struct part_estimate estimate_part(const struct evidence *part, const double *co
         double sum = 0;
         for (size_t run = 0; run < own->count; run++) {
             next[run] = wholes[side][run] > 0 ? own->values[run] / wholes[side][run] : 0;
+            least_share = MIN(least_share, next[run]);
             sum += wholes[side][run];
         }
         own->values = next;
         own->grain = sum > 0 ? own->grain * (double)own->count / sum : 0;
     }
     shares.jitter = 0;
+    shares.noise *= OWN_NOISE * (1 - least_share); /* a part cannot vary against itself */
     struct part_estimate result = {estimate_change(part, alpha / 2), estimate_change(&shares, alpha / 2)};
     int direction = estimate_direction(&result.share);
-    if (direction && !estimate_direction(&result.cost) && !result.cost.is_assumed && !part->is_exact &&
+    if (direction && !estimate_direction(&result.cost) && !part->is_exact &&
         moved_further_than_rest(&result.cost, &result.share)) {
         struct estimate confirmed = estimate_change(part, CONFIRMING_ALPHA);
         if (estimate_direction(&confirmed) == direction)

@@ -40,6 +40,8 @@ struct estimate {
     double typical[SIDE_COUNT]; /* means without the outliers */
     double low, high;           /* of typical[AFTER] - typical[BEFORE] */
     bool is_assumed;            /* the noise was not measured */
+    size_t
+        strays[SIDE_COUNT]; /* runs far above all of the other side's, if they kept the outliers from being trimmed */
 };
 
 /* The chance that the true change is ever outside the interval, however often it is worked out again as runs are

@@ -6,7 +6,8 @@
 #include <math.h>
 
 static const double FALSE_ALARM_RATE = 0.01; /* over all the rows */
-static const double ERRATIC_NOISE = 3;       /* times the assumed noise of steady figures */
+static const double GATE_ALPHA = 0.2;        /* a gate asks one question, and to pass a slowdown is its worse mistake */
+static const double NOISE_FACTORS[] = {[STEADY] = 1, [REPEATABLE] = 0.25, [ERRATIC] = 3, [EXACT] = 1};
 static const double NOTABLE_SHARE = 0.01;
 static const double HOT_SHARE = 0.1;
 
@@ -76,7 +77,7 @@ static bool choose_rows(struct comparison *comparison, GError **error)
 static struct family family_of(const struct comparison *comparison, uint32_t id)
 {
     const struct measure *measure = &comparison->measures.items[id];
-    double noise = comparison->options->noise * (measure->steadiness == ERRATIC ? ERRATIC_NOISE : 1);
+    double noise = comparison->options->noise * NOISE_FACTORS[measure->steadiness];
     struct family family = {
         {.is_paired = comparison->is_paired, .is_exact = measure->steadiness == EXACT, .noise = noise},
         .wholes = g_new(double, side_run_count(comparison, BEFORE) + side_run_count(comparison, AFTER))};
@@ -136,6 +137,13 @@ static enum change_verdict verdict_of(const struct row *row, double tolerance)
     return (direction > 0) == (row->measure->sense == MORE_IS_WORSE) ? CHANGE_WORSE : CHANGE_BETTER;
 }
 
+/* How much worse it is, by the estimate or by an end of the interval. */
+static bool is_beyond_gate(const struct row *row, double if_more_is_worse, double if_more_is_better)
+{
+    double worsening = row->measure->sense == MORE_IS_BETTER ? -if_more_is_better : if_more_is_worse;
+    return row->gate && worsening > row->gate->limit * fabs(row->cost.typical[BEFORE]);
+}
+
 static void judge_row(const struct comparison *comparison, const struct family *family, struct row *row, double alpha)
 {
     size_t first_after = side_run_count(comparison, BEFORE);
@@ -155,7 +163,13 @@ static void judge_row(const struct comparison *comparison, const struct family *
     }
     if (row->measure->subject != SUBJECT_GAUGE)
         row->cost.low = MAX(row->cost.low, -row->cost.typical[BEFORE]);
+    if (row->measure->unit == VALUE_SHARE && MAX(row->cost.typical[BEFORE], row->cost.typical[AFTER]) <= 1)
+        row->cost.high = MIN(row->cost.high, 1 - row->cost.typical[BEFORE]);
     row->verdict = verdict_of(row, MIN(comparison->options->tolerance, row->gate ? row->gate->limit : 1));
+    if (row->gate) {
+        struct estimate likely = estimate_change(&evidence, GATE_ALPHA);
+        row->is_likely_beyond_gate = is_beyond_gate(row, likely.low, likely.high);
+    }
 }
 
 static void judge_rows(struct comparison *comparison)
@@ -178,17 +192,15 @@ static void judge_rows(struct comparison *comparison)
         g_free(families[id].wholes);
 }
 
-/* How much worse it is, by the estimate or by an end of the interval. */
-static bool is_beyond_gate(const struct row *row, double if_more_is_worse, double if_more_is_better)
+static bool has_changed_beyond_gate(const struct row *row)
 {
-    double worsening = row->measure->sense == MORE_IS_BETTER ? -if_more_is_better : if_more_is_worse;
-    return row->gate && worsening > row->gate->limit * fabs(row->cost.typical[BEFORE]);
+    double change = estimated_change(&row->cost);
+    return estimate_direction(&row->cost) && is_beyond_gate(row, change, change);
 }
 
 bool row_crosses_gate(const struct row *row)
 {
-    double change = estimated_change(&row->cost);
-    return estimate_direction(&row->cost) && is_beyond_gate(row, change, change);
+    return row->is_likely_beyond_gate || has_changed_beyond_gate(row);
 }
 
 bool row_may_cross_gate(const struct row *row)
@@ -213,7 +225,7 @@ static bool is_explained(const struct comparison *comparison, const struct row *
 static struct diff_outcome outcome_of(const struct comparison *comparison)
 {
     struct diff_outcome outcome = {.is_clear = true, .is_exact = true};
-    bool has_open_gate = false;
+    bool has_gated_change = false;
     bool surely_crosses = false;
     VEC_EACH(row, &comparison->rows) {
         double share = row->has_share ? MAX(row->share.typical[BEFORE], row->share.typical[AFTER]) : 0;
@@ -224,7 +236,8 @@ static struct diff_outcome outcome_of(const struct comparison *comparison)
             outcome.is_clear = false;
         outcome.is_exact &= row_is_exact(row);
         outcome.crosses_gate |= row_crosses_gate(row);
-        has_open_gate |= row_may_cross_gate(row);
+        outcome.leaves_gate_open |= row_may_cross_gate(row);
+        has_gated_change |= has_changed_beyond_gate(row);
         surely_crosses |= is_beyond_gate(row, row->cost.low, row->cost.high);
     }
     VEC_EACH(row, &comparison->rows)
@@ -232,8 +245,8 @@ static struct diff_outcome outcome_of(const struct comparison *comparison)
             is_explained(comparison, row))
             outcome.is_clear = true;
     if (comparison->options->gates.count) {
-        outcome.is_clear = surely_crosses || !has_open_gate;
-        outcome.has_change = outcome.crosses_gate;
+        outcome.is_clear = surely_crosses || !outcome.leaves_gate_open;
+        outcome.has_change = has_gated_change;
     }
     return outcome;
 }

@@ -11,12 +11,9 @@ struct matcher {
     struct id_map renames;  /* by module and side, the other side's */
     struct id_map stripped; /* the modules that are compared only as a whole */
     uint32_t unknown;       /* the name of what cannot be matched */
+    struct kinship kinship;
     struct id_map row_ids;
 };
-
-#define EACH_ENTRY(entry, comparison, side)             \
-    VEC_EACH(figures_, &(comparison)->sides[side].runs) \
-        VEC_EACH(entry, &figures_->entries)
 
 static bool is_in_every_run(const struct comparison *comparison, enum side side, uint32_t measure)
 {
@@ -205,21 +202,46 @@ static uint32_t common_name(struct matcher *matcher, const struct entry *entry, 
     return string_pool_id(&comparison->names, name);
 }
 
+/* If only one side knows what was inlined, such functions have not vanished: they count as their hosts. */
+static struct entry as_both_name_it(const struct matcher *matcher, enum side side, struct entry entry)
+{
+    const struct id_map *described = &matcher->comparison->sides[!side].described;
+    if (entry.host && id_map_get(described, module_on(matcher, !side, &entry, side), 0) == NO_ID) {
+        bool is_inclusive = matcher->comparison->measures.items[entry.measure].subject == SUBJECT_INCLUSIVE;
+        entry.name = is_inclusive ? NO_ID : entry.host - 1;
+        entry.file = 0;
+    }
+    if (entry.file && id_map_get(&matcher->kinship.namesakes, entry.name, entry.file) == NO_ID)
+        entry.file = 0;
+    uint32_t short_name = id_map_get(&matcher->kinship.short_names, entry.name, 0);
+    entry.name = short_name == NO_ID ? entry.name : short_name;
+    return entry;
+}
+
 static uint32_t row_of_entry(struct matcher *matcher, enum side side, const struct entry *entry)
 {
     struct comparison *comparison = matcher->comparison;
     const struct measure *measure = &comparison->measures.items[entry->measure];
     if (measure->subject >= SUBJECT_LINE)
         return id_map_get(&matcher->row_ids, id_pair(entry->name, side), entry->measure);
-    uint32_t name = common_name(matcher, entry, side);
+    struct entry named = measure_is_of_functions(measure) ? as_both_name_it(matcher, side, *entry) : *entry;
+    uint32_t name = named.name == NO_ID ? NO_ID : common_name(matcher, &named, side);
     uint32_t module = module_on(matcher, AFTER, entry, side);
     if (name == NO_ID)
         return NO_ID;
-    uint32_t id = id_map_intern(&matcher->row_ids, id_pair(name, module), entry->measure, comparison->rows.count);
+    uint32_t file = named.file && name == named.name ? named.file - 1 : NO_ID;
+    uint32_t place = module;
+    if (file != NO_ID) {
+        g_autofree char *text = g_strjoin("/", string_pool_text(&comparison->names, file),
+                                          string_pool_text(&comparison->names, module), NULL);
+        place = string_pool_id(&comparison->names, text);
+    }
+    uint32_t id = id_map_intern(&matcher->row_ids, id_pair(name, place), entry->measure, comparison->rows.count);
     if (id < comparison->rows.count)
         return id;
     return add_row(matcher, (struct row){measure, string_pool_text(&comparison->names, name),
-                                         .module = string_pool_text(&comparison->names, module)});
+                                         .module = string_pool_text(&comparison->names, module),
+                                         .file = string_pool_text(&comparison->names, file)});
 }
 
 static void add_code_rows(struct matcher *matcher, uint32_t measure_id)
@@ -300,6 +322,7 @@ bool match_rows(struct comparison *comparison, GError **error)
         is_compared[id] &= strcmp(comparison->measures.items[id].event, COUNTER_WALL_TIME) != 0;
     find_renames(&matcher);
     find_stripped_modules(&matcher);
+    matcher.kinship = kinship_of(comparison);
     for (uint32_t id = 0; id < comparison->measures.count; id++)
         if (is_compared[id] && comparison->measures.items[id].subject >= SUBJECT_LINE)
             add_code_rows(&matcher, id);
@@ -311,5 +334,6 @@ bool match_rows(struct comparison *comparison, GError **error)
     id_map_clear(&matcher.renames);
     id_map_clear(&matcher.stripped);
     id_map_clear(&matcher.row_ids);
+    kinship_clear(&matcher.kinship);
     return comparison->rows.count || fail_to_compare(comparison, error);
 }

@@ -49,6 +49,21 @@ static char *bare_name(const char *name, bool keeps_templates)
     return g_string_free(bare, FALSE);
 }
 
+char *name_without_signature(const char *name)
+{
+    g_autofree char *plain = demangle(name);
+    const char *whole = plain ? plain : name;
+    const char *end = strrchr(whole, ')');
+    for (int depth = 1; end && depth; depth += end ? (*end == ')') - (*end == '(') : 0)
+        end = end > whole ? end - 1 : NULL;
+    if (!end || end == whole || strpbrk(strrchr(whole, ')'), ":."))
+        return NULL;
+    const char *start = end;
+    for (int depth = 0; start > whole && (depth || start[-1] != ' ' || end[-1] != '>'); start--)
+        depth += (start[-1] == '>' || start[-1] == ')') - (start[-1] == '<' || start[-1] == '(');
+    return g_strndup(start, (size_t)(end - start));
+}
+
 static bool ends_with_name(const char *name, const char *wanted)
 {
     if (!g_str_has_suffix(name, wanted))

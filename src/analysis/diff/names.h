@@ -3,6 +3,9 @@
 
 #include <stdbool.h>
 
+/* A C++ function as perf spells it, without its parameters and return type. NULL if it has neither. */
+char *name_without_signature(const char *name);
+
 /* Without the suffixes of the compiler's copies, a symbol's version and Rust's hashes. NULL if it has none of them. */
 char *stable_name(const char *name);
 

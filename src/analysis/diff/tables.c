@@ -90,6 +90,7 @@ static const struct column full_columns[] = {{"event", "Event", COLUMN_PLAIN},
                                              {"share_low", NULL, COLUMN_PLAIN},
                                              {"share_high", NULL, COLUMN_PLAIN},
                                              {"earlier_name", NULL, COLUMN_PLAIN},
+                                             {"file", "File", COLUMN_PATH},
                                              {0}};
 
 static void add_full_row(struct comparison *comparison, struct table *table, const struct row *row)
@@ -105,7 +106,7 @@ static void add_full_row(struct comparison *comparison, struct table *table, con
                   amount(VALUE_SHARE, row_relative(row, cost->high)), text_value(direction_name(row)),
                   text_value(presence(row)), share_of(row, row->share.typical[BEFORE]),
                   share_of(row, row->share.typical[AFTER]), share_of(row, row->share.low),
-                  share_of(row, row->share.high), text_value(row->earlier_name));
+                  share_of(row, row->share.high), text_value(row->earlier_name), text_value(row->file));
 }
 
 static const struct column brief_columns[] = {{"group", NULL, COLUMN_GROUP},
@@ -155,7 +156,7 @@ static void add_brief_row(struct comparison *comparison, struct document *docume
                   amount(measure->unit, cost->typical[BEFORE]), amount(measure->unit, cost->typical[AFTER]),
                   share_of(row, row->share.typical[BEFORE]), share_of(row, row->share.typical[AFTER]),
                   text_value(is_single ? measure->event : row_name(comparison, row)), text_value(row->earlier_name),
-                  text_value(row->module));
+                  text_value(row->file ? row->file : row->module));
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -286,10 +287,10 @@ void add_paths_table(struct comparison *comparison, struct document *document)
     weighed_tree_sum(&both);
     double least = (double)both.inclusive[0].total *
                    (report->least_share > 0 || report->length == REPORT_FULL ? report->least_share : BRIEF_LEAST_SHARE);
+    size_t most_rows = report->top && !comparison->options->draws_paths ? report->top : SIZE_MAX;
     int depth = 0;
     for (uint32_t node = both.first_child[0]; node;) {
-        bool is_kept =
-            (double)both.inclusive[node].total >= least && (!report->top || table_row_count(table) < report->top);
+        bool is_kept = (double)both.inclusive[node].total >= least && table_row_count(table) < most_rows;
         if (is_kept)
             add_path_row(comparison, table, node, depth, inclusive + (size_t)node * SIDE_COUNT);
         uint32_t next = is_kept ? both.first_child[node] : 0;

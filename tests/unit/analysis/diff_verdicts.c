@@ -137,7 +137,9 @@ TEST(a_program_does_not_differ_from_itself)
         {"slow to go first", 0.001, .first_slowdown = 0.5, .most_runs = 12},
         {"unpaired, with outliers", 0.1, 0.05, .outliers = 0.15, .is_unpaired = true, .most_runs = 20},
         {"five a side", 0.2, 0.05, .is_unpaired = true, .most_runs = 5},
+        {"four a side, quiet", 0.01, 0.005, .is_unpaired = true, .most_runs = 4},
         {"three a side", 0.09, 0.04, .is_unpaired = true, .most_runs = 3},
+        {"two a side", 0.07, 0.05, .is_unpaired = true, .most_runs = 2},
         {"one a side", 0.09, 0.04, .is_unpaired = true, .most_runs = 1},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(worlds); i++)
@@ -159,7 +161,7 @@ TEST(a_slowdown_is_found)
 {
     static const struct world worlds[] = {
         {"10% in 60 pairs", 0.03, 0.01, 0.02, 0.05, .most_runs = 60, .changes = {0, 0.1}},
-        {"threefold in one run", 0.09, 0.04, .is_unpaired = true, .most_runs = 1, .changes = {0, 2}},
+        {"doubled in one run", 0.05, 0.03, .is_unpaired = true, .most_runs = 1, .changes = {0, 1}},
         {"doubled in five runs", 0.05, 0.02, .is_unpaired = true, .most_runs = 5, .changes = {0, 1}},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(worlds); i++) {
