@@ -152,7 +152,7 @@ def test_an_svg_has_a_limit_and_tiny_shares_are_no_markup():
 
 
 def test_an_svg_needs_samples():
-    assert "no samples" in hotlens("export", page_inputs.counters()[1], "--to", "svg", status=1).stderr
+    assert "has none" in hotlens("export", page_inputs.counters()[1], "--to", "svg", status=1).stderr
 
 
 def test_bandwidth_is_given_for_each_interval():
