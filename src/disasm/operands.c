@@ -34,6 +34,8 @@ static enum operation_kind x86_kind(const struct x86_parts *parts, bool touches_
     if (touches_memory && (strstr(name, "xchg") || (parts->instruction.attributes & ZYDIS_ATTRIB_HAS_LOCK &&
                                                     g_strv_contains((const char *[]){"bts", "dec", NULL}, name))))
         return OPERATES_AS_EXCHANGE;
+    if (parts->instruction.attributes & ZYDIS_ATTRIB_HAS_LOCK)
+        return OPERATES_AS_ATOMIC;
     if (g_str_has_prefix(name, "mov"))
         return OPERATES_AS_COPY;
     if (starts_with_any(name, (const char *[]){"inc", "dec", NULL}) ||

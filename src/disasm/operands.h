@@ -11,6 +11,7 @@ enum operation_kind {
     OPERATES_AS_FMA,  /* likewise, but only for the register that it writes */
     OPERATES_AS_WIDE_PRODUCT,
     OPERATES_AS_PAUSE,
+    OPERATES_AS_ATOMIC,
     OPERATES_AS_EXCHANGE, /* an atomic one, as takes a lock */
 };
 

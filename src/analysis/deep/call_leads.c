@@ -83,8 +83,8 @@ static void divide_time(struct calls *calls)
         calls->stalled = call_sites_of(waits->profile, event, 0);
     }
     calls->idle_ns = MIN(idle_ns, blocked_ns(&calls->stalled, STALLS));
-    calls->idle_part = calls->idle_ns / (running_ns + calls->idle_ns);
-    calls->lock_part = (1 - calls->idle_part) * lock_ns / (lock_ns + (double)times.cpu_ns + 1);
+    calls->lock_part = lock_ns / (lock_ns + (double)times.cpu_ns + calls->idle_ns + 1);
+    calls->idle_part = (1 - calls->lock_part) * calls->idle_ns / (running_ns + calls->idle_ns);
     inquiry->cpu_part = 1 - calls->idle_part - calls->lock_part;
 }
 

@@ -57,7 +57,7 @@ static void add_stretches(struct inquiry *inquiry, struct routine *routine)
     VEC_EACH(region, &regions) {
         struct stretch stretch = {.region = *region};
         EACH_INSTRUCTION_OF(i, &stretch)
-        cost_add(&stretch.cost, routine_costs(view, routine, i)[view->event_id]);
+            cost_add(&stretch.cost, routine_costs(view, routine, i)[view->event_id]);
         if (is_hot(view, stretch.cost))
             vec_push(&inquiry->stretches, stretch);
     }

@@ -84,7 +84,7 @@ static double simulated_sum(const struct judged *judged, enum simulated_count co
 {
     double sum = 0;
     EACH_INSTRUCTION_OF(i, judged->stretch)
-    sum += judged->simulated[i].counts[count];
+        sum += judged->simulated[i].counts[count];
     return sum;
 }
 
@@ -104,8 +104,7 @@ static bool wastes_lines(const struct judged *judged, uint32_t at)
     uint64_t address = routine_operands(judged->routine, at).address;
     double bytes = 0;
     double misses = 0;
-    EACH_INSTRUCTION_OF(i, judged->stretch)
-    {
+    EACH_INSTRUCTION_OF(i, judged->stretch) {
         const double *counts = judged->simulated[i].counts;
         struct operands operands =
             counts[SIMULATED_ACCESSES] ? routine_operands(judged->routine, i) : (struct operands){0};
@@ -135,8 +134,7 @@ static struct suspect scattered_accesses(const struct judged *judged)
 {
     struct suspect suspect = {0};
     bool is_tile = trips_of(judged) <= BLOCKED_TRIPS;
-    EACH_INSTRUCTION_OF(i, judged->stretch)
-    {
+    EACH_INSTRUCTION_OF(i, judged->stretch) {
         const double *counts = judged->simulated[i].counts;
         double misses = counts[is_tile ? SIMULATED_LAST_MISSES : SIMULATED_L1_MISSES];
         /* A search down a tree hits at its top, and is still slow. */
@@ -156,8 +154,7 @@ static struct suspect mispredicted_branches(const struct judged *judged)
     struct suspect suspect = {0};
     const struct inquiry *inquiry = judged->inquiry;
     const struct region *region = &judged->stretch->region;
-    EACH_INSTRUCTION_OF(i, judged->stretch)
-    {
+    EACH_INSTRUCTION_OF(i, judged->stretch) {
         const double *counts = judged->simulated[i].counts;
         double missed = counts[SIMULATED_MISPREDICTS];
         /* Real predictors count a loop's trips, which the simulated one cannot. */
@@ -255,8 +252,8 @@ static bool judge_spinning(const struct judged *judged)
     if (total * 2 < judged->stretch->cost.total)
         return false;
     add_lead(judged, at,
-             (struct lead){"lock_contention", "Lock contention: threads spin",
-                           "most of that is on pauses, or on an atomic exchange that is tried again",
+             (struct lead){"lock_contention", "Threads contend for a spinlock or an atomic",
+                           "most of that is on atomic instructions and pauses, a sign of lock contention",
                            "give each thread its own data and merge at the end, or do less while holding the lock",
                            .gain = cpu_share_of(view, total)});
     return true;
@@ -269,16 +266,20 @@ static void judge_vectors(const struct judged *judged)
         return;
     bool has_floats = has_float_arithmetic(judged->stretch);
     uint32_t at = loop->last;
-    EACH_INSTRUCTION_OF(i, judged->stretch)
-    if (judged->routine->instructions.items[i].traits & (has_floats ? FP_ARITHMETIC : READS_MEMORY))
-        at = MIN(at, i);
+    EACH_INSTRUCTION_OF(i, judged->stretch) {
+        const struct machine_instruction *instruction = &judged->routine->instructions.items[i];
+        /* A square root has a call for errno beside it, which never runs. */
+        if (instruction->flow == FLOW_CALL && (judged->simulated[i].frame || !judged->simulated[loop->head].frame))
+            return;
+        at = instruction->traits & (has_floats ? FP_ARITHMETIC : READS_MEMORY) ? MIN(at, i) : at;
+    }
     add_lead(judged, at,
              (struct lead){
                  "not_vectorised", "A loop is not vectorised",
                  document_text(judged->inquiry->document, "its %u instructions compute one %s at a time",
                                loop->instructions, has_floats ? "floating-point number" : "integer"),
                  has_floats
-                     ? "build with -O3 -march=native and mark pointers restrict; sums also need -ffast-math or omp simd"
+                     ? "build with -O3 -march=native and mark pointers restrict; sums and roots also need -ffast-math"
                      : "build with -O3 -march=native, and mark pointers restrict",
                  .gain = judged->share * VECTOR_GAIN, .is_remark = !has_floats});
 }

@@ -7,6 +7,8 @@ enum {
 struct operands routine_operands(const struct routine *routine, uint32_t instruction)
 {
     const struct machine_instruction *decoded = &routine->instructions.items[instruction];
+    if (decoded->flow == FLOW_CALL)
+        return (struct operands){0}; /* it leaves the stack pointer as it was */
     const uint8_t *bytes = g_bytes_get_data(routine->code.bytes, NULL);
     return disasm_operands(routine->isa, bytes + (decoded->address - routine->code.address), decoded->size);
 }
@@ -59,8 +61,7 @@ static bool is_recurrence(const struct stretch *stretch, uint64_t carried, uint6
     const struct routine *routine = stretch->region.routine;
     struct descendants from = {.stepped = carried};
     uint64_t stored = 0;
-    EACH_INSTRUCTION_OF(i, stretch)
-    {
+    EACH_INSTRUCTION_OF(i, stretch) {
         struct operands operands = routine_operands(routine, i);
         if (routine->instructions.items[i].class == CLASS_STORE && operands.address & changing)
             stored |= (operands.reads | operands.address) &
@@ -78,10 +79,9 @@ static bool steps_are_independent(const struct stretch *stretch)
     uint64_t changing = 0;
     uint64_t loaded = 0;
     EACH_INSTRUCTION_OF(i, stretch)
-    changing |= routine_operands(routine, i).writes;
+        changing |= routine_operands(routine, i).writes;
     uint64_t written = 0;
-    EACH_INSTRUCTION_OF(i, stretch)
-    {
+    EACH_INSTRUCTION_OF(i, stretch) {
         struct operands operands = routine_operands(routine, i);
         if (operands.address & loaded || (operands.kind >= OPERATES_AS_WIDE_PRODUCT && !has_float_arithmetic(stretch)))
             return false;
@@ -99,19 +99,21 @@ static bool steps_are_independent(const struct stretch *stretch)
 bool could_be_vectorised(const struct stretch *stretch)
 {
     const struct region *loop = &stretch->region;
-    if (loop->head == NO_ID || loop->has_inner_loop || loop->calls || has_vector_instructions(stretch))
+    if (loop->head == NO_ID || loop->has_inner_loop || has_vector_instructions(stretch))
         return false;
     if (has_float_arithmetic(stretch))
         return loop->arithmetic_by_width[WIDTH_SCALAR] * 10 >= loop->instructions && steps_are_independent(stretch);
-    bool reads_memory = false;
-    EACH_INSTRUCTION_OF(i, stretch)
-    {
+    uint64_t read_at = 0;
+    uint64_t changing = 0;
+    EACH_INSTRUCTION_OF(i, stretch) {
         unsigned traits = loop->routine->instructions.items[i].traits;
         if (traits & IS_SLOW)
             return false;
-        reads_memory |= traits & READS_MEMORY && routine_operands(loop->routine, i).address;
+        struct operands operands = routine_operands(loop->routine, i);
+        read_at |= traits & READS_MEMORY ? operands.address : 0;
+        changing |= operands.writes;
     }
-    return loop->routine->isa != ISA_AARCH64 && reads_memory && loop->count_by_class[CLASS_CONTROL] == 1 &&
+    return loop->routine->isa != ISA_AARCH64 && read_at & changing && loop->count_by_class[CLASS_CONTROL] == 1 &&
            steps_are_independent(stretch);
 }
 
@@ -122,7 +124,7 @@ static bool spins_at(const struct routine *routine, uint32_t at)
     for (uint32_t i = at; kind == OPERATES_AS_EXCHANGE && i < end; i++)
         if (routine->instructions.items[i].flow == FLOW_BRANCH)
             return true;
-    return kind == OPERATES_AS_PAUSE;
+    return kind == OPERATES_AS_PAUSE || kind == OPERATES_AS_ATOMIC;
 }
 
 uint64_t spinning_cost(const struct view *view, const struct stretch *stretch, uint32_t *hottest)
@@ -130,8 +132,7 @@ uint64_t spinning_cost(const struct view *view, const struct stretch *stretch, u
     const struct routine *routine = stretch->region.routine;
     uint64_t sum = 0;
     uint64_t most = 0;
-    EACH_INSTRUCTION_OF(i, stretch)
-    {
+    EACH_INSTRUCTION_OF(i, stretch) {
         uint64_t total = routine_costs(view, routine, i)[view->event_id].total;
         size_t end = total ? MIN(i + SPIN_REACH + 1, routine->instructions.count) : 0;
         uint32_t near = i - MIN(i, SPIN_REACH);

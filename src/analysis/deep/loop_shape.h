@@ -6,11 +6,12 @@
 
 struct operands routine_operands(const struct routine *routine, uint32_t instruction);
 
-/* Whether it is a scalar innermost loop of which no step waits for the one before, but to add to a sum. */
+/* Whether it is a scalar innermost loop of which no step waits for the one before, but to add to a sum. Calls
+ * are left for the caller to judge. */
 bool could_be_vectorised(const struct stretch *stretch);
 
 bool has_float_arithmetic(const struct stretch *stretch);
 bool has_vector_instructions(const struct stretch *stretch);
 
-/* The cost just around its pauses and its atomic exchanges that are tried again; `hottest` is one of those. */
+/* The cost just around its pauses, atomic updates, and exchanges that are tried again; `hottest` is one of those. */
 uint64_t spinning_cost(const struct view *view, const struct stretch *stretch, uint32_t *hottest);

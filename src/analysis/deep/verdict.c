@@ -17,10 +17,12 @@ static struct value copy_text(struct document *document, const char *text)
     return text_value(text ? document_text(document, "%s", text) : NULL);
 }
 
-/* What has a cure comes before what may have none. */
+/* Time that is plainly wasted comes before a gain that is rarely had in full. */
 static double rank_of(const struct lead *lead)
 {
-    return g_str_equal(lead->id, "hot_line") ? 0 : lead->gain;
+    if (g_str_equal(lead->id, "hot_line"))
+        return 0;
+    return lead->is_remark || g_str_equal(lead->id, "not_vectorised") ? lead->gain / 3 : lead->gain;
 }
 
 static int compare_leads(const void *left, const void *right)
