@@ -45,7 +45,7 @@ def commands(page):
         if match[1] == "sh":
             found += whole_commands(match[2])
         elif match[3] and page.name in COMMAND_TABLES:
-            found += [span for span in spans(match[3]) if re.match("(sudo )?hotlens ", span)]
+            found += [span for span in spans(match[3]) if "hotlens " in span]
     return found
 
 

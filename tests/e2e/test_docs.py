@@ -26,6 +26,8 @@ NOT_RUN = {
     "it needs hardware that CI lacks": r"hotlens mem | -e cache | -b --",
 }
 SHORTENED = {r"--duration \S+": "--duration 100ms", r"--run\b": "--runs 2 --run"}
+MPI_ANYWHERE = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+                "OMPI_MCA_rmaps_base_oversubscribe": "1"}
 
 
 def schedule():
@@ -116,9 +118,7 @@ def test_commands_run(page, workshop, running_pid):
     prelude = "set -eu -o pipefail; head() { cat >/dev/null; }; trap 'echo \"FAILED: $BASH_COMMAND\" >&2' ERR\n"
     result = run("bash", "-c", prelude + script, status=None, stdin=subprocess.DEVNULL,
                  env={**os.environ, "PATH": f"{BUILD}:{os.getcwd()}:{os.environ['PATH']}", "BROWSER": "true",
-                      "PKG_CONFIG_PATH": str(workshop), "PID": running_pid,
-                      "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-                      "OMPI_MCA_rmaps_base_oversubscribe": "1"})
+                      "PKG_CONFIG_PATH": str(workshop), "PID": running_pid, **MPI_ANYWHERE})
     assert result.returncode == 0, result.stderr[-600:]
 
 
