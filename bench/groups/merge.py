@@ -14,8 +14,9 @@ FEW = 100
 PROGRAM = ["/usr/bin/python3", "-S", "-c", "sorted(str(n * n) for n in range(40000))"]
 
 
-def record_job(folder: Path) -> None:
+def record_job(destination: Path) -> None:
     """Each rank is a real run, with the variables that Slurm would give it, and is exported for pprof too."""
+    folder = Path("ranks")
     (folder / "pprof").mkdir(parents=True)
 
     def record(rank: int) -> None:
@@ -27,6 +28,7 @@ def record_job(folder: Path) -> None:
 
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(record, range(RANKS)))
+    shutil.move(folder, destination)
 
 
 def rows() -> Iterator[Row]:
@@ -36,7 +38,7 @@ def rows() -> Iterator[Row]:
     few, all_ranks, parallel, report = race(
         [HOTLENS, "merge", "-j", "1", "-o", "few", *first], [HOTLENS, "merge", "-j", "1", "-o", "all", job],
         [HOTLENS, "merge", "-o", "parallel", job], [HOTLENS, "report", job])
-    samples = [meta_of(path)["samples"] for path in (job, "all", "parallel")]
+    samples = [meta_of(path)["samples"] for path in (job, Path("all"), Path("parallel"))]
     growth = all_ranks.seconds / few.seconds
     yield Row(f"`merge -j 1` of {RANKS:,} ranks, against {FEW}", duration(all_ranks.seconds),
               f"{FEW} ranks: {duration(few.seconds)}", growth, "at most 11x", growth <= 11 and len(set(samples)) == 1)
