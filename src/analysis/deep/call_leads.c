@@ -215,7 +215,7 @@ static void find_faults(struct calls *calls)
     const struct call_site *site = call_sites_top(sites, sampled.list.count ? ALL_CALLS : CALLS(FAULT));
     site = site ? site : call_sites_top(sites, ~CALLS(MAPPING)); /* ptrace charges a fault to its instruction */
     /* Starting many processes faults too, but in the loader. */
-    bool is_spread = sampled.list.count && site->cost.total * 10 < pass->event->cost.total;
+    bool is_spread = pass && sampled.list.count && site->cost.total * 10 < pass->event->cost.total;
     if (site && !is_spread) {
         struct lead *lead = add_lead(calls, is_churn ? "page_faults" : "first_touch",
                                      is_churn ? "Page faults churn" : "New memory is first touched", sites, site,

@@ -61,9 +61,9 @@ static struct place place_of_instruction(const struct judged *judged, uint32_t a
         find_sampled_place(judged, region->first, region->last, &site);
     struct place place = place_of(judged->inquiry->first->profile, &site.frame);
     const struct frame *frame = judged->simulated[at].frame;
-    struct profile *counted = frame ? judged->inquiry->passes[PASS_SIMULATED]->profile : NULL;
-    if (frame && frame_is_own_line(counted, frame))
-        place = (struct place){place.function, string_pool_text(&counted->strings, frame->file), frame->line};
+    const struct view *pass = judged->inquiry->passes[PASS_SIMULATED];
+    if (pass && frame && frame_is_own_line(pass->profile, frame))
+        place = (struct place){place.function, string_pool_text(&pass->profile->strings, frame->file), frame->line};
     return place;
 }
 
