@@ -10,12 +10,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static G_NORETURN void exec_when_released(int gate_fd, const char *file, char *const *argv)
+static G_NORETURN void exec_when_released(int gate_fd, const sigset_t *mask, const char *file, char *const *argv)
 {
     char go;
     /* End of file means that hotlens died or gave up, and then the command must not run. */
     if (TEMP_FAILURE_RETRY(read(gate_fd, &go, 1)) != 1)
         _exit(125);
+    sigprocmask(SIG_SETMASK, mask, NULL);
     execvp(file, argv);
     int cause = errno;
     send(gate_fd, &cause, sizeof cause, MSG_NOSIGNAL);
@@ -35,7 +36,18 @@ struct child *child_prepare_file(const char *file, char *const *argv, GError **e
         return NULL;
     }
     AUTO_FD int child_end = gate[1];
+    /* Ctrl-C takes effect at the release. Were the child to die while it is attached to, that would seem a refusal. */
+    sigset_t ending;
+    sigset_t mask;
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    sigaddset(&ending, SIGHUP);
+    sigaddset(&ending, SIGQUIT);
+    pthread_sigmask(SIG_BLOCK, &ending, &mask);
     pid_t pid = fork();
+    if (pid)
+        pthread_sigmask(SIG_SETMASK, &mask, NULL);
     if (pid < 0) {
         fail_errno(error, "cannot start %s", argv[0]);
         close(gate[0]);
@@ -43,7 +55,7 @@ struct child *child_prepare_file(const char *file, char *const *argv, GError **e
     }
     if (pid == 0) {
         close(gate[0]);
-        exec_when_released(child_end, file, argv);
+        exec_when_released(child_end, &mask, file, argv);
     }
     /* If SIGCHLD came to us ignored, the kernel would discard the exit status. */
     (void)signal(SIGCHLD, SIG_DFL);

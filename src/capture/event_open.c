@@ -1,5 +1,6 @@
 #include "capture/event_open.h"
 
+#include "base/file.h"
 #include "pmu/catalog.h"
 
 #include <errno.h>
@@ -17,13 +18,40 @@ int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu)
     return perf_event_open_with(attr, pid, cpu, -1, 0);
 }
 
-/* A memory event needs PEBS, so an old kernel's EINVAL for something else must not cost it that. */
+/* EINVAL does not say what is wrong, so a feature is tried alone, on an event that every kernel has. */
+static bool kernel_lacks(struct perf_event_attr feature)
+{
+    feature.size = PERF_ATTR_SIZE_VER7;
+    feature.type = PERF_TYPE_SOFTWARE;
+    feature.config = PERF_COUNT_SW_DUMMY;
+    feature.disabled = feature.exclude_kernel = 1;
+    int cause = errno;
+    AUTO_FD int fd = perf_event_open(&feature, 0, -1);
+    bool lacks = fd < 0 && errno == EINVAL;
+    errno = cause;
+    return lacks;
+}
+
+static bool drop_what_kernel_lacks(struct perf_event_attr *attr)
+{
+    if (attr->read_format & PERF_FORMAT_LOST && kernel_lacks((struct perf_event_attr){.read_format = PERF_FORMAT_LOST}))
+        attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST; /* Linux 6.0 */
+    else if (attr->build_id && kernel_lacks((struct perf_event_attr){.build_id = 1}))
+        attr->build_id = 0; /* Linux 5.12 */
+    else if (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT &&
+             kernel_lacks((struct perf_event_attr){.sample_type = PERF_SAMPLE_WEIGHT_STRUCT}))
+        attr->sample_type ^= PERF_SAMPLE_WEIGHT_TYPE; /* likewise */
+    else
+        return false;
+    return true;
+}
+
+/* A memory event needs PEBS, so an EINVAL for something else must not cost it that. */
 static bool may_be_less_precise(const struct perf_event_attr *attr, int number)
 {
     return !(attr->sample_type & PERF_SAMPLE_DATA_SRC) || number == EOPNOTSUPP;
 }
 
-/* The newest feature goes first. */
 bool event_ask_for_less(struct perf_event_attr *attr, int number)
 {
     if ((number == EACCES || number == EPERM) && !attr->exclude_kernel && !attr->exclude_user) {
@@ -32,14 +60,10 @@ bool event_ask_for_less(struct perf_event_attr *attr, int number)
     }
     if (number != EINVAL && number != EOPNOTSUPP)
         return false;
+    if (number == EINVAL && drop_what_kernel_lacks(attr))
+        return true;
     if (attr->precise_ip && may_be_less_precise(attr, number))
         attr->precise_ip--;
-    else if (attr->read_format & PERF_FORMAT_LOST) /* Linux 6.0 */
-        attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
-    else if (attr->build_id) /* Linux 5.12 */
-        attr->build_id = 0;
-    else if (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT) /* likewise */
-        attr->sample_type ^= PERF_SAMPLE_WEIGHT_TYPE;
     else if (attr->exclude_guest)
         attr->exclude_guest = 0;
     else

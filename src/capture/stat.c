@@ -150,7 +150,6 @@ static bool count_once(struct session *session, struct record_outcome *outcome, 
     /* The next repeat must inherit what hotlens was given. */
     struct rlimit files;
     getrlimit(RLIMIT_NOFILE, &files);
-    sighandler_t on_closed_pipe = signal(SIGPIPE, SIG_IGN);
     struct run_watch *watch = run_watch_new(child, target->duration_ns);
 
     bool is_counted = count_while(session, child, watch, error);
@@ -164,13 +163,11 @@ static bool count_once(struct session *session, struct record_outcome *outcome, 
     child_free(child);
     counting_close(session->counting);
     setrlimit(RLIMIT_NOFILE, &files);
-    signal(SIGPIPE, on_closed_pipe);
     return is_counted;
 }
 
 static bool finish(struct session *session, uint64_t runs, struct run *run, GError **error)
 {
-    signal(SIGPIPE, SIG_IGN);
     session->counts.count = 0;
     VEC_EACH(average, &session->averages)
         vec_push(&session->counts, average->mean);

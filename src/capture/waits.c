@@ -16,16 +16,24 @@ struct open_wait {
 
 static struct open_wait *find(struct waits *waits, pid_t tid)
 {
-    uint32_t index = id_map_get(&waits->by_tid, (uint32_t)tid, 0);
-    return index == NO_ID ? NULL : &waits->list.items[index];
+    return waits->by_tid ? g_hash_table_lookup(waits->by_tid, GINT_TO_POINTER(tid)) : NULL;
+}
+
+static void free_wait(void *pointer)
+{
+    struct open_wait *wait = pointer;
+    vec_clear(&wait->chain);
+    g_free(wait);
 }
 
 /* A wait that is still open has lost its end, so its length is not known and it is dropped. */
 void waits_begin(struct waits *waits, const struct perf_sample *sample, bool is_from_kernel)
 {
-    uint32_t index = id_map_intern(&waits->by_tid, (uint32_t)sample->tid, 0, waits->list.count);
-    vec_extend_to(&waits->list, (size_t)index + 1);
-    struct open_wait *wait = &waits->list.items[index];
+    if (!waits->by_tid)
+        waits->by_tid = g_hash_table_new_full(NULL, NULL, NULL, free_wait);
+    struct open_wait *wait = find(waits, sample->tid);
+    if (!wait)
+        g_hash_table_insert(waits->by_tid, GINT_TO_POINTER(sample->tid), wait = g_new0(struct open_wait, 1));
     if (wait->since_ns && !is_from_kernel) /* the same wait, seen from outside */
         return;
     *wait = (struct open_wait){
@@ -66,25 +74,32 @@ void waits_end_thread(struct waits *waits, pid_t tid, uint64_t time_ns)
     struct open_wait *wait = find(waits, tid);
     if (wait) {
         end(waits, wait, time_ns);
-        vec_clear(&wait->chain);
+        g_hash_table_remove(waits->by_tid, GINT_TO_POINTER(tid));
     }
+}
+
+static void drop_if_recent(G_GNUC_UNUSED void *tid, void *pointer, void *time_ns)
+{
+    struct open_wait *wait = pointer;
+    if (wait->since_ns + RECENT_NS > *(const uint64_t *)time_ns)
+        wait->since_ns = 0;
 }
 
 /* Rings fill with the switches of busy threads, which may be waiting elsewhere by now. Long sleepers keep their waits.
  */
 void waits_note_loss(struct waits *waits, uint64_t time_ns)
 {
-    VEC_EACH(wait, &waits->list)
-        if (wait->since_ns + RECENT_NS > time_ns)
-            wait->since_ns = 0;
+    if (waits->by_tid)
+        g_hash_table_foreach(waits->by_tid, drop_if_recent, &time_ns);
 }
 
 void waits_finish(struct waits *waits, uint64_t end_ns)
 {
-    VEC_EACH(wait, &waits->list) {
+    if (!waits->by_tid)
+        return;
+    GHashTableIter iterator;
+    void *wait;
+    for (g_hash_table_iter_init(&iterator, waits->by_tid); g_hash_table_iter_next(&iterator, NULL, &wait);)
         end(waits, wait, end_ns);
-        vec_clear(&wait->chain);
-    }
-    vec_clear(&waits->list);
-    id_map_clear(&waits->by_tid);
+    g_clear_pointer(&waits->by_tid, g_hash_table_unref);
 }

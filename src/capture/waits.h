@@ -6,16 +6,13 @@
 #include "formats/perf/events.h"
 #include "formats/perf/sample.h"
 
-struct open_wait;
-
 /* With these three set and the rest zero, it is ready. */
 struct waits {
     const struct perf_events *events; /* of the file */
     uint32_t blocked_event;           /* the event for preempted threads, if there is one, follows it */
     byte_buffer *out;
 
-    struct id_map by_tid;
-    VEC(struct open_wait) list;
+    GHashTable *by_tid; /* the latest wait of each living thread */
 };
 
 /* The sample has its user chain, and as its period the time that the thread has waited already. */

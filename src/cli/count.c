@@ -6,8 +6,6 @@
 #include "cli/rank_output.h"
 #include "cli/recording.h"
 
-#include <signal.h>
-
 struct count_options {
     struct count_plan plan;
     const char *collects_at_start; /* as given, since --toggle-collect changes the default */
@@ -155,7 +153,6 @@ int cmd_count(int argc, char **argv, GError **error)
 
     g_auto(count_outcome) outcome = {0};
     bool has_counted = count_run(&options.plan, &outcome, error);
-    signal(SIGPIPE, SIG_IGN); /* the command's status matters more than a report that nobody reads */
     if (has_counted && *outcome.files && !options.is_quiet)
         print_report(outcome.files, &presentation, error);
     print_notes(outcome.notes);

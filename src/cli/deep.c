@@ -222,7 +222,6 @@ int deep_run_and_report(const struct deep_settings *deep, const struct recording
                     text_duration(session.limit_ns).text);
         if (run_first(&session, presentation->format == FORMAT_HTML, error) &&
             investigate(&session, &presentation->report, error) && !settings->is_quiet) {
-            signal(SIGPIPE, SIG_IGN); /* the command's status matters more than a report that nobody reads */
             present_after_command(session.run, presentation, error);
         }
     }

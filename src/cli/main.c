@@ -60,16 +60,18 @@ static void do_nothing(G_GNUC_UNUSED int number)
 {
 }
 
-/* A file size limit becomes a write error, as a full disk is. Unlike SIG_IGN, a handler does not pass to commands. */
-static void survive_size_limit(void)
+/* The write that raises the signal then fails instead. Unlike SIG_IGN, a handler does not pass to commands. */
+static void survive(int number)
 {
-    if (signal(SIGXFSZ, do_nothing) == SIG_IGN)
-        signal(SIGXFSZ, SIG_IGN);
+    if (signal(number, do_nothing) == SIG_IGN)
+        signal(number, SIG_IGN);
 }
 
 static int run_command(const struct command *command, int argc, char **argv)
 {
-    survive_size_limit();
+    survive(SIGXFSZ);
+    if (command->runs_program) /* the program and its status matter more than a report that nobody reads */
+        survive(SIGPIPE);
     g_autoptr(GError) error = NULL;
     int status = command->run(argc, argv, &error);
     if (!error)

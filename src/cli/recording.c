@@ -173,7 +173,6 @@ void recording_run(const struct recording_settings *settings, bool keeps_stacks,
                                    .progress = settings->is_quiet ? NULL : show_progress};
     record(plan, &reading, run, outcome, error);
     progress_stop();
-    signal(SIGPIPE, SIG_IGN); /* the command's status matters more than a report that nobody reads */
 }
 
 int recording_exit(const struct record_outcome *outcome)

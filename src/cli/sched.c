@@ -6,8 +6,6 @@
 #include "cli/rank_output.h"
 #include "cli/recording.h"
 
-#include <signal.h>
-
 struct sched_settings {
     struct record_plan plan;
     bool is_quiet;
@@ -69,7 +67,6 @@ static int capture_and_report(const struct sched_settings *settings, const struc
     record_schedule(plan, settings->is_quiet ? NULL : show_elapsed,
                     settings->is_quiet ? NULL : &(struct read_options){.progress = show_reading}, run, &outcome, error);
     progress_stop();
-    signal(SIGPIPE, SIG_IGN);
     if (outcome.has_file && !settings->is_quiet)
         present_after_command(run, presentation, *error ? NULL : error);
     return *error ? 0 : recording_exit(&outcome);

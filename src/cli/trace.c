@@ -10,8 +10,6 @@
 #include "trace/collector.h"
 #include "trace/launch.h"
 
-#include <signal.h>
-
 enum {
     MAX_LAST_MB = 1 << 20
 };
@@ -135,7 +133,6 @@ int cmd_trace(int argc, char **argv, GError **error)
 
     struct record_outcome outcome;
     trace_run(&options.plan, &outcome, error);
-    signal(SIGPIPE, SIG_IGN); /* the command's status matters more than a report that nobody reads */
     if (outcome.has_file && !options.recording.is_quiet)
         print_report(options.plan.record.output, &presentation, *error ? NULL : error);
     return *error ? 0 : recording_exit(&outcome);

@@ -207,8 +207,14 @@ int dwarf_unit_language(const struct dwarf_unit *unit)
 
 bool dwarf_language_is_cxx(int language)
 {
-    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
-           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
+    enum {
+        CXX_17 = 0x2a, /* registered after DWARF 5, and so missing from older headers */
+        CXX_20 = 0x2b,
+        CXX_23 = 0x3a,
+    };
+    return language == CXX_17 || language == CXX_20 || language == CXX_23 || language == DW_LANG_C_plus_plus ||
+           language == DW_LANG_C_plus_plus_03 || language == DW_LANG_C_plus_plus_11 ||
+           language == DW_LANG_C_plus_plus_14;
 }
 
 struct line_table *dwarf_unit_lines(struct dwarf_unit *unit)

@@ -226,7 +226,6 @@ static bool run_session(struct session *session, GError **error)
         return fail_errno(error, "cannot make the memory for zones (--buffer-size sets its size)");
     if (!(session->child = prepare_traced_child(plan, collector_fd(session->collector), error)))
         return false;
-    signal(SIGXFSZ, SIG_IGN); /* so that a file size limit is a write error, as a full disk is */
 
     bool is_done = create_output(session, error) && start_file(session, error) && start_schedule(session, error) &&
                    start_collecting(session, error) &&

@@ -118,11 +118,16 @@ def test_tracepoints_are_named_and_their_text_is_tamed():
     assert (result.stdout, result.stderr) == ("clock:tick: n=-3 s=a\\x1b[2J\\x0ab\n", "")
 
 
-def test_a_format_that_divides_by_zero_is_survived():
-    recording = TracepointRecording('"%d", 10 / REC->n')
-    recording.tick(2, b"")
-    recording.tick(0, b"")
-    assert hotlens("script", recording.save(pipe=True), "-F", "event,trace").stdout.count("clock:tick: ") == 2
+@pytest.mark.parametrize("print_format, bad, texts", [
+    ('"%d", 10 / (REC->n & 3)', 4, ["5", "10"]),
+    ('"%s", __print_hex(REC->s, REC->n)', 1 << 30, ["61 62", "61"])])
+def test_a_format_that_fails_on_a_later_value_is_survived(print_format, bad, texts):
+    recording = TracepointRecording(print_format)
+    for number in (2, bad, 1):
+        recording.tick(number, b"ab")
+    result = hotlens("script", recording.save(pipe=True), "-F", "trace")
+    assert [line.strip() for line in result.stdout.splitlines()] == [texts[0], "[FAILED TO PRINT]", texts[1]]
+    assert "fails on some samples" in result.stderr
 
 
 def test_fields_by_type_of_event():

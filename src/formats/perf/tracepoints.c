@@ -1,5 +1,6 @@
 #include "formats/perf/tracepoints.h"
 
+#include "base/crash_guard.h"
 #include "base/text.h"
 #include "formats/perf/stream.h"
 #include "model/profile.h"
@@ -71,7 +72,7 @@ void tracepoints_free(struct tracepoints *tracepoints)
     }
     id_map_clear(&tracepoints->ids);
     vec_clear(&tracepoints->list);
-    g_free(tracepoints->padded);
+    crash_guard_free(tracepoints->padded, PADDED_SIZE);
     g_free(tracepoints);
 }
 
@@ -187,16 +188,34 @@ static bool parse(const struct tracepoints *tracepoints, struct tracepoint *trac
     return event && fields_fit(event->format.common_fields) && fields_fit(event->format.fields);
 }
 
+struct printing {
+    const struct tracepoint *tracepoint;
+    struct tep_record record;
+    struct trace_seq *line;
+};
+
+static void print_with_library(void *context)
+{
+    struct printing *printing = context;
+    if (printing->tracepoint->event->flags & TEP_EVENT_FL_FAILED) {
+        trace_seq_puts(printing->line, "[FAILED TO PARSE]");
+        tep_record_print_fields(printing->line, &printing->record, printing->tracepoint->event);
+    } else {
+        tep_print_event(printing->tracepoint->parser, printing->line, &printing->record, "%s", TEP_PRINT_INFO);
+    }
+}
+
+/* The library divides by fields, and takes lengths from them, unchecked. */
 static void print(struct tracepoints *tracepoints, const struct tracepoint *tracepoint, const uint8_t *raw, size_t size)
 {
     memcpy(tracepoints->padded, raw, size);
-    struct tep_record record = {.data = tracepoints->padded, .size = (int)size};
+    struct printing printing = {tracepoint, {.data = tracepoints->padded, .size = (int)size}, &tracepoints->line};
     trace_seq_reset(&tracepoints->line);
-    if (tracepoint->event->flags & TEP_EVENT_FL_FAILED) {
-        trace_seq_puts(&tracepoints->line, "[FAILED TO PARSE]");
-        tep_record_print_fields(&tracepoints->line, &record, tracepoint->event);
-    } else {
-        tep_print_event(tracepoint->parser, &tracepoints->line, &record, "%s", TEP_PRINT_INFO);
+    if (!crash_guard_call(print_with_library, &printing)) {
+        trace_seq_reset(&tracepoints->line);
+        trace_seq_puts(&tracepoints->line, "[FAILED TO PRINT]");
+        perf_file_note_damage(tracepoints->file, perf_file_offset_of(tracepoints->file, tracepoint->format.next),
+                              "a tracepoint's format fails on some samples, so their fields are not shown");
     }
     trace_seq_terminate(&tracepoints->line);
     memset(tracepoints->padded, 0, size);
@@ -207,8 +226,7 @@ static void end_trial(G_GNUC_UNUSED int signal_number)
     _exit(1);
 }
 
-/* The library trusts a format, and a damaged one can make it crash or spin. So a child process goes first, with this
- * sample and with one of zeros, which finds a division by a field. */
+/* The library trusts a format, and a damaged one can make it crash or spin. So a child process goes first. */
 static bool survives_trial(struct tracepoints *tracepoints, struct tracepoint *tracepoint, const uint8_t *raw,
                            size_t size)
 {
@@ -223,7 +241,6 @@ static bool survives_trial(struct tracepoints *tracepoints, struct tracepoint *t
         if (!parse(tracepoints, tracepoint))
             _exit(1);
         print(tracepoints, tracepoint, raw, size);
-        print(tracepoints, tracepoint, memcpy(g_malloc0(size), raw, sizeof(uint16_t)), size);
         _exit(0);
     }
     int status = 1;
@@ -236,7 +253,7 @@ static void prepare(struct tracepoints *tracepoints, struct tracepoint *tracepoi
 {
     if (!tracepoints->padded) {
         tep_set_loglevel(TEP_LOG_NONE);
-        tracepoints->padded = g_malloc0(PADDED_SIZE);
+        tracepoints->padded = crash_guard_allocate(PADDED_SIZE);
         trace_seq_init(&tracepoints->line);
     }
     tracepoint->was_tried = true;

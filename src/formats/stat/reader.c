@@ -470,6 +470,8 @@ bool stat_read(struct run *run, const struct input *input, const struct read_opt
     if (has_only_times && metric_table_is(input->bytes)) {
         if (!metric_table_read(run, input, options, error))
             return false;
+    } else if (!reader.seen_count && reader.facts.recorder) {
+        return fail(error, "hotlens stat was stopped before it wrote its counts; with -I it writes them as it goes");
     } else if (!reader.seen_count) {
         return fail(error, "it holds no counts; run perf stat without --metric-only, and keep its lines as they are");
     }

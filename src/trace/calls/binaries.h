@@ -8,6 +8,8 @@
 
 #include <sys/stat.h>
 
+#define V8_BUILTIN_PREFIX "Builtins_" /* generated code, although it is part of a binary */
+
 struct wanted_function {
     char *text; /* as given */
     char *core; /* see pattern_core() */

@@ -28,6 +28,9 @@ static const char *objection_to(const GElf_Sym *symbol, const char *name, const 
     for (size_t i = 0; i < G_N_ELEMENTS(unusual); i++)
         if (g_pattern_match_simple(unusual[i], name))
             return "it depends on its return address or on its caller's registers";
+    if (g_str_has_prefix(name, V8_BUILTIN_PREFIX) || g_pattern_match_simple("_ZN2v88internal*Runtime_*", name) ||
+        g_pattern_match_simple("_ZN2v88internal*Builtin_*", name))
+        return "V8's collector reads its return address";
     return NULL;
 }
 

@@ -34,12 +34,21 @@ static struct step step_of(const struct architecture *architecture, const struct
     return is_followed ? step : (struct step){.kind = STACK_CUT_NO_UNWIND_INFO};
 }
 
+static bool is_v8_builtin(struct probed_binary *binary, uint64_t address)
+{
+    struct function_extent extent;
+    return function_bounds_around(probed_binary_bounds(binary), address, &extent) && extent.name &&
+           g_str_has_prefix(extent.name, V8_BUILTIN_PREFIX);
+}
+
 struct site probed_binary_site(struct probed_binary *binary, uint64_t address)
 {
     bool is_exact = address & ADDRESS_IS_EXACT;
     const uint8_t *code = elf_image_bytes_at(binary->image, (address & ~ADDRESS_IS_EXACT) - !is_exact, &(size_t){0});
     if (!code || !binary->table->architecture)
         return (struct site){address, .step.kind = STACK_CUT_BAD_FRAME};
+    if (!is_exact && is_v8_builtin(binary, address - 1))
+        return (struct site){address, .step.kind = STACK_CUT_GENERATED_CODE};
     uint64_t offset = (uint64_t)(code - (const uint8_t *)g_bytes_get_data(elf_image_bytes(binary->image), NULL));
     const struct frame_rule *rule =
         unwind_table_rule(binary->table, offset + !is_exact, is_exact ? QUERY_EXACT : QUERY_RETURN_ADDRESS);
