@@ -190,3 +190,11 @@ def test_killing_hotlens_leaves_the_program_running_and_unpatched(folder):
         process.stdin.write("\n")
         process.stdin.close()
         assert process.stdout.read() == native
+
+
+def test_return_addresses_into_v8_are_left_alone():
+    program = build("probes/builtins.c", "-O0")
+    hotlens("trace", "-q", *options(["callback", "Builtins_*"]), "--", program)
+    notes = findings(report())
+    assert "V8" in notes["function_not_traced"]["cause"] and notes["calls_from_generated_code"]["message"][-3:] == ": 1"
+    assert {name: row["count"] for name, row in zones().items()} == {"callback": 2}
