@@ -119,7 +119,7 @@ def test_tracepoints_are_named_and_their_text_is_tamed():
 
 
 @pytest.mark.parametrize("print_format, bad, texts", [
-    ('"%d", 10 / (REC->n & 3)', 4, ["5", "10"]),
+    ('"%d", 10 / REC->n', 0, ["5", "10"]),
     ('"%s", __print_hex(REC->s, REC->n)', 1 << 30, ["61 62", "61"])])
 def test_a_format_that_fails_on_a_later_value_is_survived(print_format, bad, texts):
     recording = TracepointRecording(print_format)

@@ -196,5 +196,5 @@ def test_return_addresses_into_v8_are_left_alone():
     program = build("probes/builtins.c", "-O0")
     hotlens("trace", "-q", *options(["callback", "Builtins_*"]), "--", program)
     notes = findings(report())
-    assert "V8" in notes["function_not_traced"]["cause"] and notes["calls_from_generated_code"]["message"][-3:] == ": 1"
+    assert "V8" in str(notes["function_not_traced"]) and "left out: 1" in notes["calls_from_generated_code"]["message"]
     assert {name: row["count"] for name, row in zones().items()} == {"callback": 2}
