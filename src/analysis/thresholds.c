@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/text_lines.h"
+#include "pmu/formula.h"
 #include "pmu/sunway.h"
 
 #include <math.h>
@@ -31,12 +32,19 @@ static bool parse_limits(const struct data_row *row, struct limits *limits)
 /* Here an indented line is a row of its own. */
 static void add_users_text(struct data_table *table, const char *text)
 {
-    g_auto(GStrv) lines = g_strsplit_set(text + byte_order_mark_length(text, strlen(text)), "\r\n", -1);
+    g_auto(GStrv) lines =
+        g_regex_split_simple("\r\n?|\n", text + byte_order_mark_length(text, strlen(text)), G_REGEX_RAW, 0);
     for (char **line = lines; *line; line++)
         g_strstrip(*line);
     g_autofree char *plain = g_strjoinv("\n", lines);
     g_autofree char *lower = g_ascii_strdown(plain, -1);
     data_table_add_text(table, lower);
+}
+
+static bool any_value(G_GNUC_UNUSED const char *name, double *value, G_GNUC_UNUSED void *context)
+{
+    *value = 1;
+    return true;
 }
 
 static const char *fault_of(const struct data_row *row)
@@ -46,6 +54,8 @@ static const char *fault_of(const struct data_row *row)
     if ((!is_check && strcmp(row->kind, "only") != 0) || *row->fields[4] ||
         !(is_check ? parse_limits(row, &(struct limits){0}) : parse_limit(row->fields[2], &least)))
         return "write it like 'check | ipc | below | 1.5 | 1.0', with the warning first and decimal points";
+    if (!is_check && !formula_evaluate(row->fields[1], &(struct formula_names){.value_of = any_value}, &least))
+        return "its formula cannot be read";
     return cpu_model_metric(cpu_model_for_id(NULL), row->fields[0]) || cpu_model_metric(sunway_model(), row->fields[0])
                ? NULL
                : "there is no such metric; hotlens events --table metrics lists them";

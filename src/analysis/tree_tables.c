@@ -150,10 +150,15 @@ static uint64_t least_cost(const struct view *view, double share)
     return (uint64_t)(MAX(share, view->options->least_share) * (double)view->event->cost.total);
 }
 
+static bool is_pruned(const struct view *view)
+{
+    return view->options->length != REPORT_FULL && !view->options->top;
+}
+
 static void fill_tree(struct view *view, struct table *table, const struct weighed_tree *weighed)
 {
     tree_rows rows = {0};
-    if (view->options->length == REPORT_FULL || view->options->top) {
+    if (!is_pruned(view)) {
         tree_collect_rows(weighed, least_cost(view, 0), false, &rows);
     } else {
         double share = BRIEF_LEAST_SHARE;
@@ -176,7 +181,8 @@ static void fill_inverted_tree(struct view *view, struct table *table)
 {
     struct path_tree inverted;
     struct weighed_tree weighed;
-    weighed_tree_invert(view_call_tree(view), 0, &inverted, &weighed);
+    uint64_t least = least_cost(view, is_pruned(view) ? BRIEF_LEAST_SHARE : 0);
+    weighed_tree_invert(view_call_tree(view), least, &inverted, &weighed);
     fill_tree(view, table, &weighed);
     table_hide_column(table, "self_share");
     weighed_tree_clear(&weighed);

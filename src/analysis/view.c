@@ -99,6 +99,10 @@ struct climber {
 void weighed_tree_invert(const struct weighed_tree *upright, uint64_t least, struct path_tree *tree,
                          struct weighed_tree *inverted)
 {
+    enum {
+        WHOLE_NODES = 4000000, /* a chain of calls inverts to the square of its length */
+        KEPT_PARTS = 1000,
+    };
     const struct path_node *calls = upright->tree->nodes.items;
     *tree = path_tree_rooted();
     VEC(struct climber) climbers = {0};
@@ -115,6 +119,8 @@ void weighed_tree_invert(const struct weighed_tree *upright, uint64_t least, str
             g_assert(totals.items);
             totals.items[climber->reached] += upright->self[climber->leaf].total;
         }
+        if (tree->nodes.count > WHOLE_NODES)
+            least = MAX(least, upright->inclusive[0].total / KEPT_PARTS + 1);
         size_t kept = 0;
         VEC_EACH(climber, &climbers) {
             if (climber->at && totals.items[climber->reached] >= least)

@@ -85,6 +85,8 @@ bool run_read_contents(struct run *run, const struct input *input, const struct 
 
 bool bytes_are_recording(GBytes *bytes)
 {
+    if (!g_bytes_get_size(bytes))
+        return false;
     for (const struct format *format = formats; format < formats + G_N_ELEMENTS(formats); format++)
         if (format->is(bytes))
             return true;

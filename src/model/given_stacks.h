@@ -6,6 +6,10 @@
 #include "model/filter.h"
 #include "model/run.h"
 
+enum {
+    DEEPEST_GIVEN_STACK = 1000000 /* twice what fits the usual 8 MB of stack */
+};
+
 /* The reading of one file. */
 struct given_stacks {
     struct run *run;

@@ -3,12 +3,17 @@
 #include <glib.h>
 #include <math.h>
 
+enum {
+    DEEPEST_NESTING = 100
+};
+
 struct parser {
     const char *next;
     const struct formula_names *names;
     bool is_malformed;
     bool lacks_name;
     unsigned skipping; /* inside a branch that does not count, where no name is looked up */
+    unsigned depth;
 };
 
 static double alternatives(struct parser *parser);
@@ -25,8 +30,15 @@ static bool accept(struct parser *parser, const char *token)
 /* What stands before `end`. */
 static double argument(struct parser *parser, bool counts, const char *end)
 {
+    if (parser->depth == DEEPEST_NESTING) {
+        parser->is_malformed = true;
+        parser->next += strlen(parser->next);
+        return NAN;
+    }
     parser->skipping += !counts;
+    parser->depth++;
     double value = alternatives(parser);
+    parser->depth--;
     parser->skipping -= !counts;
     parser->is_malformed |= !accept(parser, end);
     return value;
@@ -47,10 +59,8 @@ static double name_or_number(struct parser *parser)
     return value;
 }
 
-static double factor(struct parser *parser)
+static double operand(struct parser *parser)
 {
-    if (accept(parser, "-"))
-        return -factor(parser);
     if (accept(parser, "("))
         return argument(parser, true, ")");
     if (accept(parser, "if(")) {
@@ -65,6 +75,14 @@ static double factor(struct parser *parser)
     double first = argument(parser, true, ",");
     double second = argument(parser, true, ")");
     return isnan(first + second) ? NAN : is_min ? MIN(first, second) : MAX(first, second);
+}
+
+static double factor(struct parser *parser)
+{
+    double sign = 1;
+    while (accept(parser, "-"))
+        sign = -sign;
+    return sign * operand(parser);
 }
 
 static double product(struct parser *parser)

@@ -11,7 +11,7 @@
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 
 enum {
-    EMBEDDED_SIZE_LIMIT = 1 << 30,
+    EMBEDDED_SIZE_LIMIT = 256 << 20,
     EMBEDDED_STEP = 1 << 20
 };
 

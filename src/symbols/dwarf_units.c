@@ -63,6 +63,12 @@ static struct line_sections line_sections_of(const struct dwarf_file *file)
                                   dwarf_file_section(file, ".debug_str")};
 }
 
+/* Only the main file's is found by us; libdw would open that of any other, unchecked. */
+static bool names_shared_file(Dwarf *dwarf)
+{
+    return dwelf_dwarf_gnu_debugaltlink(dwarf, &(const char *){0}, &(const void *){0}) > 0;
+}
+
 /* Without it the DWARF cannot be used: libdw would open whatever file has that name, unchecked. */
 static bool attach_shared_file(struct dwarf_units *units, const struct elf_image *image,
                                const struct debug_search *search)
@@ -75,7 +81,7 @@ static bool attach_shared_file(struct dwarf_units *units, const struct elf_image
     struct build_id id = build_id_from(id_bytes, (size_t)id_size);
     units->shared_image = debug_file_find_shared(image, name, &id, search);
     units->shared_file = units->shared_image ? dwarf_file_open(units->shared_image) : NULL;
-    if (!units->shared_file)
+    if (!units->shared_file || names_shared_file(units->shared_file->dwarf))
         return false;
     dwarf_setalt(units->file->dwarf, units->shared_file->dwarf);
     units->shared_sections = line_sections_of(units->shared_file);
@@ -152,6 +158,19 @@ void dwarf_units_free(struct dwarf_units *units)
     g_free(units);
 }
 
+/* libdw opens a split unit's file itself, and would wait on a pipe. It tries the name, then that in the directory. */
+static bool may_open_split_file(Dwarf_Die *skeleton)
+{
+    Dwarf_Attribute attribute;
+    const char *name = dwarf_formstring(dwarf_attr(skeleton, DW_AT_dwo_name, &attribute));
+    name = name ? name : dwarf_formstring(dwarf_attr(skeleton, DW_AT_GNU_dwo_name, &attribute));
+    if (!name)
+        return false;
+    const char *directory = dwarf_formstring(dwarf_attr(skeleton, DW_AT_comp_dir, &attribute));
+    g_autofree char *path = g_build_filename(directory && !g_path_is_absolute(name) ? directory : "", name, NULL);
+    return g_path_is_absolute(path) && g_file_test(path, G_FILE_TEST_IS_REGULAR);
+}
+
 struct dwarf_unit *dwarf_unit_of(struct dwarf_units *units, Dwarf_CU *cu)
 {
     struct dwarf_unit *unit = g_hash_table_lookup(units->unit_by_cu, cu);
@@ -161,8 +180,10 @@ struct dwarf_unit *dwarf_unit_of(struct dwarf_units *units, Dwarf_CU *cu)
     unit->owner = units;
     uint8_t type = 0;
     Dwarf_Die split = {0};
-    dwarf_cu_info(cu, NULL, &type, &unit->skeleton, &split, NULL, NULL, NULL);
-    unit->die = type == DW_UT_skeleton && split.addr ? split : unit->skeleton;
+    dwarf_cu_info(cu, NULL, &type, &unit->skeleton, NULL, NULL, NULL, NULL);
+    if (type == DW_UT_skeleton && may_open_split_file(&unit->skeleton))
+        dwarf_cu_info(cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    unit->die = split.addr && !names_shared_file(dwarf_cu_getdwarf(split.cu)) ? split : unit->skeleton;
     unit->language = dwarf_srclang(&unit->die);
     g_ptr_array_add(units->loaded, unit);
     g_hash_table_insert(units->unit_by_cu, cu, unit);

@@ -9,6 +9,7 @@
 
 enum {
     PIECE_BYTES = 4 << 20,
+    DEEPEST_NESTING = 10000,
     DEEPEST_PLACE = 12,
     KEY_SLOTS = 256,
 };
@@ -308,7 +309,7 @@ static int enter(struct parser *parser, enum place place)
     } else if (parser->place == IN_NODE) {
         vec_push(&parser->events.chunk.nodes, (struct v8_node){.name = NO_ID, .url = NO_ID, .line = -1});
     }
-    return true;
+    return parser->depth <= DEEPEST_NESTING;
 }
 
 static int enter_object(void *context)
@@ -374,8 +375,10 @@ static void parse_text(struct parser *parser, const struct text_lines *text, boo
     trace->fault_offset = (size_t)(next - text->next);
     /* The format lets an array go without its end, and many writers leave a comma after the last event. */
     bool is_between_events = parser->place == IN_EVENTS;
-    if (!is_json &&
-        !(is_between_events && next[-1] == ']' && (!parser->is_array || has_only(next, text->end, " \t\r\n"))))
+    if (parser->depth > DEEPEST_NESTING)
+        trace->fault = "it nests too deeply";
+    else if (!is_json &&
+             !(is_between_events && next[-1] == ']' && (!parser->is_array || has_only(next, text->end, " \t\r\n"))))
         trace->fault = "it stops being JSON";
     else if (is_json && parser->depth && !(is_between_events && parser->is_array))
         trace->fault = "the file is cut short";

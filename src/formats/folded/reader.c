@@ -149,7 +149,7 @@ static uint32_t stack_of(struct reader *reader, struct scan line)
         stack = reader->steps.items[reader->steps.count - 1].stack;
         line.next += reader->steps.items[reader->steps.count - 1].length + 1;
     }
-    for (struct scan frame; scan_line(&line, ';', &frame);) {
+    for (struct scan frame; reader->steps.count <= DEEPEST_GIVEN_STACK && scan_line(&line, ';', &frame);) {
         stack = add_frame(reader, stack, frame);
         vec_push(&reader->steps, (struct step){(size_t)(frame.end - reader->previous.next), stack});
     }
@@ -185,6 +185,9 @@ static bool read_lines(struct reader *reader, GError **error)
         if (thread == NO_ID || !weight)
             continue;
         uint32_t stack = stack_of(reader, line);
+        if (reader->steps.count > DEEPEST_GIVEN_STACK)
+            return fail(error, "line %zu: the stack has over %d frames", reader->walk.lines.number,
+                        DEEPEST_GIVEN_STACK);
         uint32_t id = id_map_intern(&reader->weight_ids, id_pair(thread, stack), 0, reader->weights.count);
         if (id == reader->weights.count)
             vec_push(&reader->weights, (struct stack_cost){.thread = thread, .stack = stack});

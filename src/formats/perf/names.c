@@ -14,7 +14,8 @@
 enum {
     NAMES_VERSION = 1,
     COMPRESSION_LEVEL = 6,
-    MAX_UNPACKED = 1 << 30,
+    FREE_BYTES = 16 << 20, /* any section may unpack to this much */
+    MOST_EXPANSION = 100,
 };
 
 struct encoder {
@@ -155,7 +156,8 @@ struct names_section *names_section_open(struct cursor section, GError **error)
     unsigned long long size = ZSTD_getFrameContentSize(section.next, section.remaining);
     struct names_section *names = g_new0(struct names_section, 1);
     names->modules = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    names->bytes = version == NAMES_VERSION && size <= MAX_UNPACKED ? g_try_malloc(size) : NULL;
+    names->bytes =
+        version == NAMES_VERSION && size <= FREE_BYTES + MOST_EXPANSION * section.remaining ? g_try_malloc(size) : NULL;
     if (names->bytes && ZSTD_decompress(names->bytes, size, section.next, section.remaining) == size &&
         index_section(names, cursor_over(names->bytes, size)))
         return names;

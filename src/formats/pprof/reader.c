@@ -10,6 +10,8 @@
 enum {
     RECOGNISED_FIELDS = 64,
     MOST_TYPES = 1024,
+    FREE_FRAMES = 1 << 20, /* of the distinct stacks, with inlined functions spelt out */
+    MOST_FRAMES_A_BYTE = 32,
 };
 
 struct column {
@@ -31,6 +33,7 @@ struct reader {
     GString *other_labels;
     const char *program;
     uint64_t negative_values;
+    int64_t frames_left;
     const struct read_options *options;
     bool has_ranks;
 };
@@ -209,9 +212,13 @@ static uint32_t stack_of(struct reader *reader, uint64_t stored_root)
         return path_tree_child(&profile->stacks, stack,
                                profile_location_id(profile, profile_module(profile, module), 0, false));
     }
-    for (; depth; depth--)
-        stack = path_tree_child(&profile->stacks, stack,
-                                pprof_place_location(tables, reader->path.items[depth - 1], depth > 1));
+    for (; depth; depth--) {
+        uint32_t location = pprof_place_location(tables, reader->path.items[depth - 1], depth > 1);
+        size_t known_stacks = profile->stacks.nodes.count;
+        stack = path_tree_child(&profile->stacks, stack, location);
+        if (stack == known_stacks)
+            reader->frames_left -= profile->locations.items[location].frame_count;
+    }
     return stack;
 }
 
@@ -242,7 +249,7 @@ static bool read_sample(struct reader *reader, struct cursor sample, GError **er
     const uint8_t *start = sample.next;
     for (struct proto_field field; proto_next(&sample, &field); start = sample.next) {
         if (field.number == PPROF_SAMPLE_LOCATIONS) {
-            while (proto_take_number(&field, &number))
+            while (reader->path.count <= DEEPEST_GIVEN_STACK && proto_take_number(&field, &number))
                 vec_push(&reader->path, pprof_location(&reader->tables, number));
         } else if (field.number == PPROF_SAMPLE_VALUES) {
             while (proto_take_number(&field, &number)) {
@@ -258,8 +265,12 @@ static bool read_sample(struct reader *reader, struct cursor sample, GError **er
     }
     if (sample.overrun || reader->values.count != reader->columns.count)
         return fail(error, "a sample has %zu values for %zu types", reader->values.count, reader->columns.count);
+    if (reader->path.count > DEEPEST_GIVEN_STACK)
+        return fail(error, "a stack has over %d frames", DEEPEST_GIVEN_STACK);
     if (!reader->tables.fault)
         add_values(reader, thread_of(reader, labels), stack_of(reader, root));
+    if (reader->frames_left < 0)
+        return fail(error, "its inlined functions make over %d frames for each of its bytes", MOST_FRAMES_A_BYTE);
     return !reader->tables.fault || fail(error, "a sample refers to %s that the file lacks", reader->tables.fault);
 }
 
@@ -332,6 +343,7 @@ bool pprof_read(struct run *run, const struct input *input, const struct read_op
         return false;
     g_autoptr(GString) other_labels = g_string_new(NULL);
     struct reader reader = {.other_labels = other_labels, .options = options};
+    reader.frames_left = FREE_FRAMES + MOST_FRAMES_A_BYTE * (int64_t)g_bytes_get_size(input->bytes);
     struct symbol_search search = options->search;
     search.recorded_real_ns = input->modified_real_ns;
     search.may_be_other_kernel = true;
