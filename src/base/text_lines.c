@@ -19,6 +19,35 @@ char *text_with_plain_spaces(char *text)
     return text;
 }
 
+static void *compile_prompt(G_GNUC_UNUSED void *unused)
+{
+    return g_regex_new("(\\(\\S+\\) )?(\\$|(\\[[\\w.-]+@[\\w.-]+ [^]]*]|([\\w.-]+@)?[\\w.-]+:[~/][^;]*?)[$#])( |$)",
+                       G_REGEX_RAW | G_REGEX_ANCHORED, 0, NULL);
+}
+
+/* "$ ", "me@host:~/work$ ", "[root@host work]# " or "phone:/ # ", with or without a command. */
+static bool is_shell_prompt(const char *start, const char *end)
+{
+    static GOnce prompt = G_ONCE_INIT;
+    size_t length = (size_t)(end - start);
+    return (memchr(start, '$', length) || memchr(start, '#', length)) && *start != '#' &&
+           g_regex_match_full(g_once(&prompt, compile_prompt, NULL), start, (gssize)length, 0, 0, NULL, NULL);
+}
+
+/* A copy from a terminal takes them along, and "sleep 10" at the end of one would pass for data. */
+static void leave_out_prompts(struct text_lines *lines, bool is_whole)
+{
+    for (const char *line = lines->next, *feed; line < lines->end; line = lines->next = feed + 1, lines->number++) {
+        feed = memchr(line, '\n', MIN((size_t)(lines->end - line), LONGEST_LINE));
+        if (!feed || !is_shell_prompt(line, feed))
+            break;
+    }
+    size_t length = MIN((size_t)(lines->end - lines->next), LONGEST_LINE);
+    const char *feed = is_whole && length ? memrchr(lines->end - length, '\n', length - 1) : NULL;
+    if (feed && is_shell_prompt(feed + 1, lines->end))
+        lines->end = feed + 1;
+}
+
 void text_lines_open(struct text_lines *lines, GBytes *bytes, size_t limit)
 {
     size_t size;
@@ -33,6 +62,7 @@ void text_lines_open(struct text_lines *lines, GBytes *bytes, size_t limit)
         lines->converted = g_bytes_new_take((char *)(text = narrow), size = new_size);
     lines->next = size ? text + byte_order_mark_length(text, size) : text;
     lines->end = size ? text + size : text;
+    leave_out_prompts(lines, g_bytes_get_size(bytes) <= limit);
 }
 
 char *text_lines_again(struct text_lines *lines)

@@ -32,10 +32,10 @@ struct body {
 
 bool callgrind_file_is(GBytes *bytes)
 {
-    size_t size;
-    const char *text = g_bytes_get_data(bytes, &size);
-    const char *end = text + strnlen(text, MIN(size, HEADER_LIMIT));
-    text += byte_order_mark_length(text, size);
+    g_auto(text_lines) lines;
+    text_lines_open(&lines, bytes, HEADER_LIMIT);
+    const char *text = lines.next;
+    const char *end = text + strnlen(text, (size_t)(lines.end - text));
     return g_strstr_len(text, MIN(end - text, 18), "# callgrind format") ||
            g_strstr_len(text, MIN(end - text, 7), "events:") ||
            memmem(text, (size_t)(end - text), "\nevents:", strlen("\nevents:")) ||
@@ -284,10 +284,13 @@ static struct line line_between(const char *start, const char *end)
 static bool take_lines(struct body *body, GError **error)
 {
     struct callgrind_reader *reader = body->reader;
-    size_t size;
-    const char *start = g_bytes_get_data(reader->input->bytes, &size);
-    const char *end = start + size;
-    const char *next = start + byte_order_mark_length(start, size);
+    g_auto(text_lines) lines;
+    text_lines_open(&lines, reader->input->bytes, SIZE_MAX);
+    reader->line_number = lines.number;
+    const char *start = lines.next;
+    const char *end = lines.end;
+    const char *next = start;
+    size_t size = (size_t)(end - start);
     char ending = memchr(start, '\n', MIN(size, HEADER_LIMIT)) ? '\n' : '\r';
     const char *stretch = start;
     for (const char *newline; (newline = memchr(next, ending, (size_t)(end - next))); next = newline + 1) {
@@ -295,7 +298,7 @@ static bool take_lines(struct body *body, GError **error)
             return false;
         if (next - stretch < STRETCH_BYTES)
             continue;
-        if (reader->input->is_mapped)
+        if (reader->input->is_mapped && !lines.converted)
             file_give_back_pages(stretch, next);
         stretch = next;
         if (reader->options->progress)

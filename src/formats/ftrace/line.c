@@ -22,7 +22,7 @@ static inline bool take_time(struct scan *scan, struct trace_line *line)
         return false;
     line->time_ns = whole;
     line->is_in_ticks = false;
-    if (scan_char(scan, '.')) {
+    if (scan_char(scan, '.') || scan_char(scan, ',')) {
         const char *start = scan->next;
         if (!scan_number(scan, &fraction) || scan->next - start > 9 || whole >= INT64_MAX / NS_PER_SECOND)
             return false;

@@ -114,7 +114,7 @@ static void find_runs(struct text_reader *reader, struct scan text)
 
 static void note_bad_line(struct text_reader *reader, const char *place, const char *what)
 {
-    size_t number = 0;
+    size_t number = reader->form.lines_above;
     if (!reader->reading->fault_count) {
         struct scan before = {(const char *)reader->reading->bytes.next, place + 1};
         for (struct scan line; scan_line(&before, reader->form.line_end, &line); number++)
@@ -303,7 +303,8 @@ struct text_form ftrace_text_open(struct trace_reading *reading, struct text_lin
     text_lines_open(lines, reading->input->bytes, SIZE_MAX);
     reading->bytes = cursor_over(lines->next, (size_t)(lines->end - lines->next));
     reading->is_mapped &= !lines->converted;
-    return (struct text_form){.line_end = ftrace_text_line_end((struct scan){lines->next, lines->end})};
+    return (struct text_form){.line_end = ftrace_text_line_end((struct scan){lines->next, lines->end}),
+                              .lines_above = lines->number};
 }
 
 bool ftrace_text_read(struct run *run, const struct input *input, const struct read_options *options, GError **error)

@@ -12,6 +12,7 @@ bool ftrace_text_read(struct run *run, const struct input *input, const struct r
 struct text_form {
     char line_end;
     bool is_javascript; /* each line ends with \n\ */
+    size_t lines_above; /* that were left out */
 };
 
 /* Makes the input's text, in UTF-8, the bytes of the reading. They last as long as `lines`. */

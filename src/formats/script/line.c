@@ -16,8 +16,9 @@ static bool take_time(struct scan *before, uint64_t *time_ns)
     if (!scan_last_number(&rest, &fraction))
         return false;
     size_t digits = (size_t)(before->end - rest.end);
-    if (digits >= G_N_ELEMENTS(scales) || !scan_suffix(&rest, ".") || !scan_last_number(&rest, &seconds) ||
-        seconds > UINT64_MAX / NS_PER_SECOND - 1 || (!scan_last_blanks(&rest) && rest.end > rest.next))
+    if (digits >= G_N_ELEMENTS(scales) || !(scan_suffix(&rest, ".") || scan_suffix(&rest, ",")) ||
+        !scan_last_number(&rest, &seconds) || seconds > UINT64_MAX / NS_PER_SECOND - 1 ||
+        (!scan_last_blanks(&rest) && rest.end > rest.next))
         return false;
     *time_ns = seconds * NS_PER_SECOND + fraction * scales[digits];
     *before = rest;
