@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(hotlens VERSION 0.1.0 LANGUAGES C)
 
 option(HOTLENS_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
-option(HOTLENS_FUZZ "With Clang and HOTLENS_SANITIZE, build the fuzz target" OFF)
+option(HOTLENS_FUZZ "With Clang and HOTLENS_SANITIZE, build for libFuzzer" OFF)
 option(HOTLENS_TESTS "Build the unit tests" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -20,7 +20,7 @@ if(HOTLENS_SANITIZE)
   # As a shared library beside ASan, UBSan ignores the log_path by which the tests find its reports.
   add_link_options(-fsanitize=address,undefined "$<$<C_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
 endif()
-if(HOTLENS_FUZZ)
+if(HOTLENS_FUZZ OR HOTLENS_TESTS)
   include(cmake/fuzz.cmake)
 endif()
 

@@ -1,5 +1,10 @@
-# Instruments everything for libFuzzer, which needs Clang, and adds the program fuzz_report.
-add_compile_options(-fsanitize=fuzzer-no-link -Wno-error)
-add_executable(fuzz_report tests/fuzz/report.c)
-target_link_libraries(fuzz_report formats analysis render)
-target_link_options(fuzz_report PRIVATE -fsanitize=fuzzer)
+# The program `fuzz`: under Clang's libFuzzer with HOTLENS_FUZZ, and otherwise under the tests' seeded driver.
+if(HOTLENS_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link -gline-tables-only -Wno-error)
+  add_executable(fuzz tests/fuzz/guided.c)
+  target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
+else()
+  add_executable(fuzz tests/fuzz/seeded.c)
+endif()
+target_sources(fuzz PRIVATE tests/fuzz/targets.c tests/fuzz/recording.c tests/fuzz/binary.c src/trace/gpu_load.c)
+target_link_libraries(fuzz formats analysis render)

@@ -1,0 +1,25 @@
+/* Each target gives any bytes to one of our parsers, and uses whatever it made of them. */
+#pragma once
+
+#include "symbols/symbolizer.h"
+
+#include <stdio.h>
+
+enum {
+    PLACES = 40 /* look-ups in a section or table */
+};
+
+/* `name` is a target's, perhaps with "-" and a kind of seed after it. Ends the process if there is no such target.
+ * Those that need files make them in the current folder. */
+void fuzz_run(const char *name, const void *data, size_t size);
+
+void fuzz_recording(GBytes *bytes, FILE *out);
+void fuzz_binary(GBytes *bytes, FILE *out);
+
+/* Printing makes ASan check every string. */
+static inline void print(const char *text, FILE *out)
+{
+    fputs(text ? text : "", out);
+}
+
+void print_answer(const struct symbol_answer *answer, FILE *out);
