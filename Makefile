@@ -11,7 +11,7 @@ compile = $(call configure,$1,$2) && cmake --build $1
 unit_tests = G_SLICE=always-malloc ctest --test-dir $1 --output-on-failure --no-tests=error --timeout 300 -j $$(nproc)
 e2e_tests = HOTLENS=$1/hotlens $(PYTHON) -B -m pytest -q tests/e2e
 
-.PHONY: all demo arm64 test test-tools test-native test-sanitized test-guest test-page page-tools lint bench install package clean
+.PHONY: all demo arm64 test test-tools test-native test-sanitized test-guest test-page page-tools lint fuzz bench install package clean
 .NOTPARALLEL:
 .SILENT:
 
@@ -59,6 +59,10 @@ lint: page-tools
 	$(call need,test lint)
 	$(call configure,build/lint,-DHOTLENS_TESTS=ON)
 	scripts/lint build/lint
+
+fuzz: all
+	$(call need,test fuzz)
+	PYTHON=$(PYTHON) scripts/fuzz
 
 bench: all page-tools
 	$(call need,bench)
