@@ -32,6 +32,8 @@ export interface TableOptions {
   picked?: Row;
   tools?: Child;
   above?: Child;
+  /** It is one of several cards of a table, whose view tells of the rows that were left out. */
+  isPart?: boolean;
 }
 
 export function csvButton(name: string, lines: () => readonly (readonly string[])[]): HTMLElement {
@@ -228,6 +230,10 @@ class TableView {
   }
 }
 
+export function omittedNote({ omittedRows }: Table): Child {
+  return omittedRows > 0 && note(`${plural(omittedRows, "further row")} did not go into this page.`);
+}
+
 export function tableCard(table: Table | undefined, options: TableOptions = {}): HTMLElement | undefined {
   if (!table || options.rows?.length === 0) return undefined;
   const group = options.rows ? undefined : table.columns.find(({ role }) => role === "group");
@@ -246,7 +252,7 @@ export function tableCard(table: Table | undefined, options: TableOptions = {}):
     options.above,
     view.body,
     view.footer,
-    table.omittedRows > 0 && note(`${plural(table.omittedRows, "further row")} did not go into this page.`),
+    !options.isPart && omittedNote(table),
   );
   element.dataset.table = table.id;
   return element;

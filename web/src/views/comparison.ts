@@ -3,7 +3,7 @@ import { css, mix, type Rgb, themed } from "../colours";
 import { distinct, type Page, type Row, type Table, where } from "../data";
 import { type Child, h, link, note, picker, sheet, tickBox, toolbar, wide } from "../dom";
 import { percent, shortName } from "../format";
-import { badge, tableCard } from "../parts/table";
+import { badge, omittedNote, tableCard } from "../parts/table";
 import { mergedNote, Tree } from "../parts/tree";
 import { go, recall, recallChoice } from "../state";
 import { type Colouring, drawFlame } from "./flame";
@@ -42,6 +42,7 @@ export function changeCard(page: Page, kind: string, rows: readonly Row[], lengt
     key: `changes.${kind}`,
     rows,
     length,
+    isPart: true,
     columns: [
       "verdict",
       "relative",
@@ -83,6 +84,7 @@ function drawChanges(page: Page): Child {
       tickBox("Only what clearly changed", Boolean(recall("changed")), (is) => go({ changed: is ? 1 : undefined })),
     ),
     !rows.length && note("Nothing has clearly changed."),
+    omittedNote(page.report.table("changes") as Table),
     sheet(kinds.map((kind) => wide(changeCard(page, kind, where(rows, "kind", kind), 15)))),
   ];
 }
