@@ -223,7 +223,8 @@ static double grain_of(const struct profile *profile, uint32_t id)
         if (event->is_summed && cost->event == id && cost->cost.total)
             vec_push(&totals, cost->cost.total);
     vec_sort(&totals, compare_costs);
-    grain = totals.count ? MIN(grain, (double)totals.items[(totals.count - 1) / 2]) : grain;
+    size_t middle = (totals.count - 1) / 2;
+    grain = totals.count ? MIN(grain, (double)totals.items[middle]) : grain;
     vec_clear(&totals);
     return grain;
 }
