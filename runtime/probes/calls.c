@@ -31,7 +31,7 @@ static THREAD_LOCAL struct {
 } thread;
 
 _Atomic uint64_t *era;
-static pthread_key_t room_key;
+static pthread_key_t exit_key;
 static _Atomic bool is_off;
 
 static uint64_t ticks_now(void)
@@ -87,13 +87,21 @@ void calls_excuse(void (*action)(void *context), void *context)
     run_aside(run_in_own_zone, &(struct errand){action, context});
 }
 
-static void release_room(void *calls)
+/* pthread_exit() stops unwinding just short of the stub of the thread's start function. */
+static void end_thread(__attribute__((unused)) void *context)
 {
     uint8_t before = activity;
+    calls_end_below(UINT64_MAX);
     activity = ASIDE;
-    munmap(calls, MAX_CALLS * sizeof *thread.calls);
-    thread.depth = thread.room = 0;
+    if (thread.room == MAX_CALLS)
+        munmap(thread.calls, MAX_CALLS * sizeof *thread.calls);
+    thread.room = 0;
     activity = before;
+}
+
+static void await_exit(__attribute__((unused)) void *context)
+{
+    pthread_setspecific(exit_key, &thread);
 }
 
 static void add_room(__attribute__((unused)) void *context)
@@ -104,7 +112,6 @@ static void add_room(__attribute__((unused)) void *context)
         return;
     thread.calls = memcpy(calls, thread.first_calls, sizeof thread.first_calls);
     thread.room = MAX_CALLS;
-    pthread_setspecific(room_key, calls);
 }
 
 static bool make_room(void)
@@ -112,6 +119,7 @@ static bool make_room(void)
     if (!thread.room) {
         thread.calls = thread.first_calls;
         thread.room = FIRST_CALLS;
+        run_aside(await_exit, NULL);
     } else if (thread.room == FIRST_CALLS) {
         run_aside(add_room, NULL);
     }
@@ -296,7 +304,7 @@ void calls_end_below(uint64_t stack_pointer)
 
 void calls_start(void)
 {
-    pthread_key_create(&room_key, release_room);
+    pthread_key_create(&exit_key, end_thread);
 }
 
 /* exit() never returns to its callers. */

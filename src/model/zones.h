@@ -136,8 +136,9 @@ struct zones {
     uint64_t length_ns; /* the time that is reported, for rates */
     uint64_t events;    /* before any filter */
     uint64_t dropped_events;
-    uint64_t open_at_end; /* of the unmatched begins, those that the end of a file cut off */
-    uint64_t cut_by_loss; /* likewise, begins and ends whose partner may have been dropped */
+    uint64_t dropped_for_room; /* of those, the ones that a thread's full buffer cost */
+    uint64_t open_at_end;      /* of the unmatched begins, those that the end of a file cut off */
+    uint64_t cut_by_loss;      /* likewise, begins and ends whose partner may have been dropped */
 
     struct id_map zone_ids, value_ids;
     struct zone_join *join;

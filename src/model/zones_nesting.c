@@ -129,6 +129,7 @@ void zones_lose(struct zone_feed *feed, uint32_t lane_id, uint64_t count)
     feed->zones->dropped_events += count;
     if (lane_id == NO_ID || feed->lanes.items[lane_id].lane.kind != LANE_THREAD)
         return;
+    feed->zones->dropped_for_room += count;
     struct feed_lane *lane = &feed->lanes.items[lane_id];
     lane->cut_by_loss += lane_open_count(feed, lane);
     lane_abandon_above(feed, lane, 0);

@@ -135,6 +135,7 @@ def test_the_disjoint_flag_reaches_both_the_program_and_the_timer():
     build("graphics/fake_egl.c", *FAKE[1:], "-Wl,-soname,libEGL.so.7", output="libEGL.so.7")
     trace(sys.executable, "-c", DISJOINT, options=["--gl"])
     assert gpu_zones() == {"GL commands": 1} and report()["meta"]["dropped_events"] == 2
+    assert "--buffer-size" not in hotlens("report").stdout, "which would not help"
 
 
 @pytest.mark.parametrize("gpu_time", ["off", "batches", "calls"])

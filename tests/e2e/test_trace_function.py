@@ -198,3 +198,13 @@ def test_return_addresses_into_v8_are_left_alone():
     notes = findings(report())
     assert "V8" in str(notes["function_not_traced"]) and "left out: 1" in notes["calls_from_generated_code"]["message"]
     assert {name: row["count"] for name, row in zones().items()} == {"callback": 2}
+
+
+def test_a_start_function_ends_at_pthread_exit():
+    Path("exits.c").write_text("""#include <pthread.h>
+        static void *start(void *result) { pthread_exit(result); }
+        int main(void) { pthread_t thread; pthread_create(&thread, 0, start, 0); return pthread_join(thread, 0); }""")
+    run("gcc", "exits.c", "-o", "exits")
+    hotlens("trace", "-q", "--function", "start@exits", "--", "./exits")
+    row, = (row for row in report()["tables"]["zones"] if row["zone"] != "[hotlens]")
+    assert (row["zone"], row["count"], row["unmatched_begins"]) == ("start", 1, 0)

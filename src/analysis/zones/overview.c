@@ -61,7 +61,9 @@ void zones_examine(struct view *view)
             document, "dropped_events", zones->dropped_events > zones->events / 20 ? SEVERITY_SEVERE : SEVERITY_WARNING,
             document_text(document, "%s events were dropped, so counts and totals are too low",
                           text_with_commas(zones->dropped_events).text),
-            "they came faster than they could be written", "trace with a larger --buffer-size, or fewer zones");
+            zones->dropped_for_room ? "they came faster than they could be written"
+                                    : "they are GPU spans without results, calls inside a probe, or past a limit",
+            zones->dropped_for_room ? "trace with a larger --buffer-size, or fewer zones" : NULL);
     bool has_others = zones->frame_marks || zones->values.count || view->run->timeline.gauges.list.count;
     bool is_cut_short = false;
     VEC_EACH(caveat, &view->run->caveats)
