@@ -1,7 +1,7 @@
 # The program `fuzz`: under Clang's libFuzzer with HOTLENS_FUZZ, and otherwise under the tests' seeded driver.
 if(HOTLENS_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link -gline-tables-only -Wno-error)
-  add_executable(fuzz tests/fuzz/guided.c)
+  add_executable(fuzz)
   target_link_options(fuzz PRIVATE -fsanitize=fuzzer)
 else()
   add_executable(fuzz tests/fuzz/seeded.c)

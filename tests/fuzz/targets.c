@@ -135,3 +135,10 @@ void fuzz_run(const char *name, const void *data, size_t size)
         }
     g_error("%s is no target", name);
 }
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) // NOLINT(readability-identifier-naming)
+{
+    const char *name = g_getenv("FUZZ_TARGET");
+    fuzz_run(name ? name : "recording", data, size);
+    return 0;
+}

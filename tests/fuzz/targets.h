@@ -13,6 +13,9 @@ enum {
  * Those that need files make them in the current folder. */
 void fuzz_run(const char *name, const void *data, size_t size);
 
+/* libFuzzer's way in. FUZZ_TARGET names the target. */
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size); // NOLINT(readability-identifier-naming)
+
 void fuzz_recording(GBytes *bytes, FILE *out);
 void fuzz_binary(GBytes *bytes, FILE *out);
 
