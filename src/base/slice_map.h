@@ -6,6 +6,10 @@
 #include "base/cursor.h"
 #include "base/id_map.h"
 
+enum {
+    SLICE_MAP_MOST_PREFETCHED = 32
+};
+
 struct slice_map {
     struct id_map ids; /* by hash, and by length plus the number of collisions */
     byte_buffer texts;
@@ -51,6 +55,22 @@ static inline uint32_t slice_map_id(struct slice_map *map, const char *text, siz
         if (slice_map_has_at(map, id, text, length))
             return id;
     }
+}
+
+/* Starts to load what looking these up will need, a step for all at a time so that their cache misses overlap. `ids`
+ * gets what each will probably be, or NO_ID. */
+static inline void slice_map_prefetch(const struct slice_map *map, const char *const *texts, const size_t *lengths,
+                                      size_t count, uint32_t *ids)
+{
+    uint64_t hashes[SLICE_MAP_MOST_PREFETCHED];
+    for (size_t i = 0; i < count; i++)
+        id_map_prefetch(&map->ids, hashes[i] = slice_hash(texts[i], lengths[i]), (uint32_t)lengths[i]);
+    for (size_t i = 0; i < count; i++)
+        if ((ids[i] = id_map_get(&map->ids, hashes[i], (uint32_t)lengths[i])) != NO_ID)
+            __builtin_prefetch(&map->ends.items[ids[i]]);
+    for (size_t i = 0; i < count; i++)
+        for (size_t back = 1; ids[i] != NO_ID && back < lengths[i] + 64; back += 64)
+            __builtin_prefetch(map->texts.items + map->ends.items[ids[i]] - MIN(back, lengths[i]));
 }
 
 static inline void slice_map_clear(struct slice_map *map)

@@ -54,6 +54,25 @@ bool script_frames_add(struct script_frames *frames, struct scan line)
     return true;
 }
 
+const char *script_frames_foresee(const struct script_frames *frames, struct scan text, char line_end, size_t column)
+{
+    const char *texts[SLICE_MAP_MOST_PREFETCHED];
+    size_t lengths[SLICE_MAP_MOST_PREFETCHED];
+    uint32_t ids[SLICE_MAP_MOST_PREFETCHED];
+    size_t count = 0;
+    for (struct scan line;
+         count < SLICE_MAP_MOST_PREFETCHED && scan_line(&text, line_end, &line) && scan_length(line) > column;
+         count++) {
+        texts[count] = line.next + column;
+        lengths[count] = scan_length(line) - column;
+    }
+    slice_map_prefetch(&frames->line_ids, texts, lengths, count, ids);
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] != NO_ID && frames->of_line.items[ids[i]] != NO_ID)
+            __builtin_prefetch(&frames->known.items[frames->of_line.items[ids[i]]].bare_stack);
+    return text.next;
+}
+
 /* "file.c:12", or "module[address]" where perf has found none. " (inlined)" then comes here. */
 bool script_frames_add_source(struct script_frames *frames, struct scan line)
 {

@@ -35,6 +35,10 @@ void script_frames_clear(struct script_frames *frames);
 bool script_frames_add(struct script_frames *frames, struct scan line);
 bool script_frames_add_source(struct script_frames *frames, struct scan line);
 
+/* Without stacks, the reader mostly waits for memory. This warms the caches for the next lines of `text`, on the guess
+ * that each has its frame from that column on, and returns where they end. */
+const char *script_frames_foresee(const struct script_frames *frames, struct scan text, char line_end, size_t column);
+
 /* Ends the sample, and sets the stack, module and address of the batch's next one. A sample without frames gets an
  * unknown one. */
 void script_frames_end_sample(struct script_frames *frames, bool has_callers, struct sample_batch *batch);

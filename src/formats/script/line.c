@@ -189,6 +189,17 @@ bool script_split_frame(struct scan line, struct script_frame *frame)
     return true;
 }
 
+/* Only blanks before an address, or its full length, can set it apart from what follows. */
+static bool may_hold_address(struct scan rest)
+{
+    while ((rest.next = memchr(rest.next, ' ', scan_length(rest)))) {
+        rest.next++;
+        if (scan_char(&rest, ' ') || scan_text(&rest, "ffff"))
+            return true;
+    }
+    return false;
+}
+
 struct scan script_find_frame(struct scan rest)
 {
     struct scan found = {rest.end, rest.end};
@@ -198,11 +209,7 @@ struct scan script_find_frame(struct scan rest)
         bool is_address = take_address(&rest, &address);
         if (is_address && (is_first || rest.next - start >= ADDRESS_WIDTH))
             found.next = start;
-        if (is_first && !is_address)
-            break;
-        /* Only blanks before an address, or its full length, can set it apart from what follows. */
-        if (is_first && !memmem(rest.next, scan_length(rest), "  ", 2) &&
-            !memmem(rest.next, scan_length(rest), " ffff", 5))
+        if (is_first && !(is_address && may_hold_address(rest)))
             break;
         scan_word(&rest);
     }

@@ -28,6 +28,7 @@ struct reader {
     bool is_in_sample, has_own_frame;
     bool has_begun;
     uint64_t last_ns;
+    const char *foreseen; /* the end of the lines that the caches are warm for */
 };
 
 static bool is_comment(struct scan line)
@@ -178,7 +179,7 @@ static void end_sample(struct reader *reader)
     reader->is_in_sample = reader->has_own_frame = false;
 }
 
-static void begin_sample(struct reader *reader, const struct script_heading *heading)
+static void begin_sample(struct reader *reader, struct scan line, const struct script_heading *heading)
 {
     end_sample(reader);
     struct scan rest = heading->rest;
@@ -194,6 +195,9 @@ static void begin_sample(struct reader *reader, const struct script_heading *hea
     reader->is_in_sample = true;
     struct scan frame = script_find_frame(heading->rest);
     reader->has_own_frame = scan_length(frame) && script_frames_add(&reader->frames, frame);
+    if (reader->has_own_frame && reader->walk.text.next >= reader->foreseen)
+        reader->foreseen = script_frames_foresee(&reader->frames, reader->walk.text, reader->walk.line_end,
+                                                 (size_t)(frame.next - line.next));
 }
 
 static bool add_frame(struct reader *reader, struct scan line)
@@ -237,7 +241,7 @@ static bool take_untabbed(struct reader *reader, struct scan line)
     bool is_as_before = !reader->has_begun || heading.has_time || !reader->heading.has_time;
     if (!is_as_before || !(is_heading || is_before_frame(reader)))
         return scan_text(&line, "PERF_RECORD_");
-    begin_sample(reader, &heading);
+    begin_sample(reader, line, &heading);
     return true;
 }
 
@@ -299,6 +303,7 @@ bool script_text_read(struct run *run, const struct input *input, const struct r
     given_stacks_open(&reader.given, run, &options->filter, &options->search);
     script_frames_init(&reader.frames, &reader.given);
     line_walk_open(&reader.walk, input, options);
+    reader.foreseen = reader.walk.text.next;
     read_lines(&reader);
     bool is_read = finish(&reader, error);
 
