@@ -58,6 +58,7 @@ uint32_t profile_event_id(struct profile *profile, const struct profile_event *e
         if (known->name == name) {
             known->has_stacks |= event->has_stacks;
             known->has_cpu |= event->has_cpu;
+            known->is_summed |= event->is_summed;
             return (uint32_t)(known - profile->events.items);
         }
     }

@@ -140,14 +140,34 @@ def test_async_profiler_and_dtrace_marks():
     assert stacks("-t", 12, "--no-inline", file="f") == [(["pool 1", "java/lang/Thread.run", "vfs_read"], 5)]
 
 
-@pytest.mark.parametrize("weights, samples", [((3, 5), 8), ((750_000, 1_250_000), 8), ((750_001, 1_250_000), None)])
+@pytest.mark.parametrize("weights, samples", [
+    ((3, 5), 8), ((750_000, 1_250_000), 8), ((750_001, 1_250_000), None),
+    ((1_061_000, 2_130_000), None),  # microseconds, written as nanoseconds
+    (range(1001, 1011), None), (range(1, 11), 55),  # no stack is rare, or some are
+])
 def test_only_weights_that_can_be_samples_count_as_them(weights, samples):
-    Path("f").write_text("main;f {}\nmain;g {}\n".format(*weights))
+    Path("f").write_text("".join(f"main;f{weight} {weight}\n" for weight in weights))
     assert [(row["samples"], row["total"]) for row in table("events", file="f")] == [(samples, sum(weights))]
 
 
+def test_one_file_without_numbers_of_samples_leaves_the_sum_unknown():
+    Path("f").write_text("main;f 3\n")
+    Path("g").write_text("main;f 750001\n")
+    assert [(row["samples"], row["total"]) for row in table("events", "g", file="f")] == [(None, 750_004)]
+
+
+def test_fractional_weights_become_millionths():
+    Path("f").write_text("t;_start;a 2\nt;_start;b 0.25\nt;_start;c 1.5e+03\nt;_start;a 1e-06\n")
+    assert stacks(file="f") == [(["t", "_start", name], cost)
+                                for name, cost in [("a", 2_000_001), ("b", 250_000), ("c", 1_500_000_000)]]
+    assert [(row["event"], row["samples"]) for row in table("events", file="f")] == [("weight_millionths", None)]
+    Path("whole").write_text("t;_start;a 2.0\nt;_start;b 1e+01\n")
+    assert [(row["event"], row["total"]) for row in table("events", file="whole")] == [("weight", 12)]
+    assert "nothing in common" in hotlens("diff", "whole", "f", status=1).stderr
+
+
 @pytest.mark.parametrize("text, options, cause", [
-    ("a;b 1\na;c 0.5\n", (), "line 2: a weight must be a whole number"),
+    ("a;b 99999999999999\na;c 0.5\n", (), "line 2: the weights add up to more than 64 bits"),
     ("a;b 1 2\na;c 3 4\n", (), "two weights"),
     ("a;b 9999999999999999999\na;c 9999999999999999999\n", (), "64 bits"),
     ("a;b 1\n", ("--time", "1,2"), "no times"),

@@ -128,7 +128,8 @@ bool folded_starts_with_threads(GBytes *bytes)
     g_autoptr(GString) scratch = g_string_new(NULL);
     bool has_sign = false;
     for (struct scan line, first, second; line_walk_next(&walk, &line);) {
-        scan_last_number(&line, &(uint64_t){0});
+        while (line.end > line.next && !is_blank(line.end[-1])) /* the weight */
+            line.end--;
         scan_last_blanks(&line);
         scan_blanks(&line);
         if (!scan_line(&line, ';', &first) || !scan_line(&line, ';', &second))

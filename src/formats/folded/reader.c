@@ -4,15 +4,21 @@
 #include "base/slice_map.h"
 #include "formats/folded/marks.h"
 
+#include <math.h>
+
 enum {
     RECOGNISED_BYTES = 1 << 20,
     RECOGNISED_LINES = 32,
     MOST_TITLE_LINES = 8,
-    SHORTEST_PERIOD = 1000,
-    MOST_SAMPLES_A_LINE = 10000, /* on average; larger weights are times, cycles or bytes */
+    MILLION = 1000000,
+    UNIT_STEP = 1000, /* a factor that all weights share is a period only if it is more than that */
+    MANY_LINES = 10,
+    MOST_SAMPLES_IN_RAREST = 100, /* of many lines */
+    MOST_SAMPLES_A_LINE = 10000,  /* on average; larger weights are times, cycles or bytes */
 };
 
 #define EVENT_NAME "weight"
+#define FRACTIONAL_EVENT_NAME "weight_millionths" /* another name, so that the two units are never compared */
 
 /* Where a frame of the previous line ended, and what the line came to by then. */
 struct step {
@@ -30,22 +36,44 @@ struct reader {
     VEC(struct step) steps;
     struct id_map weight_ids;
     VEC(struct stack_cost) weights;
-    uint64_t line_count, two_weight_lines, total, common_factor;
+    uint64_t line_count, two_weight_lines, total, common_factor, lightest;
+    bool has_fractions;
 };
 
-/* Leaves the frames. A whole number may have been written as "12.0". */
-static bool take_weight(struct scan *line, uint64_t *weight, bool *has_fraction)
+struct weight {
+    uint64_t whole;
+    uint32_t millionths;
+};
+
+/* "12.0", "0.25" or awk's "1.5e+06". */
+static bool take_real_weight(struct scan *line, struct weight *weight)
+{
+    char text[G_ASCII_DTOSTR_BUF_SIZE] = "";
+    const char *start = line->end;
+    while (start > line->next && (is_digit(start[-1]) || (start[-1] && strchr(".eE+-", start[-1]))))
+        start--;
+    if (start == line->end || !is_digit(*start) || line->end - start >= (ptrdiff_t)sizeof text)
+        return false;
+    char *end;
+    double value = g_ascii_strtod(memcpy(text, start, (size_t)(line->end - start)), &end);
+    if (*end || value >= (double)INT64_MAX)
+        return false;
+    *weight = (struct weight){(uint64_t)value, (uint32_t)lround((value - floor(value)) * MILLION)};
+    line->end = start;
+    return true;
+}
+
+/* Leaves the frames. */
+static bool take_weight(struct scan *line, struct weight *weight)
 {
     struct scan rest = *line;
-    if (!scan_last_number(&rest, weight))
-        return false;
-    *has_fraction = false;
-    if (scan_suffix(&rest, ".")) {
-        *has_fraction = *weight;
-        if (!scan_last_number(&rest, weight))
+    *weight = (struct weight){0};
+    if (!scan_last_number(&rest, &weight->whole) || !scan_last_blanks(&rest)) {
+        rest = *line;
+        if (!take_real_weight(&rest, weight) || !scan_last_blanks(&rest))
             return false;
     }
-    if (!scan_last_blanks(&rest) || rest.next == rest.end)
+    if (rest.next == rest.end)
         return false;
     *line = rest;
     return true;
@@ -68,7 +96,7 @@ bool folded_file_is(GBytes *bytes)
             return false;
         if (is_comment(line))
             continue;
-        if (take_weight(&line, &(uint64_t){0}, &(bool){0})) {
+        if (take_weight(&line, &(struct weight){0})) {
             stacks++;
             /* Neither prose nor a row of numbers. */
             const char *mark = memrchr(line.next, ';', scan_length(line));
@@ -161,26 +189,42 @@ static uint64_t common_divisor(uint64_t a, uint64_t b)
     return a == 1 || !b ? a : common_divisor(b, a % b);
 }
 
+/* Costs are whole numbers, so the first fraction turns all weights into millionths. False if they get too large. */
+static bool count_weight(struct reader *reader, struct weight weight, uint64_t *cost)
+{
+    if (weight.millionths && !reader->has_fractions) {
+        reader->has_fractions = true;
+        if (__builtin_mul_overflow(reader->total, MILLION, &reader->total))
+            return false;
+        VEC_EACH(earlier, &reader->weights)
+            earlier->cost.total *= MILLION;
+    }
+    if (__builtin_mul_overflow(weight.whole, reader->has_fractions ? MILLION : 1, cost) ||
+        __builtin_add_overflow(*cost, weight.millionths, cost) ||
+        __builtin_add_overflow(reader->total, *cost, &reader->total))
+        return false;
+    reader->line_count++;
+    reader->common_factor = common_divisor(reader->common_factor, *cost);
+    reader->lightest = *cost ? MIN(reader->lightest, *cost) : reader->lightest;
+    return true;
+}
+
 static bool read_lines(struct reader *reader, GError **error)
 {
     for (struct scan line; line_walk_next(&reader->walk, &line);) {
         scan_blanks(&line);
+        struct weight written;
         uint64_t weight;
-        bool has_fraction;
         if (is_comment(line))
             continue;
-        if (!take_weight(&line, &weight, &has_fraction)) {
+        if (!take_weight(&line, &written)) {
             if (reader->line_count || memchr(line.next, ';', scan_length(line)))
                 line_walk_note_damage(&reader->walk, "does not end with a weight");
             continue;
         }
-        if (has_fraction || __builtin_add_overflow(reader->total, weight, &reader->total))
-            return fail(error, "line %zu: %s", reader->walk.lines.number,
-                        has_fraction ? "a weight must be a whole number; write it in a smaller unit"
-                                     : "the weights add up to more than 64 bits hold");
-        reader->line_count++;
-        reader->two_weight_lines += take_weight(&(struct scan){line.next, line.end}, &(uint64_t){0}, &has_fraction);
-        reader->common_factor = common_divisor(reader->common_factor, weight);
+        if (!count_weight(reader, written, &weight))
+            return fail(error, "line %zu: the weights add up to more than 64 bits hold", reader->walk.lines.number);
+        reader->two_weight_lines += take_weight(&(struct scan){line.next, line.end}, &written);
         uint32_t thread = take_thread(reader, &line);
         if (thread == NO_ID || !weight)
             continue;
@@ -197,17 +241,26 @@ static bool read_lines(struct reader *reader, GError **error)
            fail(error, "each line has two weights, as difffolded.pl writes; give diff the two files that it came from");
 }
 
-/* The file does not say what its weights are, and diff's intervals depend on the number of samples. Small weights are
- * taken for that number, and so are the multiples of a period that all weights share. */
+/* The weight of one sample, or 0 if the weights may well be something else. The file does not say, and diff would be
+ * too sure of itself with too many samples. Sampling leaves some stacks that were seen only a few times. */
+static uint64_t guess_period(const struct reader *reader)
+{
+    uint64_t period = reader->line_count > 1 && reader->common_factor >= UNIT_STEP ? reader->common_factor : 1;
+    bool lacks_rare_stacks = reader->line_count >= MANY_LINES && reader->lightest / period > MOST_SAMPLES_IN_RAREST;
+    bool is_too_heavy = reader->total / period / MAX(reader->line_count, 1) > MOST_SAMPLES_A_LINE;
+    return reader->has_fractions || period == UNIT_STEP || lacks_rare_stacks || is_too_heavy ? 0 : period;
+}
+
 static bool add_weights(struct reader *reader, GError **error)
 {
-    uint64_t period = reader->line_count > 1 && reader->common_factor >= SHORTEST_PERIOD ? reader->common_factor : 1;
-    bool is_summed = reader->total / period / MAX(reader->line_count, 1) > MOST_SAMPLES_A_LINE;
+    uint64_t period = guess_period(reader);
+    bool is_summed = !period;
+    const char *name = reader->has_fractions ? FRACTIONAL_EVENT_NAME : EVENT_NAME;
     struct given_stacks *given = &reader->given;
     uint32_t event =
-        given_event_id(given, &(struct profile_event){.name = EVENT_NAME, .has_stacks = true, .is_summed = is_summed});
+        given_event_id(given, &(struct profile_event){.name = name, .has_stacks = true, .is_summed = is_summed});
     if (event == NO_ID)
-        return fail(error, "it has no such event, only " EVENT_NAME);
+        return fail(error, "it has no such event, only %s", name);
     given->run->sample_records += is_summed ? reader->line_count : reader->total / period;
     VEC_EACH(weight, &reader->weights) {
         weight->event = event;
@@ -222,7 +275,7 @@ bool folded_read(struct run *run, const struct input *input, const struct read_o
 {
     if (!given_totals_suit(&options->filter, options->take_samples, "folded stacks", error))
         return false;
-    struct reader reader = {.starts_with_threads = folded_starts_with_threads(input->bytes)};
+    struct reader reader = {.starts_with_threads = folded_starts_with_threads(input->bytes), .lightest = UINT64_MAX};
     given_stacks_open(&reader.given, run, &options->filter, &options->search);
     line_walk_open(&reader.walk, input, options);
     bool is_read = read_lines(&reader, error) && add_weights(&reader, error);
