@@ -173,9 +173,11 @@ static void tell_of_limits(const struct conversion *conversion)
         whole_stacks_are_estimated(profile))
         fputs("hotlens: the stacks are an estimate from call arcs; each function's own cost is exact\n", stderr);
     bool lacks_times = false;
-    VEC_EACH(event, &profile->events)
-        lacks_times |= event->cost.samples && !event->has_time;
-    if (target == TARGET_PERFETTO && lacks_times)
+    for (uint32_t id = 0; target == TARGET_PERFETTO && id < profile->events.count; id++) {
+        const struct profile_event *event = &profile->events.items[id];
+        lacks_times |= event->cost.samples > (event->has_time ? sample_log_count(&profile->log, id) : 0);
+    }
+    if (lacks_times)
         fputs("hotlens: costs that have no times were left out; --to pprof holds them\n", stderr);
     input_warn_of_damage(conversion->run);
 }

@@ -1,5 +1,6 @@
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "cli/whole_output.h"
 #include "formats/script/writer.h"
 
 static bool take_fields(void *field, const char *text, GError **error)
@@ -24,25 +25,39 @@ static void take_samples(struct run *run, const struct sample_batch *batch, void
     script_write(writer, run, batch);
 }
 
+struct listing {
+    struct input_settings input;
+    struct script_options options;
+    struct run *run;
+};
+
+static bool write_listing(FILE *out, void *context, GError **error)
+{
+    struct listing *listing = context;
+    struct script_writer *writer = script_writer_new(&listing->options, out);
+    listing->input.read.take_samples = take_samples;
+    listing->input.read.context = writer;
+    const struct run *run = listing->run = input_read(&listing->input, error);
+    script_writer_free(writer);
+    if (!run)
+        return false;
+    bool has_other_records =
+        run->schedule || run->timeline.zones.was_read || run->timeline.gauges.list.count || run->counters.totals.count;
+    return run_has_profile(run) || !has_other_records ||
+           fail(error, "%s has no samples to list; try report, or query for single records", run->facts.file);
+}
+
 int cmd_script(int argc, char **argv, GError **error)
 {
     static const struct usage usage = {"hotlens script [OPTION...] [FILE...]",
                                        .description = "Prints the samples in time order, as perf script does."};
-    g_auto(input_settings) input = {0};
-    struct script_options options = {0};
-    const struct option_group groups[] = {{script_options, &options}, {input_options, &input}, {0}};
+    struct listing listing = {0};
+    const struct option_group groups[] = {{script_options, &listing.options}, {input_options, &listing.input}, {0}};
     char **operands = options_parse(&usage, groups, argc, argv, error);
-    FILE *out = operands && input_choose_files(&input, operands, error) ? output_open(input.output, error) : NULL;
-    if (!out)
-        return 0;
-
-    struct script_writer *writer = script_writer_new(&options, out);
-    input.read.take_samples = take_samples;
-    input.read.context = writer;
-    g_autoptr(recorded_run) run = input_read(&input, error);
-    script_writer_free(writer);
-    output_close(out, input.output, run ? error : NULL);
-    if (run)
-        input_warn_of_damage(run);
+    if (operands && input_choose_files(&listing.input, operands, error) &&
+        output_write_whole(listing.input.output, write_listing, &listing, error))
+        input_warn_of_damage(listing.run);
+    run_free(listing.run);
+    input_settings_clear(&listing.input);
     return 0;
 }

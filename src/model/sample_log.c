@@ -14,6 +14,14 @@ void sample_log_add(struct sample_log *log, const struct sample_batch *batch)
                                         batch->event[i], batch->thread[i], batch->stack[i], batch->cpu[i]});
 }
 
+uint64_t sample_log_count(const struct sample_log *log, uint32_t event)
+{
+    uint64_t count = 0;
+    VEC_EACH(sample, &log->samples)
+        count += sample->event == event;
+    return count;
+}
+
 void sample_log_clear(struct sample_log *log)
 {
     vec_clear(&log->samples);

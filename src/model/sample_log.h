@@ -26,4 +26,5 @@ struct sample_log {
 };
 
 void sample_log_add(struct sample_log *log, const struct sample_batch *batch);
+uint64_t sample_log_count(const struct sample_log *log, uint32_t event); /* files of totals add none */
 void sample_log_clear(struct sample_log *log);

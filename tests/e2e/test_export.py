@@ -12,10 +12,13 @@ import signal
 import sqlite3
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
 import export_inputs as inputs
+import page_inputs
+import zoned
 from harness import CORPUS, PERF_NEW, PROGRAMS, build, findings, functions, hotlens, record, report, run, stacks, table
 
 TRACES = sorted(path for path in (CORPUS / "sched").glob("*_*.*") if "no_ftrace" not in path.name)
@@ -157,6 +160,13 @@ def test_numeric_labels_and_units_are_read():
     assert "host:[node7] pid:[40] process:[p] rank:[0]" in pprof("-raw", export("pprof", file="p"))
 
 
+def test_ranks_reach_sql_and_speedscope():
+    Path("p").write_bytes(pprof_file())
+    assert run("sqlite3", export("sqlite", file="p"), "SELECT rank, host, cost FROM stack_costs").stdout == \
+        "0|node7|3000\n"
+    assert json.loads(Path(export("speedscope", file="p")).read_text())["profiles"][0]["name"] == "rank 0, p 41: wall"
+
+
 def test_faulty_pprof_files_are_told():
     Path("p").write_bytes(pprof_file(location=8))
     assert "refers to a location that the file lacks" in hotlens("report", "p", status=1).stderr
@@ -229,6 +239,58 @@ def test_perfetto_has_zones_gauges_and_counters():
         [thread for packet in packets for descriptor in packet["descriptor"] for thread in descriptor["thread"]]
     packets = perfetto_packets(export("perfetto", file=inputs.counters()))
     assert [event["value"][0] for packet in packets for event in packet["track_event"]] == [500, 700]
+
+
+def test_perfetto_has_frames_and_gpu_spans():
+    zoned.trace(build("frames.c", *zoned.SHARED))
+    packets = perfetto_packets(export("perfetto"))
+    tracks = {track["uuid"][0]: "".join(track["name"]) for packet in packets for track in packet["descriptor"]}
+    names, edges = interned(packets, "event_name"), collections.defaultdict(list)
+    for packet in packets:
+        for event in packet["track_event"]:
+            name = names[event["name_iid"][0]]["text"] if event["name_iid"] else event["name"]
+            edges[tracks[event["track_uuid"][0]].split(":")[0]].append((*event["type"], *name, *packet["timestamp"]))
+    assert [edge[:-1] for edge in edges["GPU"]] == [("BEGIN", "shade"), ("END",)] * 60
+    assert len({edge[1] for edge in edges["frames"][::2]}) == 60 and len(edges["frames"]) == 120
+    for kind, track in (("gpu", "GPU"), ("frame", "frames")):
+        rows = hotlens("query", "--format", "csv", f"SELECT start_ns, end_ns FROM slices WHERE kind = '{kind}'").stdout
+        assert [edge[-1] for edge in edges[track]] == [int(time) for time in re.findall(r"\d+", rows)]
+
+
+def test_v8s_samples_keep_their_times_and_their_clock():
+    nodes = [{"id": 1, "callFrame": {"functionName": "(root)"}, "children": [2]},
+             {"id": 2, "callFrame": {"functionName": "f"}}]
+    Path("p").write_text(json.dumps({"nodes": nodes, "startTime": 100, "endTime": 190, "samples": [2, 2],
+                                     "timeDeltas": [10, 30]}))
+    packets = perfetto_packets(export("perfetto", file="p"))
+    assert [(packet["timestamp"], sample["count"]) for packet in packets for sample in packet["sample"]] == \
+        [([10_000], [30_000]), ([40_000], [80_000])]
+    assert "wall_clock/nanoseconds" in pprof("-raw", export("pprof", file="p"))
+    Path("heap").write_text(json.dumps({"head": {"callFrame": {"functionName": "f"}, "selfSize": 8}}))
+    assert "not a recording" in hotlens("report", "heap", status=1).stderr
+
+
+def test_hostile_names_stay_text():
+    names = page_inputs.HOSTILE
+    page_inputs.random_stacks("hotlens.data", ["main", *names], seed=2)
+    expected = {name.decode(errors="replace") if isinstance(name, bytes) else name for name in names}
+    frames = json.loads(Path(export("speedscope")).read_text())["shared"]["frames"]
+    assert expected <= {frame["name"] for frame in frames}
+    with sqlite3.connect(export("sqlite")) as database:
+        assert expected <= {name for name, in database.execute("SELECT function FROM stacks")}
+    packed = gzip.decompress(Path(export("pprof")).read_bytes())
+    assert all(name.encode() in packed for name in expected) and b"bad\xff" not in packed
+    ElementTree.parse(export("svg"))
+    for target in ("folded", "callgrind"):
+        assert table("events", file=export(target))[0]["total"] == table("events")[0]["total"]
+    assert len(functions(file="callgrind")) == len(functions())
+
+
+@pytest.mark.parametrize("make", [inputs.counters, lambda: inputs.schedule(0) and "trace.txt"])
+def test_script_says_when_there_are_no_samples(make):
+    Path("out").write_text("precious")
+    assert "no samples to list" in hotlens("script", make(), "-o", "out", status=1).stderr
+    assert Path("out").read_text() == "precious"
 
 
 def schedule_tables(file):

@@ -27,7 +27,9 @@ bool chrome_trace_is(GBytes *bytes)
     char first = take_character(&text);
     if (first == '[')
         return take_character(&text) == '{' && holds(&text, "\"ph\"");
-    return first == '{' && (holds(&text, "\"traceEvents\"") || holds(&text, "\"callFrame\""));
+    /* V8's heap profiles have call frames too. */
+    return first == '{' &&
+           (holds(&text, "\"traceEvents\"") || (holds(&text, "\"callFrame\"") && !holds(&text, "\"selfSize\"")));
 }
 
 static void add_caveats(const struct chrome_trace *trace, const char *name)

@@ -131,12 +131,18 @@ static void add_sample(struct builder *builder, struct sample sample, int64_t le
     if (sample.time_ns >= sampled->profiled_from_ns && sample.time_ns < sampled->profiled_until_ns)
         return;
     trace->run->sample_records++;
-    if (!filter_takes_moment(&trace->options->filter, chrome_elapsed_ns(trace, sample.time_ns), NO_CPU))
+    uint64_t elapsed_ns = chrome_elapsed_ns(trace, sample.time_ns);
+    if (!filter_takes_moment(&trace->options->filter, elapsed_ns, NO_CPU))
         return;
     uint32_t stack = stack_of(builder, sample.node);
-    if (given_takes_leaf(builder->given, stack_leaf(builder->profile, stack)->module, 1))
-        profile_add_cost(builder->profile,
-                         (struct stack_cost){builder->event, builder->thread, stack, {1, (uint64_t)length_ns}});
+    if (!given_takes_leaf(builder->given, stack_leaf(builder->profile, stack)->module, 1))
+        return;
+    profile_add_cost(builder->profile,
+                     (struct stack_cost){builder->event, builder->thread, stack, {1, (uint64_t)length_ns}});
+    struct sample_log *log = &builder->profile->log;
+    if (log->is_wanted)
+        vec_push(&log->samples, (struct logged_sample){elapsed_ns, (uint64_t)length_ns, builder->event, builder->thread,
+                                                       stack, NO_CPU});
 }
 
 static void gather(struct builder *builder, const struct v8_chunk *first, const struct v8_chunk *end)

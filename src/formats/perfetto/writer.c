@@ -80,8 +80,8 @@ bool perfetto_can_hold(const struct run *run)
         has_times |= track->slices.count > 0;
     VEC_EACH(gauge, &run->timeline.gauges.list)
         has_times |= gauge->readings.count > 0;
-    VEC_EACH(event, &run->profile.events)
-        has_times |= event->has_time && event->cost.samples;
+    VEC_EACH(sample, &run->profile.log.samples)
+        has_times |= run->profile.events.items[sample->event].has_time;
     return has_times;
 }
 

@@ -43,7 +43,9 @@ struct pprof_stream {
 
 static uint32_t string_index(struct pprof_stream *writer, const char *text)
 {
-    return text ? string_pool_id(&writer->strings, text) : 0;
+    /* Readers may refuse a whole file for one string that is not UTF-8, and the kernel cuts threads' names anywhere. */
+    g_autofree char *mended = text && !g_utf8_validate(text, -1, NULL) ? g_utf8_make_valid(text, -1) : NULL;
+    return text ? string_pool_id(&writer->strings, mended ? mended : text) : 0;
 }
 
 static void put_string(struct pprof_stream *writer, uint32_t number, const char *text)
@@ -76,7 +78,8 @@ static void put_type(struct pprof_stream *writer, uint32_t number, const char *n
  */
 static char *type_name(const struct profile *profile, const struct profile_event *event, GHashTable *taken)
 {
-    bool is_cpu_time = event->counts_time && !event->counts_waiting && strstr(event->name, "-clock");
+    bool is_cpu_time = event->counts_time &&
+                       (g_str_has_prefix(event->name, "cpu-clock") || g_str_has_prefix(event->name, "task-clock"));
     char *name = g_strcanon(g_strdup(is_cpu_time ? "cpu" : event->name), G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS, '_');
     if (g_hash_table_contains(taken, name)) {
         g_autofree char *plain = name;

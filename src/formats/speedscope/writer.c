@@ -104,10 +104,16 @@ static void put_sampled_profile(struct writer *writer, const struct weighed_node
     const struct profile *profile = &writer->run->profile;
     const struct profile_event *event = &profile->events.items[first->key >> 32];
     const struct profile_thread *thread = &profile->threads.items[(uint32_t)first->key];
-    g_autofree char *name = thread->tid ? g_strdup_printf("%s %d: %s", thread->name, thread->tid, event->name)
-                                        : g_strdup_printf("%s: %s", thread->name, event->name);
+    const struct profile_process *process = &profile->processes.items[thread->process];
+    g_autoptr(GString) name = g_string_new(NULL);
+    if (process->has_rank)
+        g_string_printf(name, "rank %u, ", process->rank);
+    g_string_append(name, thread->name);
+    if (thread->tid)
+        g_string_append_printf(name, " %d", thread->tid);
+    g_string_append_printf(name, ": %s", event->name);
     const char *unit = event->counts_time ? "nanoseconds" : g_strcmp0(event->unit, "bytes") == 0 ? "bytes" : "none";
-    begin_profile(writer, "sampled", name, unit, 0, event->thread_costs.items[(uint32_t)first->key].total);
+    begin_profile(writer, "sampled", name->str, unit, 0, event->thread_costs.items[(uint32_t)first->key].total);
     for (const struct weighed_node *item = first; item < end; item++) {
         if (item == first || item[-1].node != item->node) {
             put_text(&writer->text, item == first ? ",\"samples\":[" : ",");
@@ -132,8 +138,8 @@ static weighed_nodes gather_nodes(struct writer *writer, const stack_costs *cost
 {
     const struct profile *profile = &writer->run->profile;
     g_autofree uint64_t *logged = g_new0(uint64_t, profile->events.count);
-    VEC_EACH(sample, &profile->log.samples)
-        logged[sample->event]++;
+    for (uint32_t event = 0; event < profile->events.count; event++)
+        logged[event] = sample_log_count(&profile->log, event);
     weighed_nodes nodes = {0};
     VEC_EACH(sample, &profile->log.samples)
         if (logged[sample->event] == profile->events.items[sample->event].cost.samples)

@@ -72,10 +72,11 @@ static void fill_samples(struct raw_source *source, struct row_sink *sink)
     VEC_EACH(sample, &profile->log.samples) {
         const struct profile_event *event = &profile->events.items[sample->event];
         const struct profile_thread *thread = &profile->threads.items[sample->thread];
+        const struct profile_process *process = &profile->processes.items[thread->process];
         add_row(sink, INTEGER_VALUE(sample - profile->log.samples.items + 1),
                 count_if(event->has_time, sample->time_ns), text_value(event->name), COUNT_VALUE(sample->cost),
-                count_if(sample->cpu != NO_CPU, sample->cpu), known_id(profile->processes.items[thread->process].pid),
-                known_id(thread->tid), text_value(thread->name), COUNT_VALUE(ids[sample->stack]));
+                count_if(sample->cpu != NO_CPU, sample->cpu), known_id(process->pid), known_id(thread->tid),
+                text_value(thread->name), COUNT_VALUE(ids[sample->stack]), count_if(process->has_rank, process->rank));
     }
 }
 
@@ -105,9 +106,10 @@ static void fill_stack_costs(struct raw_source *source, struct row_sink *sink)
     VEC_EACH(cost, &profile->costs) {
         const struct profile_event *event = &profile->events.items[cost->event];
         const struct profile_thread *thread = &profile->threads.items[cost->thread];
-        add_row(sink, text_value(event->name), known_id(profile->processes.items[thread->process].pid),
-                known_id(thread->tid), text_value(thread->name), COUNT_VALUE(ids[cost->stack]),
-                count_if(!event->is_exact && !event->is_summed, cost->cost.samples), COUNT_VALUE(cost->cost.total));
+        const struct profile_process *process = &profile->processes.items[thread->process];
+        add_row(sink, text_value(event->name), known_id(process->pid), known_id(thread->tid), text_value(thread->name),
+                COUNT_VALUE(ids[cost->stack]), count_if(!event->is_exact && !event->is_summed, cost->cost.samples),
+                COUNT_VALUE(cost->cost.total), count_if(process->has_rank, process->rank), text_value(process->host));
     }
 }
 
@@ -177,13 +179,14 @@ static void fill_readings(struct raw_source *source, struct row_sink *sink)
 const struct raw_table raw_tables[] = {
     {"meta", "key, value", 0, fill_meta},
     {"findings", "id, severity, message, evidence, advice, location", 0, fill_findings},
-    {"samples", "id INTEGER PRIMARY KEY, time_ns, event, cost, cpu, pid, tid, thread, stack INTEGER", NEEDS_SAMPLES,
-     fill_samples},
+    {"samples", "id INTEGER PRIMARY KEY, time_ns, event, cost, cpu, pid, tid, thread, stack INTEGER, rank",
+     NEEDS_SAMPLES, fill_samples},
     {"accesses", "sample INTEGER PRIMARY KEY, operation, address, level, latency, l1_miss, llc_miss, tlb_miss",
      NEEDS_SAMPLES, fill_accesses},
     {"stacks", "id INTEGER PRIMARY KEY, parent INTEGER, depth, function, module, file, line, address, inlined, ending",
      0, fill_stacks},
-    {"stack_costs", "event, pid, tid, thread, stack INTEGER, samples, cost", NEEDS_THREADS, fill_stack_costs},
+    {"stack_costs", "event, pid, tid, thread, stack INTEGER, samples, cost, rank, host", NEEDS_THREADS,
+     fill_stack_costs},
     {"arcs", "event, tid, caller, callee, file, line, calls, cost", NEEDS_THREADS, fill_arcs},
     {"slices", "kind, name, value, start_ns, end_ns, duration_ns, depth, cpu, pid, tid, thread", NEEDS_TRACKS,
      fill_slices},
