@@ -2,7 +2,9 @@
 
 Usage: fuzz_seeds.py FOLDER   writes FOLDER/seeds/TARGET/*, with the beginnings of the public files if they are here."""
 
+import ctypes
 import gzip
+import io
 import json
 import lzma
 import os
@@ -19,6 +21,8 @@ import test_callgrind_format
 import test_chrome
 import test_given_metrics
 import test_graphics_files
+import test_other_tools
+import test_sched_perf_data
 import test_spe
 import test_stack_text
 import test_stat_files
@@ -42,6 +46,43 @@ def contents(path):
     return Path(path).read_bytes()
 
 
+def unpacked(frame):
+    """A mutation of compressed bytes would seldom get past zstd."""
+    room = ctypes.create_string_buffer(1 << 20)
+    size = ctypes.CDLL("libzstd.so.1").ZSTD_decompress(room, len(room), frame, len(frame))
+    assert size > 0
+    return room.raw[:size]
+
+
+def with_plain_names(data):
+    start, size = test_other_tools.features_of(data)[241]
+    names = unpacked(data[start + 4:start + size])
+    section = (data[start:start + 4] + b"\x28\xb5\x2f\xfd\xa0" + struct.pack("<I", len(names))
+               + (len(names) << 3 | 1).to_bytes(3, "little") + names)
+    return data.replace(struct.pack("<QQ", start, size), struct.pack("<QQ", len(data), len(section))) + section
+
+
+def with_plain_parts(zones):
+    file = io.BytesIO(zones)
+    plain = file.read(struct.unpack_from("<I", zones, 12)[0])
+    while header := file.read(8):
+        block, parts = io.BytesIO(file.read(struct.unpack("<II", header)[1])), b""
+        while sizes := block.read(8):
+            size, stored_size = struct.unpack("<II", sizes)
+            stored = block.read(stored_size)
+            parts += struct.pack("<II", size, size) + (unpacked(stored) if stored_size < size else stored)
+        plain += header[:4] + tracefiles.sized(parts, "I")
+    return plain
+
+
+def switches():
+    trace = test_sched_perf_data.Trace(stacks=True)
+    for switch in test_sched_perf_data.random_switches(1)[0][:30]:
+        trace.switch(*switch)
+    trace.save("switches.data")
+    return contents("switches.data")
+
+
 def recordings():
     export_inputs.random_samples(1, "samples.data")
     hotlens("export", "samples.data", "--to", "pprof", "-o", "samples.pprof")
@@ -50,8 +91,9 @@ def recordings():
     spe = test_spe.random_trace(spedata.NEOVERSE_N1, 2, 60)
     counts = test_callgrind_format.PLAIN.encode()
     return {
-        "perf": [contents("samples.data"), contents(ROOT / "tests/data/format-1.data")],
-        "zones": [contents(ROOT / "tests/data/zones-1.data")],
+        "perf": [contents("samples.data"), switches(),
+                 with_plain_names(contents(ROOT / "tests/data/format-1.data"))],
+        "zones": [with_plain_parts(contents(ROOT / "tests/data/zones-1.data"))],
         "spe": [spe.bytes(), spe.bytes(pipe=True), b"".join(spe.rings[0])],
         "pprof": [gzip.decompress(contents("samples.pprof"))],
         "callgrind": [counts, test_callgrind_format.COMPRESSED, test_callgrind_format.SIMULATION],
@@ -66,7 +108,9 @@ def recordings():
                  contents(page_inputs.counters()[1])[:3000],
                  '{"interval" : 1.0, "cpu" : "0", "counter-value" : "12.0", "unit" : "", "event" : "cycles", '
                  '"event-runtime" : 100, "pcnt-running" : 50.00}\n'],
-        "topdown": [test_given_metrics.DEVKIT, test_given_metrics.ARM_LEVEL_1, test_given_metrics.CYCLE_ACCOUNTING],
+        "topdown": [test_given_metrics.DEVKIT, test_given_metrics.ARM_LEVEL_1, test_given_metrics.CYCLE_ACCOUNTING,
+                    "BE Backend_Bound % Slots 70.0 [32.0%]\nBE/Mem Backend_Bound.Memory_Bound % Slots 50.0 <==\n",
+                    "time,%  tma_retiring,IPC\n1.000000000,30.0,2.9\n"],
         "archive": [gzip.compress(counts, mtime=0), lzma.compress(counts), tracefiles.zstd(counts),
                     test_archives.zipped({"a": counts, "b": FOLDED}), gzip.decompress(test_archives.tarred(counts))],
         **{kind: [data for name, data in traces.items() if any(word in name for word in words)]
