@@ -100,9 +100,22 @@ bool path_is_recording(const char *path)
     return (bytes && bytes_are_recording(bytes)) || strcmp(path, "-") == 0 || (fd < 0 && access(path, F_OK) == 0);
 }
 
+/* Tables have a cell for each place and event, however few of them have a cost. */
+static bool check_width(const struct profile *profile, GError **error)
+{
+    enum {
+        FREE_EVENTS = 256,
+        MOST_CELLS = 16000000,
+    };
+    size_t events = profile->events.count;
+    return events <= FREE_EVENTS || events * profile->locations.count <= MOST_CELLS ||
+           fail(error, "%zu events at %zu places are too many; choose events with -e", events,
+                profile->locations.count);
+}
+
 bool run_read_input(struct run *run, const struct input *input, const struct read_options *options, GError **error)
 {
-    bool is_read = run_read_contents(run, input, options, error);
+    bool is_read = run_read_contents(run, input, options, error) && check_width(&run->profile, error);
     if (!is_read)
         g_prefix_error(error, "%s: ", input->name);
     return is_read;

@@ -62,6 +62,7 @@ CLAIMS = {
     "stat's CPU": (lambda: "CPU2000000000,5,,cycles,1,100.00,,\nCPU0,6,,cycles,1,100.00,,\n", 0, "11"),
     "name's number": (lambda: "events: Ir\nfn=(4000000000) work\n4000000000 5\n", 0, "work"),
     "chain of calls": (chain_of_calls, 0, "f0"),
+    "events": (lambda: "".join(f"a 1 1.0: 1 e{i}:\n\t{i:x} f{i} (m)\n\n" for i in range(5000)), 1, "with -e"),
     "folded depth": (lambda: "a;b 1\n" * 40 + "a;" * 1_100_000 + "b 1\n", 1, "over 1000000 frames"),
     "pprof depth": (lambda: pprof(1, 1_100_000), 1, "over 1000000 frames"),
     "pprof inlining": (lambda: pprof(10_000, 10_000), 1, "over 32 frames for each"),
