@@ -55,6 +55,19 @@ void count_folder_remove(const char *path)
         folder_remove(path);
 }
 
+bool folder_has_data(const char *path)
+{
+    g_autoptr(GDir) folder = g_dir_open(path, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        g_autofree char *file = g_build_filename(path, name, NULL);
+        struct stat status;
+        if (strcmp(name, PASSES_FOLDER) != 0 &&
+            (stat(file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size))
+            return true;
+    }
+    return !folder;
+}
+
 bool is_unused_job_folder(const char *path)
 {
     g_autoptr(GDir) folder = holds(path, JOB_MARK_FILE) ? g_dir_open(path, 0, NULL) : NULL;

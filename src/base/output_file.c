@@ -60,6 +60,10 @@ static bool set_previous_aside(struct output_file *file, GError **error)
     AUTO_FD int previous = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (previous >= 0 && !claim(file, previous, error))
         return false;
+    if (S_ISDIR(status.st_mode) && !folder_has_data(file->path)) { /* its run was killed as it started */
+        count_folder_remove(file->path);
+        return true;
+    }
     g_autofree char *old_path = g_strconcat(file->path, ".old", NULL);
     AUTO_FD int older = file_open_regular(old_path, NULL);
     count_folder_remove(old_path);

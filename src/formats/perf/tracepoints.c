@@ -230,6 +230,7 @@ static void end_trial(G_GNUC_UNUSED int signal_number)
 static bool survives_trial(struct tracepoints *tracepoints, struct tracepoint *tracepoint, const uint8_t *raw,
                            size_t size)
 {
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, the kernel discards the verdict */
     pid_t child = fork();
     if (child == 0) {
         static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGALRM};

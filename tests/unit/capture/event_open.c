@@ -10,7 +10,7 @@
 static unsigned kernel_version; /* 512 is Linux 5.12 */
 
 /* Stands in for a kernel of that version, on a CPU that is precise up to level 2. */
-long syscall(long number, ...)
+long syscall(long number, ...) // NOLINT(readability-inconsistent-declaration-parameter-name)
 {
     va_list arguments;
     va_start(arguments, number);
