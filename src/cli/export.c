@@ -116,6 +116,13 @@ static bool choose_event(struct conversion *conversion, GError **error)
            fail_without_stacks(run, format_names[conversion->target], error);
 }
 
+/* Samples, and all of a rank, count from the start of their own file. The zones of other files follow each other. */
+static bool has_separate_clocks(const struct run *run)
+{
+    unsigned on_one_clock = MAX(run->timeline.overlay.file_count + (run->schedule != NULL), 1);
+    return run->file_count > on_one_clock && (run->profile.log.samples.count || run->job.ranks.count > 1);
+}
+
 static bool check_contents(struct conversion *conversion, GError **error)
 {
     struct run *run = conversion->run;
@@ -128,6 +135,9 @@ static bool check_contents(struct conversion *conversion, GError **error)
     }
     if (conversion->target != TARGET_PERFETTO)
         return choose_event(conversion, error);
+    if (perfetto_can_hold(run) && has_separate_clocks(run))
+        return fail(error, "a Perfetto trace has one clock, and these files share none; %s",
+                    run->job.ranks.count > 1 ? "choose a rank with --rank" : "export one at a time");
     if (run->schedule && (filter->threads || filter->processes))
         return fail(error,
                     "a CPU's switches make sense only together; choose threads in the viewer, or use --to sqlite");

@@ -20,6 +20,7 @@ import export_inputs as inputs
 import page_inputs
 import zoned
 from harness import CORPUS, PERF_NEW, PROGRAMS, build, findings, functions, hotlens, record, report, run, stacks, table
+from test_merge import save_job
 
 TRACES = sorted(path for path in (CORPUS / "sched").glob("*_*.*") if "no_ftrace" not in path.name)
 SCHEDULE_TABLES = "cpus,threads,cpu_frequency,cpu_idle,cpu_irq,thread_states,wakeup_latency,wakeups,preemptions,zones"
@@ -268,6 +269,17 @@ def test_v8s_samples_keep_their_times_and_their_clock():
     assert "wall_clock/nanoseconds" in pprof("-raw", export("pprof", file="p"))
     Path("heap").write_text(json.dumps({"head": {"callFrame": {"functionName": "f"}, "selfSize": 8}}))
     assert "not a recording" in hotlens("report", "heap", status=1).stderr
+
+
+def test_perfetto_overlays_no_files_without_a_common_clock():
+    inputs.random_samples(0, "a")
+    inputs.random_samples(1, "b")
+    assert "share none" in hotlens("export", "a", "b", "--to", "perfetto", status=1).stderr
+    save_job([{"solve": 2}, {"solve": 3}], "job")
+    assert "--rank" in hotlens("export", "job", "--to", "perfetto", status=1).stderr
+    assert sum(len(packet["sample"]) for packet in perfetto_packets(export("perfetto", "--rank", 1, file="job"))) == 3
+    zoned.trace(build("frames.c", *zoned.SHARED), options=("--sample",))
+    assert {kind for packet in perfetto_packets(export("perfetto")) for kind in packet} >= {"sample", "track_event"}
 
 
 def test_hostile_names_stay_text():
