@@ -3,15 +3,18 @@
 #include "base/error.h"
 #include "base/file.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 bool spool_open(struct spool *spool, GError **error)
 {
     g_autofree char *path = NULL;
     *spool = (struct spool){.fd = g_file_open_tmp("hotlens-XXXXXX", &path, error)};
-    if (path)
-        unlink(path);
-    return spool->fd >= 0;
+    if (spool->fd < 0)
+        return false;
+    unlink(path);
+    fcntl(spool->fd, F_SETFD, FD_CLOEXEC);
+    return true;
 }
 
 bool spool_write(struct spool *spool, const void *bytes, size_t size, GError **error)

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/spool.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -62,13 +63,10 @@ static void *relay(void *context)
 
 static bool start_relay(struct kept_input *input, GError **error)
 {
-    g_autofree char *path = NULL;
-    int fd = g_file_open_tmp("hotlens-input-XXXXXX", &path, error);
-    if (fd < 0)
+    struct spool copy;
+    if (!spool_open(&copy, error))
         return false;
-    unlink(path);
-    input->again_fd = fd;
-    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    input->again_fd = copy.fd;
     if (pipe2(input->to_program, O_CLOEXEC) != 0 || pipe2(input->stop, O_CLOEXEC) != 0)
         return fail_errno(error, "cannot keep standard input");
     fcntl(input->to_program[1], F_SETFL, O_NONBLOCK);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/protobuf_writer.h"
+#include "formats/perfetto/fields.h"
 #include "model/run.h"
 
 #include <stdio.h>
@@ -15,12 +16,6 @@ struct packet_writer {
 };
 
 enum {
-    OUT_PACKET = 1,
-    OUT_PACKET_TIME = 8,
-    OUT_PACKET_SEQUENCE = 10,
-    OUT_PACKET_INTERNED = 12,
-    OUT_PACKET_FLAGS = 13,
-
     SEQUENCE_IS_CLEARED = 1,
     SEQUENCE_NEEDS_STATE = 2,
 
@@ -31,14 +26,14 @@ enum {
 
 static inline byte_buffer *packet_begin(struct packet_writer *writer, uint32_t sequence)
 {
-    writer->packet = proto_begin(&writer->out, OUT_PACKET);
-    proto_put_number(&writer->out, OUT_PACKET_SEQUENCE, sequence);
+    writer->packet = proto_begin(&writer->out, TRACE_PACKET);
+    proto_put_number(&writer->out, PACKET_SEQUENCE, sequence);
     return &writer->out;
 }
 
 static inline byte_buffer *packet_begin_at(struct packet_writer *writer, uint32_t sequence, uint64_t time_ns)
 {
-    proto_put_number(packet_begin(writer, sequence), OUT_PACKET_TIME, writer->start_ns + time_ns);
+    proto_put_number(packet_begin(writer, sequence), PACKET_TIME, writer->start_ns + time_ns);
     return &writer->out;
 }
 

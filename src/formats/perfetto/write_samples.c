@@ -3,13 +3,11 @@
 #include "model/call_tree.h"
 
 enum {
-    PACKET_DEFAULTS = 59,
     DEFAULTS_SAMPLE = 12,
     DEFAULTS_TIMEBASE = 1,
     TIMEBASE_PERIOD = 1,
     TIMEBASE_NAME = 10,
 
-    PACKET_SAMPLE = 66,
     SAMPLE_CPU = 1,
     SAMPLE_PID = 2,
     SAMPLE_TID = 3,
@@ -124,11 +122,11 @@ static void put_sample(struct sample_writer *writer, const struct logged_sample 
     const struct profile *profile = writer->profile;
     uint32_t stack = writer->stacks.of_node[sample->stack].call_node;
     byte_buffer *out = packet_begin_at(writer->packets, writer->sequence, sample->time_ns);
-    proto_put_number(out, OUT_PACKET_FLAGS, SEQUENCE_NEEDS_STATE);
+    proto_put_number(out, PACKET_FLAGS, SEQUENCE_NEEDS_STATE);
     if (is_new(writer, INTERNED_STACK, stack)) {
         writer->interned.count = 0;
         intern_stack(writer, stack);
-        proto_put_bytes(out, OUT_PACKET_INTERNED, writer->interned.items, writer->interned.count);
+        proto_put_bytes(out, PACKET_INTERNED, writer->interned.items, writer->interned.count);
     }
     const struct profile_thread *thread = &profile->threads.items[sample->thread];
     size_t cpu = sample->cpu == NO_CPU ? 0 : sample->cpu;
@@ -152,7 +150,7 @@ static void put_event(struct sample_writer *writer, uint32_t id)
     id_map_empty(&writer->written);
     writer->cpu_totals.count = 0;
     byte_buffer *out = packet_begin_at(writer->packets, writer->sequence, 0);
-    proto_put_number(out, OUT_PACKET_FLAGS, SEQUENCE_IS_CLEARED);
+    proto_put_number(out, PACKET_FLAGS, SEQUENCE_IS_CLEARED);
     size_t defaults = proto_begin(out, PACKET_DEFAULTS);
     size_t sample_defaults = proto_begin(out, DEFAULTS_SAMPLE);
     size_t timebase = proto_begin(out, DEFAULTS_TIMEBASE);

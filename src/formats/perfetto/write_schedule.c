@@ -5,7 +5,6 @@
 enum {
     BUNDLE_BYTES = 1 << 15,
 
-    PACKET_BUNDLE = 1,
     BUNDLE_CPU = 1,
     BUNDLE_EVENT = 2,
     BUNDLE_LOST = 3,
@@ -18,11 +17,6 @@ enum {
     EVENT_FLAGS = 5,
     HARD_IRQ_FLAG = 8,
     USUAL_PRIORITY = 120,
-
-    PACKET_CPUS = 67,
-    CPUS_CPU = 1,
-    CPU_KHZ = 2,
-    CPU_CAPACITY = 3,
 };
 
 struct cpu_stream {

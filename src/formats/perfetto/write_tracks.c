@@ -3,7 +3,6 @@
 #include "model/slice_edges.h"
 
 enum {
-    PACKET_EVENT = 11,
     EVENT_TYPE = 9,
     EVENT_NAME_ID = 10,
     EVENT_TRACK = 11,
@@ -17,7 +16,6 @@ enum {
     NAME_ID = 1,
     NAME_TEXT = 2,
 
-    PACKET_DESCRIPTOR = 60,
     DESCRIPTOR_ID = 1,
     DESCRIPTOR_NAME = 2,
     DESCRIPTOR_PROCESS = 3,
@@ -26,8 +24,8 @@ enum {
     DESCRIPTOR_COUNTER = 8,
     TASK_PID = 1,
     THREAD_TID = 2,
-    THREAD_NAME = 5,
-    PROCESS_NAME = 6,
+    TASK_THREAD_NAME = 5,
+    TASK_PROCESS_NAME = 6,
     COUNTER_UNIT_NAME = 6,
 };
 
@@ -49,7 +47,7 @@ struct descriptor {
 static uint32_t describe(struct track_writer *writer, struct descriptor about)
 {
     byte_buffer *out = packet_begin(writer->packets, TRACK_SEQUENCE);
-    proto_put_unless_zero(out, OUT_PACKET_FLAGS, writer->track_count ? 0 : SEQUENCE_IS_CLEARED);
+    proto_put_unless_zero(out, PACKET_FLAGS, writer->track_count ? 0 : SEQUENCE_IS_CLEARED);
     size_t descriptor = proto_begin(out, PACKET_DESCRIPTOR);
     proto_put_number(out, DESCRIPTOR_ID, ++writer->track_count);
     proto_put_unless_zero(out, DESCRIPTOR_PARENT, about.parent);
@@ -59,7 +57,8 @@ static uint32_t describe(struct track_writer *writer, struct descriptor about)
         size_t details = proto_begin(out, about.kind);
         proto_put_unless_zero(out, TASK_PID, (uint64_t)about.pid);
         proto_put_unless_zero(out, THREAD_TID, (uint64_t)about.tid);
-        proto_put_text(out, about.kind == DESCRIPTOR_THREAD ? THREAD_NAME : PROCESS_NAME, is_task ? about.name : NULL);
+        proto_put_text(out, about.kind == DESCRIPTOR_THREAD ? TASK_THREAD_NAME : TASK_PROCESS_NAME,
+                       is_task ? about.name : NULL);
         proto_put_text(out, COUNTER_UNIT_NAME, about.unit);
         proto_end(out, details);
     }
@@ -81,15 +80,15 @@ static void put_edge(struct track_writer *writer, uint32_t track, bool is_frame,
     bool has_name_id = edge->is_begin && !is_frame;
     size_t known = writer->written_names.count;
     if (has_name_id && id_map_intern(&writer->written_names, edge->label, 0, known) == known) {
-        size_t interned = proto_begin(out, OUT_PACKET_INTERNED);
+        size_t interned = proto_begin(out, PACKET_INTERNED);
         size_t name = proto_begin(out, INTERNED_EVENT_NAME);
         proto_put_number(out, NAME_ID, edge->label + 1);
         proto_put_text(out, NAME_TEXT, zones_text(&writer->packets->run->timeline.zones, edge->label));
         proto_end(out, name);
         proto_end(out, interned);
     }
-    proto_put_unless_zero(out, OUT_PACKET_FLAGS, has_name_id ? SEQUENCE_NEEDS_STATE : 0);
-    size_t event = proto_begin(out, PACKET_EVENT);
+    proto_put_unless_zero(out, PACKET_FLAGS, has_name_id ? SEQUENCE_NEEDS_STATE : 0);
+    size_t event = proto_begin(out, PACKET_TRACK_EVENT);
     proto_put_number(out, EVENT_TYPE, edge->is_begin ? TYPE_BEGIN : TYPE_END);
     proto_put_number(out, EVENT_TRACK, track);
     proto_put_unless_zero(out, EVENT_NAME_ID, has_name_id ? edge->label + 1 : 0);
@@ -129,7 +128,7 @@ static void put_slices(struct track_writer *writer, struct track *track)
 static void put_value(struct track_writer *writer, uint32_t track, uint64_t time_ns, double value)
 {
     byte_buffer *out = packet_begin_at(writer->packets, TRACK_SEQUENCE, time_ns);
-    size_t event = proto_begin(out, PACKET_EVENT);
+    size_t event = proto_begin(out, PACKET_TRACK_EVENT);
     proto_put_number(out, EVENT_TYPE, TYPE_COUNTER);
     proto_put_number(out, EVENT_TRACK, track);
     proto_put_double(out, EVENT_DOUBLE, value);

@@ -4,20 +4,6 @@
 
 enum {
     WRITE_BYTES = 1 << 17,
-
-    PACKET_PROCESSES = 2,
-    PROCESSES_PROCESS = 1,
-    PROCESSES_THREAD = 2,
-    TASK_ID = 1,
-    PROCESS_ARGUMENT = 3,
-    THREAD_NAME = 2,
-    THREAD_PID = 3,
-
-    PACKET_SYSTEM = 45,
-    SYSTEM_UTSNAME = 1,
-    UTSNAME_SYSTEM = 1,
-    UTSNAME_RELEASE = 3,
-    UTSNAME_MACHINE = 4,
 };
 
 static void drain(struct packet_writer *writer, size_t least)

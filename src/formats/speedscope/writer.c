@@ -1,12 +1,11 @@
 #include "formats/speedscope/writer.h"
 
+#include "base/json_text.h"
 #include "base/radix_sort.h"
 #include "formats/script/put.h"
 #include "model/call_tree.h"
 #include "model/slice_edges.h"
 #include "model/whole_stacks.h"
-
-#include <yajl/yajl_gen.h>
 
 enum {
     WRITE_BYTES = 1 << 17
@@ -16,12 +15,11 @@ struct shared_frame {
     const char *name, *file;
 };
 
-/* Nearly all of a file is numbers, which are written directly; yajl escapes the strings. */
+/* Nearly all of a file is numbers, which are written directly. */
 struct writer {
     struct run *run;
     FILE *out;
     byte_buffer text;
-    yajl_gen strings;
     struct named_stacks stacks;
     VEC(uint32_t) function_frames, zone_frames; /* plus one; 0 until needed */
     VEC(struct shared_frame) frames;
@@ -40,15 +38,9 @@ typedef VEC(struct weighed_node) weighed_nodes;
 
 static void put_string(struct writer *writer, const char *before, const char *string)
 {
-    g_autofree char *valid = g_utf8_make_valid(string, -1);
-    const unsigned char *escaped;
-    size_t size;
-    yajl_gen_string(writer->strings, (const unsigned char *)valid, strlen(valid));
-    yajl_gen_get_buf(writer->strings, &escaped, &size);
-    put_text(&writer->text, before);
-    buffer_put(&writer->text, escaped, size);
-    yajl_gen_clear(writer->strings);
-    yajl_gen_reset(writer->strings, NULL);
+    g_autoptr(GString) text = g_string_new(before);
+    json_append_string(text, string);
+    buffer_put(&writer->text, text->str, text->len);
 }
 
 static void put_decimal(struct writer *writer, const char *before, uint64_t number)
@@ -216,7 +208,7 @@ static void put_zones(struct writer *writer, struct track *track)
 
 void speedscope_write(struct run *run, FILE *out)
 {
-    struct writer writer = {run, out, .strings = yajl_gen_alloc(NULL)};
+    struct writer writer = {run, .out = out};
     put_string(&writer, "{\"$schema\":", "https://www.speedscope.app/file-format-schema.json");
     put_string(&writer, ",\"exporter\":", "hotlens@" HOTLENS_VERSION);
     put_string(&writer, ",\"name\":", run->facts.command ? run->facts.command : run->facts.file);
@@ -238,7 +230,6 @@ void speedscope_write(struct run *run, FILE *out)
     drain(&writer, 1);
 
     vec_clear(&writer.text);
-    yajl_gen_free(writer.strings);
     named_stacks_clear(&writer.stacks);
     vec_clear(&writer.function_frames);
     vec_clear(&writer.zone_frames);

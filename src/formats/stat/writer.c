@@ -1,16 +1,11 @@
 #include "formats/stat/writer.h"
 
 #include "base/clock.h"
+#include "base/json_text.h"
 #include "base/text.h"
 
 #include <inttypes.h>
 #include <math.h>
-#include <yajl/yajl_gen.h>
-
-static void append_bytes(void *out, const char *text, size_t length)
-{
-    g_string_append_len(out, text, (gssize)length);
-}
 
 static void put_key(GString *out, const char *key)
 {
@@ -22,11 +17,7 @@ static void put_text(GString *out, const char *key, const char *text)
     if (!text)
         return;
     put_key(out, key);
-    g_autofree char *valid = g_utf8_make_valid(text, -1);
-    yajl_gen generator = yajl_gen_alloc(NULL);
-    yajl_gen_config(generator, yajl_gen_print_callback, append_bytes, out);
-    yajl_gen_string(generator, (const unsigned char *)valid, strlen(valid));
-    yajl_gen_free(generator);
+    json_append_string(out, text);
 }
 
 static void put_number(GString *out, const char *key, int decimals, double number)

@@ -1,0 +1,42 @@
+/* The field numbers of a packet and of its small messages, from protos/perfetto/trace. */
+#pragma once
+
+enum {
+    TRACE_PACKET = 1,
+
+    PACKET_BUNDLE = 1,
+    PACKET_PROCESSES = 2,
+    PACKET_POLL = 7,
+    PACKET_TIME = 8,
+    PACKET_SEQUENCE = 10,
+    PACKET_TRACK_EVENT = 11,
+    PACKET_INTERNED = 12,
+    PACKET_FLAGS = 13,
+    PACKET_FTRACE_STATISTICS = 34,
+    PACKET_FOLLOWS_DROP = 42,
+    PACKET_SYSTEM = 45,
+    PACKET_ZLIB = 50,
+    PACKET_DEFAULTS = 59,
+    PACKET_DESCRIPTOR = 60,
+    PACKET_SAMPLE = 66,
+    PACKET_CPUS = 67,
+    PACKET_ZSTD = 133,
+
+    PROCESSES_PROCESS = 1,
+    PROCESSES_THREAD = 2,
+    TASK_ID = 1,
+    PROCESS_ARGUMENT = 3,
+    THREAD_NAME = 2,
+    THREAD_PID = 3,
+
+    POLL_KHZ = 11,
+    STATISTICS_PHASE = 1,
+    PHASE_START = 1,
+    SYSTEM_UTSNAME = 1,
+    UTSNAME_SYSTEM = 1,
+    UTSNAME_RELEASE = 3,
+    UTSNAME_MACHINE = 4,
+    CPUS_CPU = 1,
+    CPU_KHZ = 2,
+    CPU_CAPACITY = 3,
+};
