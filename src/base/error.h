@@ -14,6 +14,7 @@ enum error_code {
     ERROR_NOT_FOUND,      /* no such program or file */
     ERROR_NOT_EXECUTABLE, /* the program exists but cannot be started */
     ERROR_MISMATCH,       /* a binary is not the one that was recorded */
+    ERROR_UNFIT,          /* the format cannot hold the data */
 };
 
 /* These return false, so that a function can end with `return fail(...)`. */

@@ -27,7 +27,7 @@ const struct command commands[] = {
     {"report", "show the tables and findings of a recording, ours or another tool's", cmd_report, false},
     {"annotate", "show a function's source lines and instructions, with their shares", cmd_annotate, false},
     {"diff", "say whether a change helped, and where, from recordings or by running both", cmd_diff, false},
-    {"merge", "combine the samples of many files, such as a job's ranks, into one", cmd_merge, false},
+    {"merge", "combine many files, such as a job's ranks, into one", cmd_merge, false},
     {"script", "print one sample at a time, as perf script does", cmd_script, false},
     {"export", "convert a recording for other tools", cmd_export, false},
     {"query", "ask a recording anything, in SQL", cmd_query, false},

@@ -1,11 +1,14 @@
 #include "formats/merge/merge.h"
+#include "base/count_folder.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/progress.h"
 #include "cli/rank_output.h"
+#include "formats/merge/bundle.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 struct merge_settings {
@@ -14,7 +17,8 @@ struct merge_settings {
 };
 
 static const struct option_spec merge_options[] = {
-    {"jobs", 'j', "N", take_count, offsetof(struct merge_settings, workers), "read with N processes; one for each CPU"},
+    {"jobs", 'j', "N", take_count, offsetof(struct merge_settings, workers),
+     "read samples with N processes; one for each CPU"},
     {"quiet", 'q', NULL, take_flag, offsetof(struct merge_settings, is_quiet), "print nothing but errors and warnings"},
     {0},
 };
@@ -54,24 +58,87 @@ static bool take_share_of_rank(struct merge_plan *plan, const struct rank_tag *s
     return true;
 }
 
-static struct run *merge_to(const struct merge_plan *plan, const char *path, GError **error)
+enum form {
+    FORM_ANY,
+    FORM_PPROF,
+    FORM_TAR,
+};
+
+static enum form form_named_by(const char *path)
+{
+    return g_regex_match_simple("\\.tar$", path, G_REGEX_CASELESS, 0)                  ? FORM_TAR
+           : g_regex_match_simple("\\.(pb|pprof)(\\.gz)?$", path, G_REGEX_CASELESS, 0) ? FORM_PPROF
+                                                                                       : FORM_ANY;
+}
+
+/* pprof where that can hold the files, which shows only on reading them. */
+static struct run *write_merged(const struct merge_plan *plan, enum form *form, FILE *out, GError **error)
+{
+    if (*form != FORM_TAR) {
+        struct run *run = merge_files(plan, out, error);
+        if (*form == FORM_PPROF || !g_error_matches(*error, HOTLENS_ERROR, ERROR_UNFIT))
+            return run;
+        g_clear_error(error);
+        *form = FORM_TAR;
+        rewind(out);
+        if (ftruncate(fileno(out), 0) != 0 && !fail_errno(error, "cannot write the merged file"))
+            return NULL;
+    }
+    return bundle_files(plan, out, error);
+}
+
+static char draft[PATH_MAX];
+
+static void abandon_draft(int number)
+{
+    unlink(draft);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* Beside the file that it will replace, under a name that readers skip and that a job's folder may hold. */
+static FILE *open_draft(const char *path, GError **error)
+{
+    g_autofree char *target = realpath(path, NULL);
+    g_autofree char *folder = g_path_get_dirname(target ? target : path);
+    g_snprintf(draft, sizeof draft, "%s/" JOB_MARK_FILE ".merging.XXXXXX", folder);
+    int fd = g_mkstemp(draft);
+    if (fd < 0 && !fail_errno(error, "cannot create %s", path))
+        return NULL;
+    const int stopping[] = {SIGINT, SIGTERM, SIGHUP};
+    for (size_t i = 0; i < G_N_ELEMENTS(stopping); i++)
+        if (signal(stopping[i], abandon_draft) == SIG_IGN)
+            signal(stopping[i], SIG_IGN);
+    return fdopen(fd, "w");
+}
+
+static void publish_draft(const char *path, GError **error)
 {
     struct output_file file;
-    FILE *out = output_file_create(&file, path, error) ? fdopen(dup(file.fd), "w") : NULL;
-    g_autoptr(recorded_run) run = out ? merge_files(plan, out, error) : NULL;
-    progress_stop();
-    if (out && !output_close(out, path, run ? error : NULL))
-        g_clear_pointer(&run, run_free);
-    /* A rank's share may well be filtered out. */
-    if (run && !run_has_profile(run) && !rank_of_self())
-        fail(error, "there are no samples to merge");
-    if (!run || !run_has_profile(run))
+    if (!output_file_create(&file, path, error) ||
+        (rename(draft, file.path) != 0 && !fail_errno(error, "cannot write %s", path)))
         output_file_withdraw(&file);
     output_file_clear(&file);
+}
+
+static struct run *merge_to(const struct merge_plan *plan, enum form *form, const char *path, GError **error)
+{
+    FILE *out = open_draft(path, error);
+    if (!out)
+        return NULL;
+    g_autoptr(recorded_run) run = write_merged(plan, form, out, error);
+    progress_stop();
+    if (output_close(out, path, run ? error : NULL) && run) {
+        if (*form == FORM_TAR ? run->file_count : run_has_profile(run))
+            publish_draft(path, error);
+        else if (!rank_of_self()) /* a rank's share may well be filtered out */
+            fail(error, "there are no %s to merge", *form == FORM_TAR ? "such ranks" : "samples");
+    }
+    unlink(draft);
     return *error ? NULL : g_steal_pointer(&run);
 }
 
-static void print_summary(const struct run *run, size_t files, const char *path)
+static void print_summary(const struct run *run, enum form form, size_t files, const char *path)
 {
     g_autoptr(GString) line = g_string_new(NULL);
     text_append_printable(line, path);
@@ -82,7 +149,10 @@ static void print_summary(const struct run *run, size_t files, const char *path)
     uint64_t samples = 0;
     VEC_EACH(event, &run->profile.events)
         samples += event->cost.samples;
-    fprintf(stderr, "Merged %s, %s samples\n", line->str, text_with_commas(samples).text);
+    if (form == FORM_TAR)
+        fprintf(stderr, "Merged %s, as tar\n", line->str);
+    else
+        fprintf(stderr, "Merged %s, %s samples\n", line->str, text_with_commas(samples).text);
 }
 
 int cmd_merge(int argc, char **argv, GError **error)
@@ -90,7 +160,9 @@ int cmd_merge(int argc, char **argv, GError **error)
     static const struct usage usage = {
         "hotlens merge [FILE|FOLDER...] -o OUT [OPTION...]",
         .description =
-            "Combines the samples of many files, merged ones too, into one pprof file that keeps ranks and hosts.\n"
+            "Combines many files, merged ones too, into one that keeps ranks and hosts. Samples become pprof.\n"
+            "Exact counts, counters, zones, schedules and memory samples become a tar file of the files themselves,\n"
+            "as do samples if OUT ends in .tar. That loses nothing, and takes no filter but --rank.\n"
             "Under mpirun or srun, each rank merges a share of the files and OUT is a folder: merge that next."};
     g_auto(input_settings) input = {.read.progress = show_progress};
     struct merge_settings settings = {0};
@@ -104,16 +176,17 @@ int cmd_merge(int argc, char **argv, GError **error)
         return 0;
     struct merge_plan plan = {input.paths,         g_strv_length(input.paths), input.read,
                               input.hides_inlined, input.keeps_mangled_names,  settings.workers};
+    enum form form = form_named_by(input.output);
     const struct rank_tag *self = rank_of_self();
     if (self &&
         !(take_share_of_rank(&plan, self, error) && rank_settle_output(&input.output, &settings.is_quiet, error)))
         return 0;
 
-    g_autoptr(recorded_run) run = plan.count ? merge_to(&plan, input.output, error) : NULL;
+    g_autoptr(recorded_run) run = plan.count ? merge_to(&plan, &form, input.output, error) : NULL;
     if (!run)
         return 0;
     if (!settings.is_quiet)
-        print_summary(run, plan.count, input.output);
+        print_summary(run, form, plan.count, input.output);
     if (!self && !input.read.filter.rank_ranges.count)
         job_note_gaps(run);
     input_warn_of_damage(run);

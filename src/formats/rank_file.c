@@ -1,5 +1,6 @@
 #include "formats/rank_file.h"
 
+#include "base/count_folder.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "formats/perf/facts.h"
@@ -108,7 +109,7 @@ static bool read_tagged(struct run *run, const struct input *input, const struct
     if (file->is_schedule && run->schedule)
         run_add_caveat(run, (struct caveat){"one_schedule", "The schedule is that of the first rank's file",
                                             "a report takes one scheduler trace", "choose another with --rank"});
-    else
+    else if (!options->copy)
         is_read = read(run, input, options, error);
     job_end_file(run, &reading);
     run->job.ranks.items[reading.position].exit_status |= file->exit_status;
@@ -130,11 +131,16 @@ bool rank_file_read(struct run *run, const struct input *input, const struct rea
         return false;
     if (run->job.has_strangers && run->job.ranks.count)
         return fail(error, "the ranks of a job and files of no rank do not add up to one run; give them apart");
+    if (options->copy)
+        return options->copy(input, is_tagged ? &file.tag : NULL, options->context, error);
     return !options->drain || options->drain(run, true, options->context, error);
 }
 
 bool path_is_of_rank(const char *path)
 {
+    g_autofree char *name = g_path_get_basename(path);
+    if (is_rank_name(name))
+        return true;
     g_autoptr(GPtrArray) files = g_file_test(path, G_FILE_TEST_IS_DIR) ? folder_files(path, NULL) : NULL;
     if (files)
         return files->len && path_is_of_rank(files->pdata[0]);

@@ -178,20 +178,24 @@ static bool path_has_zones(const char *path)
     return bytes && zone_file_is(bytes);
 }
 
-/* A count that is killed, or fills the disk, can leave one process's file empty. The others still hold. */
-static bool skip_unwritten_count(struct run *run, const char *path)
+bool run_note_unwritten_count(struct run *run, const char *path, const struct read_options *options, GError **error)
+{
+    g_autofree char *message = g_strdup_printf("%s is empty, so its process is left out", path);
+    run_add_caveat(run, (struct caveat){CAVEAT_DAMAGED_FILE, message, "the count was killed, or the disk was full",
+                                        "count again"});
+    g_autoptr(GBytes) nothing = g_bytes_new_static("", 0);
+    return !options->copy || options->copy(&(struct input){path, .bytes = nothing}, NULL, options->context, error);
+}
+
+static bool read_one_of_several(struct run *run, const char *path, const struct read_options *options, GError **error)
 {
     if (callgrind_file_is_placeholder(path))
         return true;
     g_autofree char *name = g_path_get_basename(path);
     struct stat status;
-    if (!g_str_has_prefix(name, COUNT_FILE_PREFIX) || stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        status.st_size)
-        return false;
-    g_autofree char *message = g_strdup_printf("%s is empty, so its process is left out", path);
-    run_add_caveat(run, (struct caveat){CAVEAT_DAMAGED_FILE, message, "the count was killed, or the disk was full",
-                                        "count again"});
-    return true;
+    bool is_unwritten = g_str_has_prefix(name, COUNT_FILE_PREFIX) && stat(path, &status) == 0 &&
+                        S_ISREG(status.st_mode) && !status.st_size;
+    return (is_unwritten ? run_note_unwritten_count : run_read)(run, path, options, error);
 }
 
 bool run_read_all(struct run *run, char *const *paths, size_t count, const struct read_options *options, GError **error)
@@ -203,8 +207,7 @@ bool run_read_all(struct run *run, char *const *paths, size_t count, const struc
             zones_expect(&run->timeline.zones, true);
     for (int pass = 0; pass < 2; pass++)
         for (size_t i = 0; i < count; i++)
-            if (is_late[i] == pass && (count == 1 || !skip_unwritten_count(run, paths[i])) &&
-                !run_read(run, paths[i], options, error))
+            if (is_late[i] == pass && !(count == 1 ? run_read : read_one_of_several)(run, paths[i], options, error))
                 return false;
     return true;
 }

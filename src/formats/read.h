@@ -4,6 +4,12 @@
 #include "model/filter.h"
 #include "model/run.h"
 
+/* Of an archive's members. */
+#define ZONES_SUFFIX ".zones"
+#define UNWRITTEN_SUFFIX ".unwritten"
+
+struct input;
+
 struct read_options {
     struct sample_filter filter;
     struct symbol_search search; /* what the user gave; the reader adds what the file says */
@@ -19,6 +25,8 @@ struct read_options {
     void (*progress)(double fraction, void *context); /* optional */
     /* Optional: may take the profile's costs away. It is called after each file, and within those of totals. */
     bool (*drain)(struct run *run, bool is_file_done, void *context, GError **error);
+    /* Optional: gets each file. One with a rank's `tag` then only joins the job, and is not read. */
+    bool (*copy)(const struct input *input, const struct rank_tag *tag, void *context, GError **error);
     void *context;
 };
 
@@ -30,6 +38,9 @@ GPtrArray *folder_files(const char *path, GError **error);
 
 bool run_read_all(struct run *run, char *const *paths, size_t count, const struct read_options *options,
                   GError **error);
+
+/* A count that is killed, or fills the disk, can leave one process's file empty. The others still hold. */
+bool run_note_unwritten_count(struct run *run, const char *path, const struct read_options *options, GError **error);
 
 /* Whether it is "-", a folder, a pipe, or a file in a format that can be read. */
 bool path_is_recording(const char *path);

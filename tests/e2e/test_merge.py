@@ -29,6 +29,10 @@ def save_rank(path, library, samples, rank_tag, wall_ms=1000):
     recording.start(100, "app", library)
     for frames, cost in samples:
         recording.sample(100, [library[name] for name in frames], cost)
+    save_tagged(path, recording, rank_tag, wall_ms)
+
+
+def save_tagged(path, recording, rank_tag, wall_ms=1000):
     facts = {"rank": rank_tag, "start_ns": perfdata.START, "end_ns": perfdata.START + wall_ms * MS}
     section = struct.pack("<I", 1) + "".join(f"{key}\0{value}\0" for key, value in facts.items()).encode()
     data = bytearray(recording.bytes())
@@ -123,17 +127,6 @@ def test_ranks_twice_missing_or_of_another_job():
             assert message in hotlens(*command, *files, status=1).stderr
     assert not Path("out").exists()
     hotlens("merge", "hotlens.data", "-o", "hotlens.data/1", status=2)
-
-
-def test_exact_counts_are_reported_but_not_merged():
-    Path("counts").mkdir()
-    for rank, costs in enumerate([{"solve": 100}, {"solve": 100, "refine": 300}, {"solve": 100}]):
-        diffs.counts(f"counts/{rank}", costs, header=f"desc: Rank: {tag(rank, 3)}\n")
-    run("tar", "cf", "counts.tar", "counts")
-    for file in "counts", "counts.tar":
-        first = table("imbalance", file=file)[0]
-        assert [first[key] for key in ("function", "mean", "min", "max", "max_rank")] == ["refine", 100, 0, 300, 1]
-    assert "call arcs" in hotlens("merge", "counts", "-o", "out", status=1).stderr
 
 
 def test_diff_takes_a_job_as_one_run():

@@ -109,8 +109,6 @@ def test_counters_add_up_but_wall_times_do_not():
     assert job[faults] == sum(rank[faults] for rank in own)
     spread = next(row for row in table("counter_imbalance") if row["event"] == faults)
     assert (spread["min"], spread["max"]) == (min(rank[faults] for rank in own), max(rank[faults] for rank in own))
-    assert "counters have no stacks" in hotlens("merge", "-o", "merged", status=1).stderr
-    assert not Path("merged").exists()
 
 
 def test_zones_by_rank():

@@ -1,15 +1,8 @@
 #include "formats/archive/members.h"
 
-#include "base/error.h"
+#include "base/clock.h"
 #include "base/file.h"
-
-#include <archive.h>
-#include <archive_entry.h>
-#include <dlfcn.h>
-
-/* The library brings in XML and Unicode libraries that are slow to load, so it is loaded on demand. */
-#define LIBRARY "libarchive.so.13"
-#define CALL(members, name) ((typeof(name) *)dlsym((members)->library, #name))
+#include "formats/archive/library.h"
 
 enum {
     BLOCK_SIZE = 256 << 10,
@@ -23,6 +16,7 @@ struct members {
     struct archive *archive;
     struct cursor bytes;
     uint64_t resident;
+    uint64_t modified_real_ns;
     const char *problem;
 };
 
@@ -41,11 +35,9 @@ static void note_problem(struct members *members)
 
 struct members *members_open(struct cursor bytes, GError **error)
 {
-    void *library = dlopen(LIBRARY, RTLD_LAZY);
-    if (!library) {
-        fail(error, "zip and tar archives need %s; install it (libarchive13 in Debian), or unpack this one", LIBRARY);
+    void *library = archive_library_open(error);
+    if (!library)
         return NULL;
-    }
     g_autoptr(archive_members) members = g_new(struct members, 1);
     *members = (struct members){.library = library, .bytes = bytes};
     members->archive = CALL(members, archive_read_new)();
@@ -73,6 +65,9 @@ const char *members_next(struct members *members)
     while ((status = CALL(members, archive_read_next_header)(members->archive, &entry)) == ARCHIVE_OK ||
            status == ARCHIVE_WARN) {
         const char *path = CALL(members, archive_entry_pathname)(entry);
+        uint64_t seconds = (uint64_t)CALL(members, archive_entry_mtime)(entry);
+        uint64_t fraction = (uint64_t)CALL(members, archive_entry_mtime_nsec)(entry);
+        members->modified_real_ns = fraction ? seconds * NS_PER_SECOND + fraction : 0;
         if (CALL(members, archive_entry_filetype)(entry) == AE_IFREG)
             return path ? path : "a member";
     }
@@ -98,6 +93,11 @@ bool members_unpack(struct members *members, struct unpacking *unpacking, GError
     if (size < 0)
         note_problem(members);
     return true;
+}
+
+uint64_t members_modified_real_ns(const struct members *members)
+{
+    return members->modified_real_ns;
 }
 
 const char *members_problem(const struct members *members)

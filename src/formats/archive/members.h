@@ -14,6 +14,9 @@ void members_free(struct members *members);
 const char *members_next(struct members *members);
 bool members_unpack(struct members *members, struct unpacking *unpacking, GError **error); /* as unpack_stream() */
 
+/* 0 unless it has a fraction: whole seconds are rounded down, or made up for the sake of a reproducible archive. */
+uint64_t members_modified_real_ns(const struct members *members);
+
 /* Why the list ended early, or the last member had a fault; NULL if neither is so. */
 const char *members_problem(const struct members *members);
 

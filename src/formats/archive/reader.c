@@ -116,8 +116,12 @@ static bool read_member(struct opening *opening, const struct input *input, stru
         add_caveat(opening, input, fault);
     }
     g_autoptr(GBytes) contents = spool_map(&spool, error);
+    uint64_t modified_ns = members_modified_real_ns(members);
+    struct input member = {input->name, .modified_real_ns = modified_ns ? modified_ns : input->modified_real_ns};
     if (!contents || bytes_are_recording(contents))
-        return contents && read_contents(opening, input, contents, error);
+        return contents && read_contents(opening, &member, contents, error);
+    if (!spool.size && g_str_has_suffix(path, UNWRITTEN_SUFFIX))
+        return run_note_unwritten_count(opening->run, path, opening->options, error);
     if (spool.size && !opening->first_stranger)
         opening->first_stranger = g_strdup(path);
     return true;
@@ -136,11 +140,25 @@ static bool is_left_out(const char *path)
     return name[0] == '.' || g_str_has_suffix(name, ".old");
 }
 
+/* Samples and waits are kept only if zones are known to follow. */
+static void look_for_zones(struct run *run, struct cursor bytes)
+{
+    g_autoptr(archive_members) members = members_open(bytes, NULL);
+    size_t count = 0;
+    bool has_zones = false;
+    for (const char *path; members && (count < 2 || !has_zones) && (path = members_next(members)); count++)
+        has_zones |= g_str_has_suffix(path, ZONES_SUFFIX);
+    if (has_zones && count > 1)
+        zones_expect(&run->timeline.zones, true);
+}
+
 static bool read_members(struct opening *opening, const struct input *input, struct cursor bytes, GError **error)
 {
     g_autoptr(archive_members) members = members_open(bytes, error);
     if (!members)
         return false;
+    look_for_zones(opening->run, bytes);
+    opening->run->job.is_from_folder = true;
     for (const char *path; (path = members_next(members));) {
         if (!is_left_out(path) && !read_member(opening, input, members, path, error)) {
             g_prefix_error(error, "%s: ", path);

@@ -15,6 +15,7 @@ enum {
     HELD_COSTS = 1 << 16,
     HELD_FILES = 16, /* whose modules and names are in memory */
     FILES_PER_WORKER = 32,
+    UNFIT_STATUS = 2,
     MOST_WORKERS = 16, /* beyond that, the one that gathers their parts is the limit */
 };
 
@@ -54,15 +55,13 @@ static const char *obstacle_in(const struct run *run)
 {
     VEC_EACH(event, &run->profile.events) {
         if (event->is_exact)
-            return "exact counts have call arcs, which the merged format cannot hold";
+            return "exact counts";
         if (event->has_accesses)
-            return "memory samples have levels and latencies, which the merged format cannot hold";
+            return "memory samples";
     }
     if (run->schedule || run->timeline.zones.was_read)
-        return "zones and schedules are timelines, which the merged format cannot hold";
-    return !run->profile.events.count && run->counters.totals.count
-               ? "counters have no stacks, and the merged format holds only those"
-               : NULL;
+        return run->schedule ? "schedules" : "zones";
+    return !run->profile.events.count && run->counters.totals.count ? "counters" : NULL;
 }
 
 static bool drain(struct run *run, bool is_file_done, void *context, GError **error)
@@ -70,7 +69,8 @@ static bool drain(struct run *run, bool is_file_done, void *context, GError **er
     struct merger *merger = context;
     const struct profile *profile = &run->profile;
     if (is_file_done && obstacle_in(run))
-        return fail(error, "%s\nreport and diff read the folder as it is, or a tar file of it", obstacle_in(run));
+        return fail_as(error, ERROR_UNFIT, "%s do not fit pprof; give the merged file a name that ends in .tar",
+                       obstacle_in(run));
     if (is_file_done && run->module_sets->len >= merger->kept_sets + HELD_FILES)
         release_files(merger);
     /* A flush goes through all stacks, so it waits for as many costs. */
@@ -119,8 +119,8 @@ struct worker {
     struct spool part; /* or, if the worker fails, its message */
 };
 
-/* Returns whether the part is whole. */
-static bool write_part(const struct merge_plan *plan, size_t index, size_t workers, int fd)
+/* Returns the worker's exit status. */
+static int write_part(const struct merge_plan *plan, size_t index, size_t workers, int fd)
 {
     g_autoptr(GError) error = NULL;
     FILE *out = fdopen(fd, "w");
@@ -130,7 +130,7 @@ static bool write_part(const struct merge_plan *plan, size_t index, size_t worke
                     ((fflush(out) == 0 && !ferror(out)) || fail_errno(&error, "cannot write a temporary file"));
     if ((!is_whole || !merger.run->profile.events.count) && ftruncate(fd, 0) == 0 && error)
         file_write_at(fd, error->message, strlen(error->message), 0);
-    return is_whole;
+    return is_whole ? 0 : g_error_matches(error, HOTLENS_ERROR, ERROR_UNFIT) ? UNFIT_STATUS : 1;
 }
 
 static bool worker_start(struct worker *worker, const struct merge_plan *plan, size_t index, size_t workers,
@@ -141,7 +141,7 @@ static bool worker_start(struct worker *worker, const struct merge_plan *plan, s
         return false;
     if (!worker->pid) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
-        _exit(!write_part(plan, index, workers, worker->part.fd)); /* a worker has no caller to return to */
+        _exit(write_part(plan, index, workers, worker->part.fd)); /* a worker has no caller to return to */
     }
     return true;
 }
@@ -158,7 +158,8 @@ static bool worker_gather(struct worker *worker, struct merger *merger, GError *
         return false;
     int size = (int)MIN(g_bytes_get_size(part), INT_MAX);
     if (status)
-        return fail(error, "%.*s", size, size ? (const char *)g_bytes_get_data(part, NULL) : "");
+        return fail_as(error, WEXITSTATUS(status) == UNFIT_STATUS ? ERROR_UNFIT : ERROR_FAILED, "%.*s", size,
+                       size ? (const char *)g_bytes_get_data(part, NULL) : "");
     struct read_options options = {.drain = drain, .context = merger}; /* the worker has applied the filters */
     return !size || run_read_contents(merger->run, &(struct input){"the merged files", part, .is_mapped = true},
                                       &options, error);

@@ -2,6 +2,7 @@
  * number of distinct stacks and not that of files. */
 #pragma once
 
+#include "base/error.h"
 #include "formats/read.h"
 
 #include <stdio.h>
@@ -14,5 +15,6 @@ struct merge_plan {
     size_t workers; /* processes; 0 to choose */
 };
 
-/* Returns the run, without its costs. It forks, so call it before any thread is started. */
+/* Returns the run, without its costs, or fails with ERROR_UNFIT for what pprof cannot hold. It forks, so call it before
+ * any thread is started. */
 struct run *merge_files(const struct merge_plan *plan, FILE *out, GError **error);

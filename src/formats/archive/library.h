@@ -1,0 +1,20 @@
+/* libarchive brings in XML and Unicode libraries that are slow to load, so it is loaded on demand. */
+#pragma once
+
+#include "base/error.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <dlfcn.h>
+
+#define ARCHIVE_LIBRARY "libarchive.so.13"
+#define CALL(owner, name) ((typeof(name) *)dlsym((owner)->library, #name))
+
+static inline void *archive_library_open(GError **error)
+{
+    void *library = dlopen(ARCHIVE_LIBRARY, RTLD_LAZY);
+    if (!library)
+        fail(error, "zip and tar archives need %s; install it (libarchive13 in Debian), or use a folder",
+             ARCHIVE_LIBRARY);
+    return library;
+}
