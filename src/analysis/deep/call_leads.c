@@ -127,7 +127,8 @@ static void find_lock(struct calls *calls)
     double gain = calls->lock_part + calls->inquiry->cpu_part * share;
     bool has_waited = waited_ns >= LEAST_WAIT_NS;
     bool has_fought = calls->timed->profile->threads.count > 1 &&
-                      calls->running.contended * 10 > call_sites_sum(&calls->running, kinds).total;
+                      (calls->inquiry->waits_in_spin_lock ||
+                       calls->running.contended * 10 > call_sites_sum(&calls->running, kinds).total);
     const struct call_sites *sites = has_waited ? &calls->blocked : &calls->running;
     const struct call_site *site = call_sites_top(sites, CALLS(LOCK));
     if (gain < LEAST_GAIN || !(has_waited || has_fought) || !site)
@@ -176,6 +177,17 @@ static void find_routine_cost(struct calls *calls, unsigned kinds, unsigned name
     lead->evidence = document_text(calls->inquiry->document, "%s take %s of the CPU time, %s", words.evidence,
                                    text_percent(share).text, part_text(calls, &calls->running, site, kinds));
     lead->advice = words.advice;
+}
+
+/* Objects that are kept cannot be reused. */
+static void find_allocations(struct calls *calls)
+{
+    struct lead words = {"allocation_churn", "Allocation churn", "malloc, free, new and delete",
+                         .advice = "reuse the objects or buffers, reserve their room once, or take them from a pool"};
+    if (!call_sites_top(&calls->running, CALLS(RELEASE)))
+        words = (struct lead){"many_allocations", "Many allocations", "malloc, realloc and new",
+                              .advice = "reserve the room once, or take the objects from one array or an arena"};
+    find_routine_cost(calls, CALLS(ALLOCATE) | CALLS(RELEASE), CALLS(ALLOCATE), words);
 }
 
 /* Where the kernel's functions were not sampled, its time is taken to be the faults', as far as their number allows. */
@@ -228,7 +240,7 @@ static void find_faults(struct calls *calls)
 
 static void find_hot_line(struct calls *calls)
 {
-    const struct call_site *site = call_sites_top(&calls->running, CALLS(NONE));
+    const struct call_site *site = call_sites_top(&calls->running, ALL_CALLS);
     double share = site ? cpu_share_of(calls->timed, site->cost.total) : 0;
     if (!site || share < HOT_LINE_SHARE || site->cost.samples < LEAST_SAMPLES)
         return;
@@ -254,16 +266,13 @@ void call_leads_find(struct inquiry *inquiry)
     find_wait(&calls, CALLS(SLEEP), "sleeping", "Sleeping",
               "wait for the event itself instead of sleeping or polling, or sleep once for a batch of work");
     if (!find_wait(&calls, CALLS(IO) | CALLS(FAULT), "io_wait", "Waiting for I/O",
-                   "read, write and sync in larger batches, or overlap the I/O with other work"))
+                   "read, write and sync in larger batches, overlap the I/O with other work, or shorten a timeout"))
         find_routine_cost(
             &calls, CALLS(IO), CALLS(IO),
             (struct lead){"system_calls", "I/O system calls are costly", "reads, writes and the like",
                           .advice = "make fewer and larger calls: buffer the data, and flush or sync less often"});
     find_faults(&calls);
-    find_routine_cost(
-        &calls, CALLS(ALLOCATE) | CALLS(RELEASE), CALLS(ALLOCATE),
-        (struct lead){"allocation_churn", "Allocation churn", "malloc, free, new and delete",
-                      .advice = "reuse the objects or buffers, reserve their room once, or take them from a pool"});
+    find_allocations(&calls);
     find_hot_line(&calls);
     vec_clear(&calls.running.list);
     vec_clear(&calls.blocked.list);

@@ -1,9 +1,9 @@
 #include "analysis/deep/call_sites.h"
 
 enum {
-    SPINS = 1 << CALL_KIND_COUNT,
-    IN_KERNEL = SPINS << 1,
-    IS_KNOWN = SPINS << 2,
+    WAITS = 1 << CALL_KIND_COUNT,
+    IN_KERNEL = WAITS << 1,
+    IS_KNOWN = WAITS << 2,
 };
 
 /* Names are matched whole, without the prefixes and suffixes of libc's aliases. Of a stack's, the first here wins. */
@@ -23,7 +23,7 @@ static const struct meaning {
      "atomic)"
      ".*start|omp_set_lock|std::sys.*(Mutex|RwLock).*contended.*"},
     {CALLS(UNLOCK), false, "(pthread_(mutex|spin|rwlock)|mtx)_unlock.*|lll_lock_wake.*|GOMP_(critical|atomic).*end"},
-    {SPINS, false, "pthread_spin_lock|lll_lock_wa(it|ke).*|futex.*"},
+    {WAITS, false, "lll_lock_wa(it|ke).*|futex.*"},
     {CALLS(ALLOCATE), false,
      "(int_|tc_|je_|mi_)?(m|c|re)alloc|(posix_)?memalign|aligned_alloc|operator new.*|rust_(re)?alloc"},
     {CALLS(RELEASE), false, "(int_|tc_|je_|mi_|c)?free|operator delete.*|rust_dealloc"},
@@ -72,7 +72,7 @@ static enum call_kind kind_of(unsigned bits)
     /* The kernel faults on a program's behalf when it copies data, which is the I/O's cost. */
     bits &= bits & CALLS(IO) ? ~CALLS(FAULT) : ALL_CALLS;
     for (size_t i = 0; i < G_N_ELEMENTS(meanings); i++)
-        if (bits & meanings[i].bits & (SPINS - 1))
+        if (bits & meanings[i].bits & (WAITS - 1))
             return __builtin_ctz(meanings[i].bits);
     return CALL_NONE;
 }
@@ -102,7 +102,7 @@ struct call_sites call_sites_of(struct profile *profile, uint32_t event, pid_t t
         unsigned bits = meanings_below(&classifier, cost->stack, &site);
         enum call_kind kind = kind_of(bits);
         sites.contended +=
-            (kind == CALL_LOCK || kind == CALL_UNLOCK) && bits & (SPINS | IN_KERNEL) ? cost->cost.total : 0;
+            (kind == CALL_LOCK || kind == CALL_UNLOCK) && bits & (WAITS | IN_KERNEL) ? cost->cost.total : 0;
         uint32_t id = id_map_intern(&ids, id_pair(site.frame.function, site.frame.line), kind, sites.list.count);
         if (id == sites.list.count)
             vec_push(&sites.list, (struct call_site){site, .kind = kind});

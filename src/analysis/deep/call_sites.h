@@ -29,7 +29,7 @@ struct call_site {
 struct call_sites {
     struct profile *profile;
     VEC(struct call_site) list; /* the costliest first; stacks without own code have none */
-    uint64_t contended;         /* of the cost in locks, what is spinning or in the kernel */
+    uint64_t contended;         /* of the cost in locks, what is in their slow paths or in the kernel */
 };
 
 /* Of the thread `tid`, or of all for 0. Empty for the event NO_ID. */

@@ -1,5 +1,6 @@
 #include "analysis/deep/inquiry.h"
 
+#include "analysis/deep/loop_shape.h"
 #include "analysis/diagnosis.h"
 #include "analysis/own_code.h"
 #include "base/text.h"
@@ -46,13 +47,20 @@ static bool is_hot(const struct view *view, struct cost cost)
     return cost.samples >= LEAST_SAMPLES && cpu_share_of(view, cost.total) >= HOT_SHARE;
 }
 
+static bool decode_and_keep(struct inquiry *inquiry, struct routine *routine)
+{
+    investigation_find_code(inquiry->investigation, routine->module, routine->start, &routine->code);
+    if (!routine_decode(inquiry->first, routine))
+        return false;
+    investigation_keep_code(inquiry->investigation, routine->module, routine->start, &routine->code);
+    return true;
+}
+
 static void add_stretches(struct inquiry *inquiry, struct routine *routine)
 {
     const struct view *view = inquiry->first;
-    investigation_find_code(inquiry->investigation, routine->module, routine->start, &routine->code);
-    if (!routine_decode(view, routine))
+    if (!decode_and_keep(inquiry, routine))
         return;
-    investigation_keep_code(inquiry->investigation, routine->module, routine->start, &routine->code);
     region_list regions = regions_of(view, routine);
     VEC_EACH(region, &regions) {
         struct stretch stretch = {.region = *region};
@@ -75,7 +83,12 @@ void inquiry_open(struct inquiry *inquiry, struct run *run, const struct report_
     inquiry->routines = routines_gather(inquiry->first, NULL);
     for (unsigned i = 0; i < inquiry->routines->len; i++) {
         struct routine *routine = inquiry->routines->pdata[i];
-        if (is_hot(inquiry->first, routine->totals[inquiry->first->event_id]) && can_be_changed(routine->module))
+        if (!is_hot(inquiry->first, routine->totals[inquiry->first->event_id]))
+            continue;
+        if (strstr(profile_function_name(&run->profile, routine->function), "pthread_spin_lock"))
+            inquiry->waits_in_spin_lock |=
+                !decode_and_keep(inquiry, routine) || waits_for_lock(inquiry->first, routine);
+        else if (can_be_changed(routine->module))
             add_stretches(inquiry, routine);
     }
 }

@@ -37,6 +37,7 @@ struct inquiry {
     VEC(struct stretch) stretches; /* the hot ones of the program's own code */
     double cpu_part;               /* of the time that gains are shares of; the rest is waiting */
     VEC(struct lead) leads;
+    bool waits_in_spin_lock;   /* the C library's */
     bool has_unsimulated_code; /* hot, and yet it did not run in the simulated pass */
 };
 

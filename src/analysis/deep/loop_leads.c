@@ -23,6 +23,7 @@ static const double LEAST_MISPREDICT_RATE = 0.1;
 static const double INSTRUCTION_COST = 0.33, L1_MISS_COST = 5, LAST_MISS_COST = 50, MISPREDICT_COST = 15;
 static const double LEAST_COST_PART = 0.33;
 static const double LEAST_MISPREDICT_NS = 1.5; /* on any core */
+static const double MOST_LONE_ATOMIC_NS = 12;  /* on a cache line that no other core wants */
 
 static const char CACHE_ADVICE[] =
     "walk memory in order: swap or block the loops, or keep the data that is used together in one array";
@@ -244,12 +245,37 @@ static bool judge_samples(const struct judged *judged, enum pass_kind kind, enum
     return true;
 }
 
+/* Whether the branch that tests an exchange went both ways in the simulated pass. */
+static bool was_tried_again(const struct judged *judged, uint32_t exchange)
+{
+    uint32_t branch = branch_after(judged->routine, exchange);
+    if (branch == NO_ID || branch + 1 == judged->routine->instructions.count)
+        return false;
+    double fell_through = judged->simulated[branch + 1].counts[SIMULATED_RUNS];
+    return fell_through && fell_through != judged->simulated[branch].counts[SIMULATED_RUNS];
+}
+
+/* Atomics take most of a short loop's time even if each thread has its own. Then they are quick, and none waits. */
+static bool atomics_are_undisturbed(const struct judged *judged, double share)
+{
+    const struct inquiry *inquiry = judged->inquiry;
+    double atomics = 0;
+    EACH_INSTRUCTION_OF(i, judged->stretch) {
+        double runs = judged->simulated[i].counts[SIMULATED_RUNS];
+        enum operation_kind kind = runs ? routine_operands(judged->routine, i).kind : OPERATES_OTHERWISE;
+        if (kind == OPERATES_AS_PAUSE || (kind == OPERATES_AS_EXCHANGE && was_tried_again(judged, i)))
+            return false;
+        atomics += kind == OPERATES_AS_ATOMIC || kind == OPERATES_AS_EXCHANGE ? runs : 0;
+    }
+    return share * (double)inquiry->times.cpu_ns < atomics * MOST_LONE_ATOMIC_NS;
+}
+
 static bool judge_spinning(const struct judged *judged)
 {
     const struct view *view = judged->inquiry->first;
     uint32_t at = 0;
     uint64_t total = view->profile->threads.count > 1 ? spinning_cost(view, judged->stretch, &at) : 0;
-    if (total * 2 < judged->stretch->cost.total)
+    if (total * 2 < judged->stretch->cost.total || atomics_are_undisturbed(judged, cpu_share_of(view, total)))
         return false;
     add_lead(judged, at,
              (struct lead){"lock_contention", "Threads contend for a spinlock or an atomic",

@@ -117,13 +117,19 @@ bool could_be_vectorised(const struct stretch *stretch)
            steps_are_independent(stretch);
 }
 
+uint32_t branch_after(const struct routine *routine, uint32_t at)
+{
+    for (uint32_t i = at; i < MIN(at + SPIN_REACH, routine->instructions.count); i++)
+        if (routine->instructions.items[i].flow == FLOW_BRANCH)
+            return i;
+    return NO_ID;
+}
+
 static bool spins_at(const struct routine *routine, uint32_t at)
 {
     enum operation_kind kind = routine_operands(routine, at).kind;
-    size_t end = MIN(at + SPIN_REACH, routine->instructions.count);
-    for (uint32_t i = at; kind == OPERATES_AS_EXCHANGE && i < end; i++)
-        if (routine->instructions.items[i].flow == FLOW_BRANCH)
-            return true;
+    if (kind == OPERATES_AS_EXCHANGE)
+        return branch_after(routine, at) != NO_ID;
     return kind == OPERATES_AS_PAUSE || kind == OPERATES_AS_ATOMIC;
 }
 
@@ -145,4 +151,15 @@ uint64_t spinning_cost(const struct view *view, const struct stretch *stretch, u
         most = MAX(most, total);
     }
     return sum;
+}
+
+bool waits_for_lock(const struct view *view, const struct routine *routine)
+{
+    bool has_pause = false;
+    uint64_t waiting = 0;
+    for (uint32_t i = 0; i < routine->instructions.count; i++) {
+        has_pause |= routine_operands(routine, i).kind == OPERATES_AS_PAUSE;
+        waiting += has_pause ? routine_costs(view, routine, i)[view->event_id].total : 0;
+    }
+    return !has_pause || waiting * 10 > routine->totals[view->event_id].total;
 }

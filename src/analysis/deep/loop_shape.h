@@ -15,3 +15,8 @@ bool has_vector_instructions(const struct stretch *stretch);
 
 /* The cost just around its pauses, atomic updates, and exchanges that are tried again; `hottest` is one of those. */
 uint64_t spinning_cost(const struct view *view, const struct stretch *stretch, uint32_t *hottest);
+
+uint32_t branch_after(const struct routine *routine, uint32_t at); /* one that is just after it, or NO_ID */
+
+/* Of a spinlock's routine: false if its samples are before its pause, where a free lock is taken. */
+bool waits_for_lock(const struct view *view, const struct routine *routine);

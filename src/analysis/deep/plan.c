@@ -121,8 +121,11 @@ static char *reason_for(const struct inquiry *inquiry, enum pass_kind kind)
         return streams || has_lead(inquiry, "cache_misses") ? g_strdup("a hot loop misses the caches") : NULL;
     case PASS_BANDWIDTH:
         return streams ? g_strdup("a hot loop streams through memory") : NULL;
-    default:
-        return is_settled(inquiry, PASS_CACHES) && is_settled(inquiry, PASS_BRANCHES) ? NULL : hot_code_reason(inquiry);
+    default: /* its counts also tell contended atomics from others */
+        return is_settled(inquiry, PASS_CACHES) && is_settled(inquiry, PASS_BRANCHES) &&
+                       !has_lead(inquiry, "lock_contention")
+                   ? NULL
+                   : hot_code_reason(inquiry);
     }
 }
 
