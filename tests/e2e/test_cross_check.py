@@ -94,6 +94,16 @@ def test_perf_stat_text():
     assert "9.0 LLC-load-misses" in rows["last_level_misses"]["evidence"]
 
 
+@pytest.mark.parametrize("total", ["TOPDOWN.SLOTS", "slots:u", "cpu_core/slots/"])
+@pytest.mark.parametrize("speculation, verdict", [(30, "agree"), (2, "disagree")])
+def test_perfs_percentages_beside_the_total_of_slots(total, speculation, verdict):
+    save_samples(event="branch-misses")
+    Path("stat.txt").write_text(f" Performance counter stats for './f':\n\n"
+                                f"  5,000,000  {total}  #  {speculation}.0 %  tma_bad_speculation\n"
+                                f"      #  {100 - speculation}.0 %  tma_retiring\n\n  1.0 seconds time elapsed\n")
+    assert checks("stat.txt")["mispredictions"]["verdict"] == verdict
+
+
 def investigate(name, event, total, loop):
     Path("hotlens.data/passes").mkdir(parents=True)
     save_samples(LOAD, path="hotlens.data/perf.data", loop=loop)

@@ -443,7 +443,9 @@ static bool has_topdown_events(const struct counters *counters)
 {
     VEC_EACH(series, &counters->series) {
         g_autofree char *name = name_folded(series->event);
-        if (words_glob("*topdown* *slot* *uops_not_delivered*", name))
+        bool is_only_the_total =
+            g_regex_match_simple("(^|/)(topdown.)?slots(.p)?($|[/:])", series->event, G_REGEX_CASELESS, 0);
+        if (!is_only_the_total && words_glob("*topdown* *slot* *uops_not_delivered*", name))
             return true;
     }
     return false;
