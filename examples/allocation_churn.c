@@ -3,7 +3,7 @@
 
 enum {
     NODES = 64,
-    REQUESTS = 150000
+    REQUESTS = 60000
 };
 
 struct node {

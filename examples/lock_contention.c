@@ -5,7 +5,7 @@
 
 enum {
     THREADS = 4,
-    ITEMS = 400000
+    ITEMS = 200000
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;

@@ -4,7 +4,7 @@
 
 enum {
     COUNT = 2048,
-    ROUNDS = 150000
+    ROUNDS = 60000
 };
 
 static float xs[COUNT], ys[COUNT];

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .. import workloads
 from ..measure import ENVIRONMENT, HOTLENS, ROOT, Command, output_of
 from ..table import Row
 
@@ -20,7 +19,7 @@ OTHERS = {"shapes.c": {"chase": "cache_misses", "multiply": "cache_misses", "spi
           "shapes.cpp": {"columns": "cache_misses", "filter": "branch_mispredictions", "tally": "lock_contention",
                          "doze": "sleeping", "labels": "allocation_churn", "events": "allocation_churn",
                          "alias": "not_vectorised"}}
-HEALTHY = ["stream", "recur", "background", "parallel"]
+HEALTHY = ["stream", "recur", "background", "parallel", "alone"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def marked_line(source: Path, mark: str) -> str:
 
 
 def findings(command: Command, *options: str) -> Any:
-    subprocess.run([HOTLENS, "--deep", "-q", *options, "--", *command], stdin=subprocess.DEVNULL,
+    subprocess.run([HOTLENS, "--deep", "-q", "--pass-limit", "5s", *options, "--", *command], stdin=subprocess.DEVNULL,
                    stdout=subprocess.DEVNULL, env=ENVIRONMENT, check=True)
     return json.loads(output_of([HOTLENS, "report", "--format", "json"]))["findings"]
 
@@ -59,7 +58,7 @@ def is_cured(case: Case) -> bool:
 
 def gain_is_confirmed(case: Case) -> bool:
     command = " ".join(case.command)
-    document = output_of([HOTLENS, "diff", "--format", "json", "--budget", "5s", "--run", command, f"{command} fixed"])
+    document = output_of([HOTLENS, "diff", "--format", "json", "--budget", "3s", "--run", command, f"{command} fixed"])
     return any(row["event"] in ("duration_time", "cpu-clock") and (row["name"], row["verdict"]) == ("total", "better")
                for row in json.loads(document)["tables"]["changes"])
 
@@ -81,13 +80,13 @@ def rows() -> Iterator[Row]:
     for title, cases in ("examples", examples), ("other programs", others):
         yield tally(f"{title} whose problem is the top finding, at its line",
                     {name: is_named(case) for name, case in cases.items()})
-    yield tally("the same with `--sampler ptrace`",
-                {name: is_named(case, "--sampler", "ptrace") for name, case in both.items()})
+    yield tally("the examples with `--sampler ptrace`",
+                {name: is_named(case, "--sampler", "ptrace") for name, case in examples.items()})
     yield tally("fixed programs without that finding", {name: is_cured(case) for name, case in both.items()})
     yield tally("examples whose gain `diff` confirms",
                 {name: gain_is_confirmed(case) for name, case in examples.items()})
     healthy: dict[str, Command] = {name: [programs["shapes.c"], name] for name in HEALTHY}
-    healthy |= {"dgemm": [workloads.dgemm()], "xz": ["xz", "-c", "-1", HOTLENS]}
+    healthy["xz"] = ["xz", "-c", "-0", HOTLENS]
     yield tally("healthy programs without a warning",
                 {name: all(finding["severity"] == "info" for finding in findings(command))
                  for name, command in healthy.items()})

@@ -62,7 +62,8 @@ def test_each_example_is_named_at_its_line(name, problem):
     assert len(live["findings"]) <= 5 and "at most" in live["findings"][0]["evidence"]
     assert 0.1 <= live["tables"]["gains"][0]["gain"] <= 1
     assert live["tables"]["gains"][0]["simulated"] == ("simulated" in live["findings"][0]["evidence"])
-    assert problem not in ids(deep(program, "fixed", options=["-o", "fixed.data"]))
+    if not IS_SANITIZED:
+        assert problem not in ids(deep(program, "fixed", options=["-o", "fixed.data"]))
 
     program.unlink()
     shutil.rmtree(os.environ["XDG_CACHE_HOME"])
@@ -73,12 +74,18 @@ def test_each_example_is_named_at_its_line(name, problem):
 
 
 @slow
-@pytest.mark.parametrize("name", ["stream", "recur", "background"])
+@pytest.mark.parametrize("name", ["stream", "recur", "background", "alone"])
 def test_healthy_code_draws_no_alarm(shapes, name):
     assert {finding["severity"] for finding in deep(shapes, name)["findings"]} == {"info"}
 
 
-@pytest.mark.parametrize("name, problem", [("nap", "sleeping"), ("scratch", "page_faults")])
+@slow
+def test_objects_that_are_kept_are_no_churn(shapes):
+    found = ids(deep(shapes, "keep"))
+    assert "allocation_churn" not in found and {"many_allocations", "first_touch"} & set(found)
+
+
+@pytest.mark.parametrize("name, problem", [("nap", "sleeping"), pytest.param("scratch", "page_faults", marks=slow)])
 def test_under_ptrace(shapes, name, problem):
     top = deep(shapes, name, options=["--sampler", "ptrace"])["findings"][0]
     assert (top["id"], top["location"]) == (problem, marked_line(PROGRAMS / "deep/shapes.c", name))

@@ -130,7 +130,7 @@ static void scratch(void)
         STEP = 4096
     };
     volatile char *buffer = calloc(BYTES, 1);
-    for (int round = 0; round < 12 && buffer; round++) {
+    for (int round = 0; round < 6 && buffer; round++) {
         for (size_t i = 0; i < BYTES; i += STEP)
             buffer[i]++; /* scratch */
         if (!is_fixed) {
@@ -171,6 +171,19 @@ static void dot(void)
     }
 }
 
+static void keep(void)
+{
+    static void **list;
+    for (int i = 0; i < 1500000; i++) {
+        void **node = malloc(sizeof *node); /* keep */
+        if (!node)
+            return;
+        *node = (void *)list;
+        list = node;
+    }
+    sink = (double)(uintptr_t)list;
+}
+
 /* The rest are healthy. This one misses on every line, as a prefetcher expects. */
 static void stream(void)
 {
@@ -178,7 +191,7 @@ static void stream(void)
         COUNT = 1 << 22
     };
     static uint32_t numbers[COUNT];
-    for (uint32_t round = 0; round < 150; round++) {
+    for (uint32_t round = 0; round < 40; round++) {
         for (size_t i = 0; i < COUNT; i++)
             numbers[i] += round;
         sink = numbers[round];
@@ -189,7 +202,7 @@ static void stream(void)
 static void recur(void)
 {
     double x = 0.3;
-    for (long i = 0; i < 60000000; i++)
+    for (long i = 0; i < 20000000; i++)
         x = 3.9 * x * (1 - x);
     sink = x;
 }
@@ -205,7 +218,7 @@ static void background(void)
 {
     pthread_t thread;
     pthread_create(&thread, NULL, heartbeat, NULL);
-    sink = (double)scramble(next_random(), 100000000);
+    sink = (double)scramble(next_random(), 50000000);
 }
 
 static void *compute(void *unused)
@@ -219,14 +232,41 @@ static void parallel(void)
     run_threads(compute);
 }
 
+/* Each thread has its own counter and its own locks. */
+static void *count_alone(void *unused)
+{
+    volatile atomic_long count = 0;
+    volatile atomic_flag flag = ATOMIC_FLAG_INIT;
+    pthread_spinlock_t lock;
+    pthread_spin_init(&lock, PTHREAD_PROCESS_PRIVATE);
+    for (int i = 0; i < 2000000; i++)
+        count++;
+    for (int i = 0; i < 2000000; i++) {
+        while (atomic_flag_test_and_set(&flag))
+            continue;
+        atomic_flag_clear_explicit(&flag, memory_order_release);
+    }
+    for (int i = 0; i < 2000000; i++) {
+        pthread_spin_lock(&lock);
+        pthread_spin_unlock(&lock);
+    }
+    return unused;
+}
+
+static void alone(void)
+{
+    run_threads(count_alone);
+}
+
 int main(int argc, char **argv)
 {
     static const struct shape {
         const char *name;
         void (*run)(void);
-    } shapes[] = {{"chase", chase}, {"multiply", multiply},     {"spin", spin},        {"journal", journal},
-                  {"nap", nap},     {"scratch", scratch},       {"dot", dot},          {"stream", stream},
-                  {"recur", recur}, {"background", background}, {"parallel", parallel}};
+    } shapes[] = {{"chase", chase}, {"multiply", multiply},     {"spin", spin},         {"journal", journal},
+                  {"nap", nap},     {"scratch", scratch},       {"dot", dot},           {"stream", stream},
+                  {"recur", recur}, {"background", background}, {"parallel", parallel}, {"keep", keep},
+                  {"alone", alone}};
     is_fixed = argc > 2;
     for (size_t i = 0; argc > 1 && i < sizeof shapes / sizeof *shapes; i++)
         if (strcmp(argv[1], shapes[i].name) == 0)
