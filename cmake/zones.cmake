@@ -13,7 +13,8 @@ function(hotlens_runs_in_program target)
 endfunction()
 
 file(GLOB zones_sources CONFIGURE_DEPENDS runtime/zones/*.c)
-list(APPEND zones_sources src/trace/collector.c src/trace/shared.c src/trace/ticks.c src/formats/zones/writer.c)
+list(APPEND zones_sources src/trace/collector.c src/trace/shared.c src/trace/ticks.c src/formats/zones/writer.c
+     src/base/launcher.c)
 set_source_files_properties(runtime/zones/names.c PROPERTIES COMPILE_OPTIONS -fno-builtin)
 
 add_library(hotlens_shared SHARED ${zones_sources})

@@ -47,6 +47,12 @@ def rows() -> Iterator[Row]:
               "at most 3x", growth <= 3)
     yield Row(f"`merge` of them on all CPUs ({samples[0]:,} samples)", duration(parallel.seconds))
     yield Row("`report` of the folder itself", f"{duration(report.seconds)}, {size(report.peak_bytes)}")
+    few, all_ranks = race([HOTLENS, "merge", "-o", "few.tar", *first], [HOTLENS, "merge", "-o", "all.tar", job])
+    growth = all_ranks.seconds / few.seconds
+    yield Row(f"`merge` of them into a tar file, against {FEW}",
+              f"{duration(all_ranks.seconds)}, {size(all_ranks.peak_bytes)}",
+              f"{FEW} ranks: {duration(few.seconds)}, {size(few.peak_bytes)}", growth, "at most 11x",
+              growth <= 11 and meta_of(Path("all.tar"))["samples"] == samples[0])
     if shutil.which("go"):
         exported = sorted((inputs / "pprof").iterdir())
         ours = cost_of([HOTLENS, "merge", "-o", "again", *exported])

@@ -1,8 +1,10 @@
 /* When the library is loaded, it joins the trace that HOTLENS_TRACE names, or starts it. */
+#include "base/launcher.h"
 #include "runtime.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -92,6 +94,17 @@ static bool join(const char *address)
     return true;
 }
 
+/* Ranks would push each other's file aside. A path that gets cut here is too long to open. */
+static const char *own_path(const char *path)
+{
+    static char own[PATH_MAX + 16];
+    uint32_t rank, size;
+    if (!launcher_of_self(&rank, &size))
+        return path;
+    snprintf(own, sizeof own, "%s.rank-%u", path, rank);
+    return own;
+}
+
 /* Before the constructors of whatever it is linked into, which may have zones. */
 __attribute__((constructor(101))) static void start(void)
 {
@@ -101,6 +114,7 @@ __attribute__((constructor(101))) static void start(void)
     int saved_errno = errno;
     char address[64];
     if (!join(target)) {
+        target = own_path(target);
         if (start_collector(target, address, sizeof address) && join(address))
             setenv(TRACE_VARIABLE, address,
                    1); /* for children. Replacing a variable moves nothing under other threads */

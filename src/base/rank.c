@@ -1,51 +1,12 @@
 #include "base/rank.h"
 
+#include "base/launcher.h"
+
 #include <stdio.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #define HOST_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-._"
-
-/* The first whose rank is set counts: an mpirun inside a Slurm job passes on the variables of its own daemons' step. */
-static const struct launcher {
-    const char *rank, *size, *local_rank;
-    const char *job[4]; /* together they tell one launch from the next */
-} launchers[] = {
-    {"OMPI_COMM_WORLD_RANK",
-     "OMPI_COMM_WORLD_SIZE",
-     "OMPI_COMM_WORLD_LOCAL_RANK",
-     {"PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", "OMPI_MCA_orte_precondition_transports"}},
-    {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_LOCAL_RANK", {"MPIRUN_ID"}},
-    {"PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", {"PMI_JOBID", "I_MPI_HYDRA_UUID", "PALS_APID", "FLUX_JOB_ID"}},
-    {"PMIX_RANK", NULL, NULL, {"PMIX_NAMESPACE"}},
-    /* A batch script has SLURM_PROCID too, but no step. */
-    {"SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", {"SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT"}},
-};
-
-static const struct launcher *const slurm = &launchers[G_N_ELEMENTS(launchers) - 1];
-
-static bool number_in(char **environment, const char *name, uint32_t *number)
-{
-    const char *text = name ? g_environ_getenv(environment, name) : NULL;
-    guint64 value = 0;
-    bool is_number = text && g_ascii_string_to_unsigned(text, 10, 0, INT32_MAX, &value, NULL);
-    *number = (uint32_t)value;
-    return is_number;
-}
-
-static const struct launcher *launcher_of(char **environment, struct rank_tag *tag)
-{
-    const char *space = g_environ_getenv(environment, "PMIX_NAMESPACE");
-    for (const struct launcher *launcher = launchers; launcher <= slurm; launcher++) {
-        if (!number_in(environment, launcher->rank, &tag->rank))
-            continue;
-        bool has_size = number_in(environment, launcher->size, &tag->size);
-        if (!launcher->size && space && g_str_has_prefix(space, "slurm.") && g_environ_getenv(environment, slurm->size))
-            continue; /* Slurm's own variables have the size too */
-        return (has_size ? tag->size > MAX(tag->rank, 1) : launcher != slurm) ? launcher : NULL;
-    }
-    return NULL;
-}
 
 static char *process_file(pid_t pid, const char *name, size_t *size)
 {
@@ -67,7 +28,7 @@ static char **process_words(pid_t pid, const char *name)
 bool rank_of_process(pid_t pid, struct rank_tag *tag)
 {
     g_auto(GStrv) environment = process_words(pid, "environ");
-    return launcher_of(environment, tag);
+    return launcher_of(environment, &tag->rank, &tag->size);
 }
 
 static pid_t parent_of(pid_t pid)
@@ -121,7 +82,7 @@ static struct {
 static void *find_self(G_GNUC_UNUSED void *nothing)
 {
     struct rank_tag *tag = &self.tag;
-    const struct launcher *launcher = g_strcmp0(g_getenv("HOTLENS_RANKS"), "no") ? launcher_of(environ, tag) : NULL;
+    const struct launcher *launcher = launcher_of_self(&tag->rank, &tag->size);
     pid_t daemon = launcher ? find_daemon(tag) : -1;
     if (daemon < 0)
         return NULL;
@@ -130,7 +91,7 @@ static void *find_self(G_GNUC_UNUSED void *nothing)
     uname(&system);
     g_strlcpy(tag->host, *system.nodename ? g_strcanon(system.nodename, HOST_CHARACTERS, '_') : "_", sizeof tag->host);
     tag->capture = g_random_int();
-    number_in(environ, launcher->local_rank, &self.local_rank);
+    launcher_number(environ, launcher->local_rank, &self.local_rank);
     self.text = rank_tag_text(tag);
     return tag;
 }

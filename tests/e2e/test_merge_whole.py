@@ -58,7 +58,10 @@ def test_each_kind_keeps_its_reports_and_diff(command, filled):
     hotlens("merge", "parts", "-o", "new.merged")
     expected = everything_in("new")
     assert expected["tables"][filled] and expected["meta"]["ranks"] > 1
-    assert "--sample" not in command or expected["tables"]["zone_functions"]
+    if "--sample" in command:
+        run("tar", "cf", "by_hand", *(f"{rank}/{name}" for rank in sorted(Path("new").glob("rank-*"))
+                                      for name in ("trace.zones", "perf.data")))
+        assert expected["tables"]["zone_functions"] and everything_in("by_hand") == expected
     assert everything_in("new.merged") == expected
     assert everything_in("old.merged", "--rank", 1) == everything_in("old", "--rank", 1)
     assert diffs.diff("old.merged", "new.merged")["tables"] == diffs.diff("old", "new")["tables"]

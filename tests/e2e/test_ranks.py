@@ -122,6 +122,14 @@ def test_zones_by_rank():
     assert document["meta"]["duration_ns"] == max(row["wall_ns"] for row in document["tables"]["ranks"])
 
 
+def test_the_trace_variable_gives_each_rank_a_file():
+    program = build("rank_zones.c", f"-I{zoned.harness.ROOT}/include", *zoned.SHARED)
+    for rank, size in (0, 2), (1, 2), (0, 1):
+        run(program, env=as_rank(rank, size) | {"HOTLENS_TRACE": "own"})
+    counts = {path.name: table("zones", file=path)[0]["count"] for path in Path().glob("own*")}
+    assert counts == {"own.rank-0": 1, "own.rank-1": 1, "own": 1}
+
+
 @needs_mpi
 @pytest.mark.parametrize("is_inside", [True, False])
 def test_open_mpi_with_a_planted_straggler(is_inside):

@@ -3,6 +3,7 @@
 #include "base/count_folder.h"
 #include "base/error.h"
 #include "formats/archive/members.h"
+#include "formats/zones/reader.h"
 #include "model/investigation.h"
 
 enum {
@@ -102,15 +103,43 @@ static bool undo_terminal(struct opening *opening, const struct input *input, st
     return contents && read_contents(opening, input, contents, error);
 }
 
+/* Zones are joined with the samples and waits of their folder, so they wait for the rest of it. */
+struct held_zones {
+    char *path; /* NULL if there are none */
+    struct input input;
+};
+
+static void held_zones_clear(struct held_zones *held)
+{
+    g_clear_pointer(&held->path, g_free);
+    g_clear_pointer(&held->input.bytes, g_bytes_unref);
+}
+
+static bool read_held_zones(struct opening *opening, struct held_zones *held, GError **error)
+{
+    bool is_read = !held->path || read_contents(opening, &held->input, held->input.bytes, error);
+    if (!is_read)
+        g_prefix_error(error, "%s: ", held->path);
+    held_zones_clear(held);
+    return is_read;
+}
+
+static bool is_beside(const char *path, const char *other)
+{
+    g_autofree char *folder = g_path_get_dirname(path);
+    g_autofree char *other_folder = g_path_get_dirname(other);
+    return strcmp(folder, other_folder) == 0;
+}
+
 static bool read_member(struct opening *opening, const struct input *input, struct members *members, const char *path,
-                        GError **error)
+                        struct held_zones *held, GError **error)
 {
     g_auto(open_spool) spool;
     struct unpacking unpacking = {&spool, &opening->bytes_left, .is_mapped = input->is_mapped};
     if (!spool_open(&spool, error) || !members_unpack(members, &unpacking, error))
         return false;
     if (unpacking.fault) {
-        if (!spool.size && !opening->recordings)
+        if (!spool.size && !opening->recordings && !held->path)
             return fail(error, "%s", members_problem(members));
         g_autofree char *fault = g_strdup_printf("%s: %s", path, members_problem(members));
         add_caveat(opening, input, fault);
@@ -118,6 +147,11 @@ static bool read_member(struct opening *opening, const struct input *input, stru
     g_autoptr(GBytes) contents = spool_map(&spool, error);
     uint64_t modified_ns = members_modified_real_ns(members);
     struct input member = {input->name, .modified_real_ns = modified_ns ? modified_ns : input->modified_real_ns};
+    if (contents && !held->path && zone_file_is(contents)) {
+        member.bytes = g_steal_pointer(&contents);
+        *held = (struct held_zones){g_strdup(path), member};
+        return true;
+    }
     if (!contents || bytes_are_recording(contents))
         return contents && read_contents(opening, &member, contents, error);
     if (!spool.size && g_str_has_suffix(path, UNWRITTEN_SUFFIX))
@@ -159,12 +193,18 @@ static bool read_members(struct opening *opening, const struct input *input, str
         return false;
     look_for_zones(opening->run, bytes);
     opening->run->job.is_from_folder = true;
+    __attribute__((cleanup(held_zones_clear))) struct held_zones held = {0};
     for (const char *path; (path = members_next(members));) {
-        if (!is_left_out(path) && !read_member(opening, input, members, path, error)) {
+        if (held.path && (!is_beside(path, held.path) || g_str_has_suffix(path, ZONES_SUFFIX)) &&
+            !read_held_zones(opening, &held, error))
+            return false;
+        if (!is_left_out(path) && !read_member(opening, input, members, path, &held, error)) {
             g_prefix_error(error, "%s: ", path);
             return false;
         }
     }
+    if (!read_held_zones(opening, &held, error))
+        return false;
     if (members_problem(members) && !opening->recordings)
         return fail(error, "the archive cannot be read: %s", members_problem(members));
     if (members_problem(members))
