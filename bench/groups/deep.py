@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from .. import workloads
 from ..measure import ENVIRONMENT, HOTLENS, ROOT, Command, output_of
 from ..table import Row
 
@@ -86,7 +87,7 @@ def rows() -> Iterator[Row]:
     yield tally("examples whose gain `diff` confirms",
                 {name: gain_is_confirmed(case) for name, case in examples.items()})
     healthy: dict[str, Command] = {name: [programs["shapes.c"], name] for name in HEALTHY}
-    healthy["xz"] = ["xz", "-c", "-0", HOTLENS]
+    healthy |= {"dgemm": [workloads.dgemm(), "3"], "xz": ["xz", "-c", "-0", HOTLENS]}
     yield tally("healthy programs without a warning",
                 {name: all(finding["severity"] == "info" for finding in findings(command))
                  for name, command in healthy.items()})

@@ -53,17 +53,18 @@ static void chase(void)
 static void multiply(void)
 {
     enum {
-        N = 600
+        N = 600,
+        ROWS = 60
     };
     static double a[N * N], b[N * N], c[N * N];
     for (size_t i = 0; i < (size_t)N * N; i++)
         a[i] = b[i] = (double)(i % 7);
     size_t n = N + (size_t)sink;
-    for (size_t i = 0; i < n && !is_fixed; i++)
+    for (size_t i = 0; i < ROWS && !is_fixed; i++)
         for (size_t j = 0; j < n; j++)
             for (size_t k = 0; k < n; k++)
                 c[i * n + j] += a[i * n + k] * b[k * n + j]; /* multiply */
-    for (size_t i = 0; i < N && is_fixed; i++)
+    for (size_t i = 0; i < ROWS && is_fixed; i++)
         for (size_t k = 0; k < N; k++)
             for (size_t j = 0; j < N; j++)
                 c[i * N + j] += a[i * N + k] * b[k * N + j];

@@ -28,7 +28,7 @@ struct Matrix {
 void columns()
 {
     Matrix matrix{1500, std::vector<float>(size_t{1500} * 1500, 1)};
-    for (int round = 0; round < 25; round++)
+    for (int round = 0; round < 10; round++)
         for (size_t i = 0; i < matrix.side; i++)
             for (size_t j = 0; j < matrix.side; j++)
                 (is_fixed ? matrix.at(i, j) : matrix.at(j, i)) *= 1.5F; /* columns */
@@ -125,7 +125,7 @@ void alias()
 {
     std::vector<double> out(1000);
     const std::vector<double> in(1000, 1);
-    for (int round = 0; round < 300000; round++)
+    for (int round = 0; round < 100000; round++)
         (is_fixed ? blend_apart : blend)(out, in);
     sink = out[0];
 }
