@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .. import workloads
-from ..measure import HOTLENS, PERF, Command, cost_of, interleaved, output_of, race
+from ..measure import HOTLENS, PERF, Command, output_of, race
 from ..table import Row, against, duration, size
 
 TEXT_BYTES_A_SECOND = 200e6
@@ -24,7 +24,7 @@ def rows() -> Iterator[Row]:
     for name, recording in [("32 KB stacks", copies), ("stored call chains", chains)]:
         piped: Command = ["bash", "-o", "pipefail", "-c", f'{PERF} script -i "$0" | "$1"', recording, collapse]
         commands: list[Command] = [[HOTLENS, "export", recording, "--to", "folded"], piped]
-        (ours,), (perf,) = interleaved(cost_of, commands, runs=1)  # perf takes over ten seconds
+        ours, perf = race(*commands)
         yield against(f"`export --to folded` of g++ with {name}, {workloads.samples_in(recording):,} samples",
                       ours.seconds, "perf script and a collapser in C", perf.seconds, 10)
 

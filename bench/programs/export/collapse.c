@@ -1,17 +1,19 @@
 /* Folds perf script's stacks, from stdin to stdout, doing as little as a collapser can: it is the benchmark's peer. */
-#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
     LONGEST_STACK = 1 << 20,
-    MOST_STACKS = 1 << 21,
+    MOST_STACKS = 1 << 18,
 };
 
 static char stack[LONGEST_STACK];
 static char *start = stack + LONGEST_STACK - 1; /* a stack comes leaf first, so it grows downwards */
-static ENTRY *stacks[MOST_STACKS];
+static struct entry {
+    char *text;
+    size_t count;
+} stacks[2 * MOST_STACKS];
 static size_t stack_count;
 
 static void prepend(const char *name, size_t length)
@@ -23,12 +25,20 @@ static void prepend(const char *name, size_t length)
     memcpy(start + 1, name, length);
 }
 
+/* Not hsearch(), whose hash sees only a key's first bytes: all stacks would collide, and slow the peer unfairly. */
 static void count_stack(void)
 {
-    ENTRY *entry = hsearch((ENTRY){start + 1, NULL}, FIND);
-    if (!entry)
-        entry = stacks[stack_count++] = hsearch((ENTRY){strdup(start + 1), calloc(1, sizeof(size_t))}, ENTER);
-    ++*(size_t *)entry->data;
+    size_t hash = 0;
+    for (const char *next = start; *next; next++)
+        hash = hash * 31 + (unsigned char)*next;
+    struct entry *entry;
+    do
+        entry = &stacks[hash++ % (sizeof stacks / sizeof *stacks)];
+    while (entry->text && strcmp(entry->text, start + 1) != 0);
+    if (!entry->count++) {
+        entry->text = strdup(start + 1);
+        stack_count++;
+    }
     start = stack + LONGEST_STACK - 1;
 }
 
@@ -37,7 +47,6 @@ int main(void)
     char thread[64] = "";
     char *line = NULL;
     size_t room = 0;
-    hcreate(MOST_STACKS);
     while (getline(&line, &room, stdin) > 0 && stack_count < MOST_STACKS) {
         if (line[0] == '\t') {
             const char *name = line + 1 + strspn(line + 1, " ");
@@ -51,8 +60,9 @@ int main(void)
             snprintf(thread, sizeof thread, "%.*s", (int)strcspn(line, " "), line);
         }
     }
-    for (size_t i = 0; i < stack_count; i++)
-        printf("%s %zu\n", stacks[i]->key, *(size_t *)stacks[i]->data);
+    for (size_t i = 0; i < sizeof stacks / sizeof *stacks; i++)
+        if (stacks[i].text)
+            printf("%s %zu\n", stacks[i].text, stacks[i].count);
     free(line);
-    return 0;
+    return stack_count == MOST_STACKS;
 }
