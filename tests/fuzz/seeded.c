@@ -70,10 +70,12 @@ int main(int argc, char **argv)
 {
     if (argc < 5)
         g_error("usage: fuzz TARGET SEED RUNS FILE...");
-    g_autoptr(GRand) chance = g_rand_new_with_seed((guint32)strtoul(argv[2], NULL, 10));
     size_t file_count = (size_t)argc - 4;
     size_t runs = file_count + strtoul(argv[3], NULL, 10);
     for (size_t run = 0; run < runs; run++) {
+        /* Some files hold paths of this machine, which must not change how the others are mutated. */
+        g_autoptr(GRand) chance =
+            g_rand_new_with_seed_array((guint32[]){(guint32)strtoul(argv[2], NULL, 10), (guint32)run}, 2);
         const char *path = argv[4 + run % file_count];
         g_autofree char *seed = NULL;
         size_t size;

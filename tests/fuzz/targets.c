@@ -121,6 +121,14 @@ static const struct target {
     {"fdinfo", fuzz_fdinfo},
 };
 
+const char *__lsan_default_suppressions(void); // NOLINT
+
+/* The library loses a token of each tracepoint format that it cannot parse. */
+const char *__lsan_default_suppressions(void) // NOLINT
+{
+    return "leak:libtraceevent.so";
+}
+
 void fuzz_run(const char *name, const void *data, size_t size)
 {
     static FILE *out;
