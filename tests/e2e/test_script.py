@@ -121,7 +121,8 @@ def test_tracepoints_are_named_and_their_text_is_tamed():
 @pytest.mark.parametrize("print_format, bad, texts", [
     ('"%d", 10 / REC->n', 0, ["5", "10"]),
     ('"%s", __print_hex(REC->s, REC->n)', 1 << 30, ["61 62", "61"])])
-def test_a_format_that_fails_on_a_later_value_is_survived(print_format, bad, texts):
+def test_a_format_that_fails_on_a_later_value_is_survived(print_format, bad, texts, monkeypatch):
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")  # the library is left in the middle of a call
     recording = TracepointRecording(print_format)
     for number in (2, bad, 1):
         recording.tick(number, b"ab")

@@ -15,6 +15,7 @@ enum {
     PADDED_SIZE = (2 << 16) + 16,
     TRIAL_SECONDS = 5,
     PRINTED_BITS = 10,
+    MOST_CRASHES = 100, /* each leaks what the library had allocated */
 };
 
 struct tracepoint {
@@ -41,6 +42,7 @@ struct tracepoints {
     bool sought_kernel;
     struct symbolizer *kernel;
     uint8_t *padded;
+    unsigned crashes;
     struct trace_seq line;
     GString *texts[SAMPLE_BATCH_SIZE];
     size_t next_text;
@@ -211,7 +213,8 @@ static void print(struct tracepoints *tracepoints, const struct tracepoint *trac
     memcpy(tracepoints->padded, raw, size);
     struct printing printing = {tracepoint, {.data = tracepoints->padded, .size = (int)size}, &tracepoints->line};
     trace_seq_reset(&tracepoints->line);
-    if (!crash_guard_call(print_with_library, &printing)) {
+    if (tracepoints->crashes == MOST_CRASHES || !crash_guard_call(print_with_library, &printing)) {
+        tracepoints->crashes = MIN(tracepoints->crashes + 1, MOST_CRASHES);
         trace_seq_reset(&tracepoints->line);
         trace_seq_puts(&tracepoints->line, "[FAILED TO PRINT]");
         perf_file_note_damage(tracepoints->file, perf_file_offset_of(tracepoints->file, tracepoint->format.next),
