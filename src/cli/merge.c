@@ -148,11 +148,13 @@ static void print_summary(const struct run *run, enum form form, size_t files, c
                                run->job.ranks.count == 1 ? "" : "s");
     uint64_t samples = 0;
     VEC_EACH(event, &run->profile.events)
-        samples += event->cost.samples;
+        samples += event->is_summed ? 0 : event->cost.samples;
     if (form == FORM_TAR)
         fprintf(stderr, "Merged %s, as tar\n", line->str);
-    else
+    else if (samples)
         fprintf(stderr, "Merged %s, %s samples\n", line->str, text_with_commas(samples).text);
+    else
+        fprintf(stderr, "Merged %s\n", line->str);
 }
 
 int cmd_merge(int argc, char **argv, GError **error)

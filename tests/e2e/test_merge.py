@@ -134,3 +134,8 @@ def test_diff_takes_a_job_as_one_run():
     save_job([{"solve": 300}] * 4, "after", job="b2")
     solve = diffs.rows(diffs.diff("before", "after"))["solve"]
     assert (solve["before"], solve["after"]) == (400 * MS, 1200 * MS)
+
+
+def test_totals_are_not_counted_as_samples():
+    Path("bytes").write_text("main;f 750001\n")
+    assert hotlens("merge", "bytes", "-o", "merged").stderr == "Merged merged: 1 file\n"
