@@ -22,10 +22,30 @@ const struct mapping *address_space_search(struct address_space *space, uint64_t
     return &space->mappings.items[index];
 }
 
+void address_space_clear(struct address_space *space)
+{
+    if (!space->owners || --*space->owners == 0) {
+        g_free(space->owners);
+        g_free(space->mappings.items);
+    }
+    *space = (struct address_space){0};
+}
+
+static void own_mappings(struct address_space *space)
+{
+    if (!space->owners || *space->owners == 1)
+        return;
+    --*space->owners;
+    space->owners = NULL;
+    space->mappings.items = g_memdup2(space->mappings.items, space->mappings.count * sizeof *space->mappings.items);
+    space->mappings.capacity = space->mappings.count;
+}
+
 void address_space_map(struct address_space *space, const struct mapping *mapping)
 {
     if (mapping->end <= mapping->start)
         return;
+    own_mappings(space);
     size_t count = space->mappings.count;
     vec_reserve(&space->mappings, count + 2);
     struct mapping *items = space->mappings.items;
@@ -52,12 +72,15 @@ void address_space_map(struct address_space *space, const struct mapping *mappin
     space->mappings.count = count - (after - first) + piece_count;
 }
 
-void address_space_copy(struct address_space *to, const struct address_space *from)
+void address_space_copy(struct address_space *to, struct address_space *from)
 {
-    to->mappings.count = 0;
-    vec_reserve(&to->mappings, from->mappings.count);
-    VEC_EACH(mapping, &from->mappings)
-        vec_push(&to->mappings, *mapping);
+    if (to == from)
+        return;
+    address_space_clear(to);
+    if (!from->owners)
+        from->owners = g_memdup2(&(size_t){1}, sizeof *from->owners);
+    ++*from->owners;
+    *to = *from;
 }
 
 static bool find_code(void *space, uint64_t address, struct code_region *region)

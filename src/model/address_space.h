@@ -12,13 +12,15 @@ struct mapping {
 
 struct address_space {
     VEC(struct mapping) mappings; /* sorted, and never overlapping */
+    size_t *owners;               /* how many spaces share them since a fork; NULL for only this one */
     size_t last_hit;
 };
 
 /* Replaces whatever was there, as mmap does. */
 void address_space_map(struct address_space *space, const struct mapping *mapping);
 
-void address_space_copy(struct address_space *to, const struct address_space *from);
+void address_space_copy(struct address_space *to, struct address_space *from); /* on write, as fork does */
+void address_space_clear(struct address_space *space);
 size_t address_space_rank(const struct address_space *space, uint64_t address); /* how many end by there */
 const struct mapping *address_space_search(struct address_space *space, uint64_t address);
 

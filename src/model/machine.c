@@ -13,8 +13,8 @@ static void release_process(struct machine *machine, struct machine_process *pro
         g_hash_table_remove(machine->processes, GINT_TO_POINTER(process->pid));
     if (machine->process_ended)
         machine->process_ended(process, machine->context);
-    vec_clear(&process->space.mappings);
-    vec_clear(&process->data_space.mappings);
+    address_space_clear(&process->space);
+    address_space_clear(&process->data_space);
     g_free(process);
 }
 
@@ -48,7 +48,7 @@ void machine_free(struct machine *machine)
     g_hash_table_unref(machine->tasks);
     g_hash_table_unref(machine->processes);
     g_queue_clear(&machine->exited);
-    vec_clear(&machine->kernel_space.mappings);
+    address_space_clear(&machine->kernel_space);
     g_free(machine);
 }
 

@@ -23,7 +23,7 @@ TEST(mappings_replace_each_other_as_mmap_does)
             assert_int_equal(found ? found->module_address + address - found->start : 0, expected[address]);
         }
     }
-    vec_clear(&space.mappings);
+    address_space_clear(&space);
 }
 
 TEST(tasks_that_have_exited_are_forgotten)
@@ -43,9 +43,30 @@ TEST(tasks_that_have_exited_are_forgotten)
     module_set_free(modules);
 }
 
+TEST(a_fork_shares_the_mappings_until_either_side_changes_them)
+{
+    struct address_space parent = {0};
+    struct address_space children[2] = {0};
+    address_space_map(&parent, &(struct mapping){100, 200, 1, NULL});
+    address_space_copy(&children[0], &parent);
+    address_space_copy(&children[1], &children[0]);
+    assert_ptr_equal(children[1].mappings.items, parent.mappings.items);
+
+    address_space_map(&parent, &(struct mapping){100, 200, 2, NULL});
+    address_space_map(&children[0], &(struct mapping){300, 400, 3, NULL});
+    assert_int_equal(address_space_find(&parent, 150)->module_address, 2);
+    address_space_clear(&parent);
+    for (size_t i = 0; i < 2; i++) {
+        assert_int_equal(address_space_find(&children[i], 150)->module_address, 1);
+        assert_int_equal(address_space_find(&children[i], 350) != NULL, i == 0);
+        address_space_clear(&children[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(mappings_replace_each_other_as_mmap_does),
-                                       cmocka_unit_test(tasks_that_have_exited_are_forgotten)};
+                                       cmocka_unit_test(tasks_that_have_exited_are_forgotten),
+                                       cmocka_unit_test(a_fork_shares_the_mappings_until_either_side_changes_them)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
