@@ -19,7 +19,7 @@ struct build_id_text {
 };
 
 struct build_id build_id_from(const void *bytes, size_t size);
-struct build_id build_id_take_hex(const char **text); /* as many pairs of digits as there are */
+struct build_id build_id_take_hex(const char **text);                    /* as many pairs of digits as there are */
 bool build_id_equal(const struct build_id *a, const struct build_id *b); /* old perf pads short ids with zeros */
 struct build_id_text build_id_text(const struct build_id *id);
 struct build_id build_id_in_notes(const void *notes, size_t size, size_t alignment);

@@ -102,7 +102,8 @@ def test_bash_completion(prefix):
     ("hotlens ann", "annotate"), ("hotlens report --format mark", "markdown"),
     ("hotlens -F 99 --sampler pt", "ptrace"), ("hotlens count -- sha512s", "sha512sum")])
 def test_zsh_completion(prefix, typed, completed):
-    Path(".zshrc").write_text(f"fpath=('{prefix}/share/zsh/vendor-completions' $fpath)\nautoload compinit; compinit -u -D\n"
+    Path(".zshrc").write_text(f"fpath=('{prefix}/share/zsh/vendor-completions' $fpath)\n"
+                              "autoload compinit; compinit -u -D\n"
                               "hotlens() { print -r -- \"got $* .\" }\n")
     terminal, other_end = pty.openpty()
     with subprocess.Popen(["zsh", "-d", "-i"], stdin=other_end, stdout=other_end, stderr=other_end,

@@ -88,7 +88,7 @@ def test_a_thread_that_ran_before_the_start_has_its_time(programs):
 
 def events_so_far():
     result = hotlens("report", "--format", "json", "--table", "events", status=None)
-    return json.loads(result.stdout)["meta"]["trace_events"] if result.returncode == 0 else 0
+    return json.loads(result.stdout)["meta"].get("trace_events", 0) if result.returncode == 0 else 0
 
 
 @whole_machine
