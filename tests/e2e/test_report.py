@@ -186,12 +186,15 @@ def test_deferred_user_stacks_join_their_samples(lib):
     kernel = 0xffff800000000100
     recording = Recording()
     recording.start(7, "app", lib)
-    for cookie in (1, 1, 2):
+    for cookie in (1, 2, 2, 3):
         chain = [perfdata.CONTEXT_KERNEL, kernel, perfdata.CONTEXT_DEFERRED, cookie]
+        if cookie == 3:
+            recording.deferred(7, 2, path(lib, "main a"))
         recording.sample(7, [kernel], cookie * 10, chain=chain, mode=perfdata.KERNEL)
-    recording.deferred(7, 1, path(lib, "main a"))
     recording.save()
-    assert sorted((frames[1:-1], cost) for frames, cost in stacks()) == [([], 20), (["main", "a"], 20)]
+    assert sorted((frames[1:-1], cost) for frames, cost in stacks()) == [([], 40), (["main", "a"], 40)]
+    # One whose stack never comes keeps its place.
+    assert hotlens("script", "-F", "period").stdout.split() == ["10", "20", "20", "30"]
 
 
 def test_trust_figures(lib):

@@ -11,6 +11,7 @@ struct deferred_samples {
     void (*deliver)(const struct perf_event *event, const struct perf_sample *sample, void *context);
     void *context;
     GHashTable *by_cookie; /* an array of copied records for each */
+    GHashTable *cookie_of_thread;
     size_t count;
 };
 
