@@ -14,8 +14,9 @@ bool timeline_shares_clock(const struct timeline *timeline, const struct clock_a
         return false;
     /* Real time less raw time tells boots apart. NTP slews the one by at most 500 parts in a million. */
     uint64_t slack_ns = NS_PER_SECOND / 10 + distance(anchor->snapshot_ns, own->snapshot_ns) / 2000;
+    /* Zones may be waited for long before their first event: the kernel can take seconds to open tracepoints. */
     return distance(anchor->real_ns - anchor->snapshot_ns, own->real_ns - own->snapshot_ns) <= slack_ns &&
-           anchor->start_ns + NS_PER_SECOND >= own->start_ns &&
+           (anchor->first_ns || anchor->start_ns + NS_PER_SECOND >= own->start_ns) &&
            anchor->start_ns <= own->start_ns + timeline->overlay.length_ns;
 }
 

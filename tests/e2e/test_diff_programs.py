@@ -72,7 +72,7 @@ def test_runs_take_turns_in_both_orders_and_keep_the_output_clean():
                      "--budget", "1000s")
     order = "".join(Path("log").read_text().split())[2:]
     assert order[:4] in ("abba", "baab") and order[4:] in ("abba", "baab")
-    assert result.stdout.startswith("Before   4 runs") and "--budget" in result.stdout
+    assert result.stdout.startswith("Before   4 runs") and not {"a", "b"} & set(result.stdout.splitlines())
 
 
 @pytest.mark.parametrize("command, words", [("echo broken >&2; exit 4", "status 4"), ("./absent", "cannot run"),

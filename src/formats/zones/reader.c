@@ -377,7 +377,7 @@ bool zone_file_read(struct run *run, const struct input *input, const struct rea
     uint64_t first_ns = first_event_ns(input);
     reader->first_kept_ns = contents.ending.overwritten ? first_ns : 0;
     struct clock_anchor anchor = {MAX(contents.start_ns, reader->first_kept_ns), contents.start_ns, contents.real_ns,
-                                  first_ns};
+                                  first_ns ? first_ns : contents.ending.time_ns};
     bool follows_its_schedule = run->file_count == 2 && run->schedule && !run_has_profile(run) &&
                                 timeline_shares_clock(&run->timeline, &anchor);
     if (run->file_count == 1 || follows_its_schedule)

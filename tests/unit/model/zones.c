@@ -138,6 +138,7 @@ TEST(only_files_of_one_boot_and_time_share_a_start)
         {{11 * second, 11 * second, .real_ns = 901 * second}, 11 * second, 7 * second},               /* another boot */
         {{20 * second, 20 * second, .real_ns = 510 * second}, 20 * second, 7 * second},               /* a later run */
         {{10 * second - 9, 10 * second, 500 * second, 10 * second - 5}, 10 * second - 9, 7 * second}, /* too early */
+        {{7 * second, 7 * second, 497 * second, 11 * second}, 10 * second, 5 * second}, /* slow to begin */
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         g_autoptr(recorded_run) run = run_new();
