@@ -9,7 +9,8 @@ need = $(if $(filter no,$(PACKAGES)),true,scripts/install-packages build $1)
 configure = cmake -S . -B $1 -G Ninja --no-warn-unused-cli $2 >/dev/null
 compile = $(call configure,$1,$2) && cmake --build $1
 unit_tests = G_SLICE=always-malloc ctest --test-dir $1 --output-on-failure --no-tests=error --timeout 300 -j $$(nproc)
-e2e_tests = HOTLENS=$1/hotlens $(PYTHON) -B -m pytest -q tests/e2e
+# Two files at a time, whatever the machine: more would starve the tests that sample several busy threads.
+e2e_tests = HOTLENS=$1/hotlens $(PYTHON) -B -m pytest -q -n 2 --dist loadfile tests/e2e
 
 .PHONY: all demo arm64 test test-tools test-native test-sanitized test-guest test-page page-tools lint fuzz bench install package clean
 .NOTPARALLEL:
