@@ -7,6 +7,12 @@
 
 #include <inttypes.h>
 
+/* Where a node of the stacks' tree went, for the last thread that had it. */
+struct placed_node {
+    uint32_t thread_label;
+    uint32_t line; /* 0 if none has */
+};
+
 /* A second tree, of labels under threads' names, merges the stacks that would print alike. */
 struct folder {
     struct profile *profile;
@@ -14,8 +20,8 @@ struct folder {
     struct string_pool labels;
     uint32_t *function_labels; /* plus one; 0 until needed */
     struct path_tree lines;
-    struct id_map line_ids; /* by thread label and node of the stacks' tree */
-    VEC(uint64_t) costs;    /* for each node of `lines` */
+    struct placed_node *placed;
+    VEC(uint64_t) costs; /* for each node of `lines` */
     VEC(uint32_t) path;
 };
 
@@ -44,15 +50,16 @@ static uint32_t function_label(struct folder *folder, uint32_t id)
 static uint32_t line_of(struct folder *folder, uint32_t thread_label, uint32_t node)
 {
     const struct path_node *nodes = folder->stacks.tree.nodes.items;
-    uint32_t line = NO_ID;
-    for (; node && (line = id_map_get(&folder->line_ids, node, thread_label)) == NO_ID; node = nodes[node].parent)
+    struct placed_node *placed = folder->placed;
+    for (; node && (!placed[node].line || placed[node].thread_label != thread_label); node = nodes[node].parent)
         vec_push(&folder->path, node);
+    uint32_t line = placed[node].line;
     if (!node)
         line = thread_label == NO_ID ? 0 : path_tree_child(&folder->lines, 0, thread_label);
     while (folder->path.count) {
         node = folder->path.items[--folder->path.count];
         line = path_tree_child(&folder->lines, line, function_label(folder, nodes[node].label));
-        id_map_intern(&folder->line_ids, node, thread_label, line);
+        placed[node] = (struct placed_node){thread_label, line};
     }
     return line;
 }
@@ -117,9 +124,30 @@ static int compare_siblings(const void *left, const void *right, void *context)
     const struct folder *folder = context;
     const struct path_node *a = &folder->lines.nodes.items[*(const uint32_t *)left];
     const struct path_node *b = &folder->lines.nodes.items[*(const uint32_t *)right];
-    if (a->parent != b->parent)
-        return COMPARE(a->parent, b->parent);
+
     return strcmp(string_pool_text(&folder->labels, a->label), string_pool_text(&folder->labels, b->label));
+}
+
+/* Orders all nodes but the root by parent and then by label. Most are only children, and need no comparing. */
+static void sort_nodes(struct folder *folder, uint32_t *sorted, uint32_t *first_child)
+{
+    uint32_t count = (uint32_t)folder->lines.nodes.count;
+    const struct path_node *nodes = folder->lines.nodes.items;
+    g_autofree uint32_t *ends = g_new0(uint32_t, count);
+    for (uint32_t node = 1; node < count; node++)
+        ends[nodes[node].parent]++;
+    for (uint32_t node = 0, position = 0; node < count; node++) {
+        uint32_t children = ends[node];
+        first_child[node] = children ? position + 1 : 0;
+        ends[node] = position;
+        position += children;
+    }
+    for (uint32_t node = 1; node < count; node++)
+        sorted[ends[nodes[node].parent]++] = node;
+    for (uint32_t node = 0; node < count; node++)
+        if (first_child[node] && ends[node] > first_child[node])
+            qsort_r(sorted + first_child[node] - 1, ends[node] - first_child[node] + 1, sizeof *sorted,
+                    compare_siblings, folder);
 }
 
 struct visit {
@@ -133,13 +161,9 @@ static void write_lines(struct folder *folder, FILE *out)
     const struct path_node *nodes = folder->lines.nodes.items;
     if (count < 2)
         return;
-    g_autofree uint32_t *sorted = g_new(uint32_t, count - 1);
+    g_autofree uint32_t *sorted = g_new0(uint32_t, count - 1);
     g_autofree uint32_t *first_child = g_new0(uint32_t, count); /* position plus one */
-    for (uint32_t i = 1; i < count; i++)
-        sorted[i - 1] = i;
-    qsort_r(sorted, count - 1, sizeof *sorted, compare_siblings, folder);
-    for (uint32_t i = (uint32_t)count - 1; i-- > 0;)
-        first_child[nodes[sorted[i]].parent] = i + 1;
+    sort_nodes(folder, sorted, first_child);
 
     g_autoptr(GString) line = g_string_new(NULL);
     VEC(struct visit) pending = {0};
@@ -166,6 +190,7 @@ void folded_write(struct profile *profile, uint32_t event, FILE *out)
     struct folder folder = {.profile = profile, .lines = path_tree_rooted()};
     named_stacks_build(&folder.stacks, profile);
     folder.function_labels = g_new0(uint32_t, profile->functions.count);
+    folder.placed = g_new0(struct placed_node, folder.stacks.tree.nodes.count);
     add_costs(&folder, event);
     write_lines(&folder, out);
 
@@ -173,7 +198,7 @@ void folded_write(struct profile *profile, uint32_t event, FILE *out)
     string_pool_clear(&folder.labels);
     g_free(folder.function_labels);
     path_tree_clear(&folder.lines);
-    id_map_clear(&folder.line_ids);
+    g_free(folder.placed);
     vec_clear(&folder.costs);
     vec_clear(&folder.path);
 }
