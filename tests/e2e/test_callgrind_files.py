@@ -120,9 +120,10 @@ def test_cachegrind(program, counts):
     assert "damaged_file" not in findings(report(file=file))
 
 
-def test_a_cut_file_says_how_much_is_left(counts):
+@pytest.mark.parametrize("line", ["fn=", "calls="])
+def test_a_cut_file_says_how_much_is_left(counts, line):
     text = counts.read_text()
-    Path("cut").write_text(text[:len(text) // 2])
+    Path("cut").write_text(text[:text.index("\n", text.index(f"\n{line}", len(text) // 2) + 1) + 1])
     document = report(file="cut")
     share = document["tables"]["events"][0]["total"] / int(re.search(r"summary: (\d+)", text)[1])
     assert f"cut short, with {share:.1%} of Ir" in findings(document)["damaged_file"]["message"]

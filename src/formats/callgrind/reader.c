@@ -345,10 +345,10 @@ static bool read_file(struct callgrind_reader *reader, GError **error)
         g_prefix_error(error, "line %zu: ", reader->line_number);
         return false;
     }
+    reader_open_part(reader);
+    reader_close_part(reader); /* first, since it can say how much is missing */
     if (body.is_call)
         reader_note_damage(reader, "it is cut short, within a call");
-    reader_open_part(reader);
-    reader_close_part(reader);
     add_caveats(&body);
     if (reader->profile->events.count)
         return true;
