@@ -21,6 +21,7 @@ each_page = pytest.mark.parametrize("page", manual.PAGES, ids=lambda page: page.
 # Commands that cannot run in a test. Their options still go through the parser.
 NOT_RUN = {
     "it builds, tests or installs hotlens": r"^make\b|^scripts/|\bbuild\b[/ ]",
+    "it downloads another program": r"^micromamba ",
     "it needs root, or measures the whole machine": r"^sudo | -a ",
     "it runs on another machine": r"\b(bsub|srun|sbatch|ssh|adb|curl)\b",
     "it needs hardware that CI lacks": r"hotlens mem | -e cache | -b --",
