@@ -50,7 +50,7 @@ test-guest: test-tools all arm64
 
 page-tools:
 	$(call need,page)
-	[ web/node_modules -nt web/package-lock.json ] || npm ci --prefix web --ignore-scripts --no-audit --no-fund --silent
+	[ web/node_modules -nt web/package-lock.json ] || npm ci --prefix web --ignore-scripts --no-audit --no-fund --loglevel=error
 
 test-page: test-tools page-tools
 	$(call compile,build)
