@@ -43,16 +43,21 @@ bool parse_count(const char *text, uint64_t *count, GError **error)
            fail_as(error, ERROR_USAGE, "'%s' is not a positive number; write it like 4000 or 10M", text);
 }
 
+bool parse_range(char *text, uint32_t most, guint64 *first, guint64 *last)
+{
+    g_auto(GStrv) ends = g_strsplit(g_strstrip(text), "-", 2);
+    return ends[0] && g_ascii_string_to_unsigned(ends[0], 10, 0, most, first, NULL) &&
+           g_ascii_string_to_unsigned(ends[1] ? ends[1] : ends[0], 10, *first, most, last, NULL);
+}
+
 bool parse_cpu_list(const char *text, number_list *cpus, GError **error)
 {
     g_auto(GStrv) ranges = g_strsplit(text, ",", -1);
     bool valid = ranges[0] != NULL;
     for (char **range = ranges; valid && *range; range++) {
-        g_auto(GStrv) ends = g_strsplit(g_strstrip(*range), "-", 2);
         guint64 first = 0;
         guint64 last = 0;
-        valid = ends[0] && g_ascii_string_to_unsigned(ends[0], 10, 0, MAX_CPU, &first, NULL) &&
-                g_ascii_string_to_unsigned(ends[1] ? ends[1] : ends[0], 10, first, MAX_CPU, &last, NULL);
+        valid = parse_range(*range, MAX_CPU, &first, &last);
         for (guint64 cpu = first; valid && cpu <= last; cpu++)
             if (!number_list_has(cpus, (uint32_t)cpu))
                 vec_push(cpus, (uint32_t)cpu);

@@ -45,11 +45,9 @@ static bool take_ranks(void *field, const char *text, GError **error)
     g_auto(GStrv) parts = g_strsplit(text, ",", -1);
     bool is_valid = *parts;
     for (char **part = parts; is_valid && *part; part++) {
-        g_auto(GStrv) ends = g_strsplit(g_strstrip(*part), "-", 2);
         guint64 first = 0;
         guint64 last = 0;
-        is_valid = ends[0] && g_ascii_string_to_unsigned(ends[0], 10, 0, INT32_MAX, &first, NULL) &&
-                   g_ascii_string_to_unsigned(ends[1] ? ends[1] : ends[0], 10, first, INT32_MAX, &last, NULL);
+        is_valid = parse_range(*part, INT32_MAX, &first, &last);
         vec_push(ranges, (uint32_t)first);
         vec_push(ranges, (uint32_t)last);
     }
