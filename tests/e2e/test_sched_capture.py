@@ -28,16 +28,18 @@ ONE_CPU = ("taskset", "-c", max(os.sched_getaffinity(0)))
 
 
 def check_threads(output, document):
-    """A thread is switched in once more than out, and may lose its CPU a few times after it has counted."""
+    """A thread is switched in once more than out, and may lose its CPU after it has counted, but not in each round."""
+    unknown_ns = next(row["unknown_ns"] for row in document["tables"]["cpus"] if row["cpu"] == ONE_CPU[2])
+    missed_ns = unknown_ns if "broken_switches" in findings(document) else 0
     rows = {row["tid"]: row for row in document["tables"]["threads"]}
     counted = [line.split() for line in output.splitlines()[:2]]
     assert {name for name, *_ in counted} == {"ping", "pong"}
     for name, tid, switches, cpu_ns in counted:
         row = rows[int(tid)]
         assert (row["thread"], row["process"]) == (name, "switcher") and row["pid"] != row["tid"]
-        assert int(switches) + 1 <= row["switches"] <= int(switches) + 8 and row["switches"] > 250
+        assert int(switches) + 1 <= row["switches"] <= int(switches) + 50 and row["switches"] > 250
         # The kernel's accounting leaves out what a hypervisor takes, and counts the switches themselves.
-        assert int(cpu_ns) * 0.9 - 5e6 < row["run_ns"] < int(cpu_ns) * 1.5 + 5e6
+        assert int(cpu_ns) * 0.9 - 5e6 - missed_ns < row["run_ns"] < int(cpu_ns) * 1.5 + 50e6
 
 
 @whole_machine

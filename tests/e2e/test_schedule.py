@@ -251,6 +251,23 @@ def test_a_missing_switch_is_not_covered_up():
     trace.switch(30 * MS, 0, 0, "S")
     document = trace.report()
     assert totals(document["tables"]["threads"], "run_ns", "tid") == {7: 2 * MS}
+    assert totals(document["tables"]["threads"], "switches", "tid") == {7: 1, 8: 1}
+    assert "broken_switches" in findings(document)
+
+
+def test_an_interrupt_shows_who_runs_after_a_missing_switch():
+    trace = Trace()
+    trace.switch(0, 0, 7)
+    trace.tick(2 * MS)
+    trace.running[0] = 8
+    trace.irq(5 * MS, 0, 5, True)
+    trace.irq(6 * MS, 0, 5, False)
+    trace.tick(30 * MS)
+    document = trace.report()
+    tables = document["tables"]
+    assert totals(tables["threads"], "run_ns", "tid") == {7: 2 * MS, 8: 25 * MS}
+    assert totals(tables["threads"], "switches", "tid") == {7: 1, 8: 1}
+    assert (tables["cpus"][0]["unknown_ns"], tables["cpus"][0]["switches"]) == (3 * MS, 2)
     assert "broken_switches" in findings(document)
 
 

@@ -144,6 +144,7 @@ void runs_see_holder(struct schedule *schedule, uint32_t number, uint32_t thread
 void runs_change_level(struct schedule *schedule, uint32_t number, uint64_t time_ns);
 void runs_lose(struct schedule *schedule, uint32_t number, uint64_t end_ns, enum gap_reach reach);
 void runs_end_state(struct schedule *schedule, uint32_t index, enum thread_state next);
+void runs_see_interrupted(struct schedule *schedule, const struct sched_event *event);
 void runs_finish(struct schedule *schedule);
 
 /* power.c: frequencies and idle states. */

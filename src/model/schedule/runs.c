@@ -188,6 +188,26 @@ void runs_lose(struct schedule *schedule, uint32_t number, uint64_t end_ns, enum
     }
 }
 
+static void miss_switch(struct schedule *schedule, uint32_t number)
+{
+    schedule->replay->broken_switches++;
+    runs_lose(schedule, number, schedule->replay->cpus.items[number].confirmed_ns, GAP_HIDES_RUNS);
+}
+
+static bool counts_switches(const struct replay *replay, uint32_t number)
+{
+    return replay->cpus.items[number].is_taken && replay_is_in_window(replay);
+}
+
+static void count_switch_in(struct schedule *schedule, uint32_t number, uint32_t thread)
+{
+    const struct replay *replay = schedule->replay;
+    uint32_t last_cpu = replay->threads.items[thread].cpu;
+    schedule->threads.items[thread].switches++;
+    schedule->threads.items[thread].migrations += last_cpu != NO_ID && last_cpu != number;
+    stay_of(schedule, thread, replay->cpus.items[number].level)->switches++;
+}
+
 /* Returns the thread that leaves the CPU, after ending its run. */
 static uint32_t end_previous(struct schedule *schedule, const struct sched_event *event)
 {
@@ -201,16 +221,19 @@ static uint32_t end_previous(struct schedule *schedule, const struct sched_event
             threads_see_name(schedule, thread, event->prev_name);
         return thread;
     }
-    if (thread != NO_ID) {
-        replay->broken_switches++;
-        runs_lose(schedule, event->cpu, cpu->confirmed_ns, GAP_HIDES_RUNS);
-    }
+    bool has_missed_switch = thread != NO_ID;
+    if (has_missed_switch)
+        miss_switch(schedule, event->cpu);
     if (event->prev_tid <= 0)
         return NO_ID;
     thread = threads_find(schedule, event->prev_tid, event->prev_name);
     struct open_thread *open = &replay->threads.items[thread];
     if (open->state != THREAD_RUNNING) {
         /* It began to run at some time that the trace does not have, so its last wait has no end. */
+        if (has_missed_switch && counts_switches(replay, event->cpu)) {
+            schedule->cpus.items[event->cpu].switches++;
+            count_switch_in(schedule, event->cpu, thread);
+        }
         open->state = THREAD_UNKNOWN;
         open->cpu = event->cpu;
     }
@@ -241,8 +264,7 @@ static void switch_out(struct schedule *schedule, const struct sched_event *even
 
 static void switch_in(struct schedule *schedule, uint32_t number, uint32_t thread, bool is_counted)
 {
-    struct replay *replay = schedule->replay;
-    struct open_thread *open = &replay->threads.items[thread];
+    struct open_thread *open = &schedule->replay->threads.items[thread];
     /* A waking that overtook the switch-out ended this wait before it began. */
     if (open->early_waking != NO_ID && (open->state == THREAD_SLEEPING || open->state == THREAD_BLOCKED)) {
         open->state = THREAD_RUNNABLE;
@@ -250,11 +272,8 @@ static void switch_in(struct schedule *schedule, uint32_t number, uint32_t threa
         schedule->wakeups.items[open->pair].count += is_counted;
     }
     open->early_waking = NO_ID;
-    if (is_counted) {
-        schedule->threads.items[thread].switches++;
-        schedule->threads.items[thread].migrations += open->cpu != NO_ID && open->cpu != number;
-        stay_of(schedule, thread, replay->cpus.items[number].level)->switches++;
-    }
+    if (is_counted)
+        count_switch_in(schedule, number, thread);
     open->cpu = number;
     open->has_run = true;
     runs_end_state(schedule, thread, THREAD_RUNNING);
@@ -291,12 +310,29 @@ void runs_switch(struct schedule *schedule, const struct sched_event *event)
     if (previous < IDLE_THREAD)
         switch_out(schedule, event, previous, next);
 
-    struct open_cpu *cpu = &replay->cpus.items[event->cpu];
-    bool is_counted = cpu->is_taken && replay_is_in_window(replay);
+    bool is_counted = counts_switches(replay, event->cpu);
     /* A thread's own records tell of its leaving and of the next one's coming apart, and those are one switch. */
     schedule->cpus.items[event->cpu].switches += is_counted && (!schedule->is_partial || next != NO_ID);
-    cpu->depth = 0;
+    replay->cpus.items[event->cpu].depth = 0;
     begin_run(schedule, event->cpu, next, is_counted);
+}
+
+/* Other events can fall between a switch's record and the switch itself, but an interrupt cannot. */
+void runs_see_interrupted(struct schedule *schedule, const struct sched_event *event)
+{
+    struct replay *replay = schedule->replay;
+    uint32_t assumed = replay->cpus.items[event->cpu].thread;
+    if (assumed == NO_ID || event->current_tid <= 0 || schedule->is_partial ||
+        (assumed != IDLE_THREAD && schedule->threads.items[assumed].tid == event->current_tid))
+        return;
+    miss_switch(schedule, event->cpu);
+    uint32_t thread = threads_find(schedule, event->current_tid, (struct text_span){0});
+    if (replay->threads.items[thread].state == THREAD_RUNNING)
+        return;
+    replay->threads.items[thread].state = THREAD_UNKNOWN; /* its last wait has no end */
+    bool is_counted = counts_switches(replay, event->cpu);
+    schedule->cpus.items[event->cpu].switches += is_counted;
+    begin_run(schedule, event->cpu, thread, is_counted);
 }
 
 void schedule_see_running(struct schedule *schedule, uint32_t cpu, int32_t tid)

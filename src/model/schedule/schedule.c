@@ -183,6 +183,7 @@ void schedule_add(struct schedule *schedule, const struct sched_event *event)
     case SCHED_EVENT_SOFTIRQ_ENTRY:
     case SCHED_EVENT_IPI_ENTRY:
     case SCHED_EVENT_VECTOR_ENTRY:
+        runs_see_interrupted(schedule, event);
         interrupts_enter(schedule, event, kind);
         break;
     case SCHED_EVENT_IRQ_EXIT:
@@ -308,7 +309,7 @@ void schedule_finish(struct schedule *schedule, uint64_t end_ns)
                "the file was edited or joined from several, or the CPUs' clocks differ",
                "sort its lines by time, or record with the trace clock set to boot or mono");
     add_caveat(run, "broken_switches", replay->broken_switches, "Missing switches, around which the time is unknown",
-               "a thread left a CPU that it was not seen to enter",
+               "a thread was on a CPU that it was not seen to enter",
                "if there are many, record with a larger buffer and no filter");
     free_replay(g_steal_pointer(&schedule->replay));
 }
