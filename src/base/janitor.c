@@ -1,10 +1,11 @@
 #include "base/janitor.h"
 
+#include "base/spawn.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,23 +16,14 @@ static void start(struct janitor *janitor, const char *script, const char *argum
     int gate[2];
     if (pipe2(gate, O_CLOEXEC) != 0)
         return;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, gate[0], STDIN_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
     char *argv[] = {"sh", "-c", (char *)script, "hotlens-janitor", (char *)argument, NULL};
+    struct spawn_plan plan = {"/bin/sh", argv, (char *[]){NULL}, gate[0], "/dev/null", .has_own_session = true};
     pid_t pid;
-    if (posix_spawn(&pid, "/bin/sh", &actions, &attributes, argv, (char *[]){NULL}) == 0)
+    if (spawn_program(&plan, &pid) == 0)
         *janitor = (struct janitor){pid, gate[1]};
     else
         close(gate[1]);
     close(gate[0]);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
 }
 
 char *janitor_choose_path(struct janitor *janitor, const char *folder, const char *prefix)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/spawn.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -109,9 +110,7 @@ bool child_reap(struct child *child)
 
 int child_exit_status(const struct child *child)
 {
-    if (child->was_timed_out)
-        return 0;
-    return WIFSIGNALED(child->wait_status) ? 128 + WTERMSIG(child->wait_status) : WEXITSTATUS(child->wait_status);
+    return child->was_timed_out ? 0 : shell_exit_status(child->wait_status);
 }
 
 bool child_was_interrupted(const struct child *child)

@@ -3,12 +3,11 @@
 #include "base/clock.h"
 #include "base/count_folder.h"
 #include "base/janitor.h"
+#include "base/spawn.h"
 #include "base/text.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -96,8 +95,7 @@ static bool fail_with_log(const char *command, int status, const char *log_path,
     g_file_get_contents(log_path, &log, &size, NULL);
     const char *tail = size ? g_strchomp(log + size - MIN(size, SHOWN_LOG)) : "";
     return fail(error, "'%s' failed with exit status %d, so there is nothing to compare%s%s", command,
-                WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), *tail ? ". Its last words:\n" : "",
-                tail);
+                shell_exit_status(status), *tail ? ". Its last words:\n" : "", tail);
 }
 
 /* A recorder changes its process's signals and limits, so each run has a process of its own. */
@@ -111,16 +109,12 @@ static bool measure(struct session *session, enum side side, const char *output,
     g_auto(GStrv) argv = g_strv_builder_end(builder);
 
     g_autofree char *log_path = g_build_filename(session->scratch, "log", NULL);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, log_path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    if (session->janitor.pid) /* a run that outlives us still writes to the folder */
-        posix_spawn_file_actions_adddup2(&actions, session->janitor.fd, session->janitor.fd);
+    /* A run that outlives us still writes to the folder, so the janitor waits for it too. */
+    struct spawn_plan spawn = {OWN_PROGRAM, argv,
+                               environ,     SPAWN_NO_INPUT,
+                               log_path,    .shared_fd = session->janitor.pid ? &session->janitor.fd : NULL};
     pid_t pid;
-    int cause = posix_spawn(&pid, "/proc/self/exe", &actions, NULL, argv, environ);
-    posix_spawn_file_actions_destroy(&actions);
+    int cause = spawn_program(&spawn, &pid);
     if (cause)
         return fail(error, "cannot start hotlens %s: %s", session->tool[0], g_strerror(cause));
     int status = 0;

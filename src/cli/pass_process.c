@@ -3,10 +3,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/janitor.h"
+#include "base/spawn.h"
 
-#include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -15,22 +14,15 @@
 /* A later run has a session of its own, so that all of it can be ended and none of it can use the terminal. */
 static int spawn(const struct pass_process *process, const sigset_t *mask, pid_t *pid)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    if (process->input_fd != STDIN_FILENO)
-        posix_spawn_file_actions_adddup2(&actions, process->input_fd, STDIN_FILENO);
-    if (process->log) {
-        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-        posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, process->log, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-    }
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, mask);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | (process->log ? POSIX_SPAWN_SETSID : 0));
-    int cause = posix_spawn(pid, "/proc/self/exe", &actions, &attributes, process->argv, environ);
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-    return cause;
+    int input_fd = process->input_fd == STDIN_FILENO ? SPAWN_OWN_INPUT : process->input_fd;
+    struct spawn_plan plan = {OWN_PROGRAM,
+                              process->argv,
+                              environ,
+                              input_fd,
+                              process->log,
+                              .mask = mask,
+                              .has_own_session = process->log != NULL};
+    return spawn_program(&plan, pid);
 }
 
 static void await_end(struct pass_process *process, pid_t pid, const sigset_t *handled)
@@ -60,7 +52,7 @@ static void await_end(struct pass_process *process, pid_t pid, const sigset_t *h
     janitor_dismiss(&janitor);
     int status = 0;
     waitpid(pid, &status, 0);
-    process->exit_status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    process->exit_status = shell_exit_status(status);
 }
 
 bool pass_process_run(struct pass_process *process, GError **error)
