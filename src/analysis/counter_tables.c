@@ -25,13 +25,6 @@ static struct value running_share(const struct view *view, double missed)
     return share_or_null(is_text(view) && missed == 0 ? NAN : 1 - missed);
 }
 
-static bool has_room(const struct view *view, struct table *table)
-{
-    bool is_full = view->top && table_row_count(table) >= view->top;
-    table->omitted_rows += is_full;
-    return !is_full;
-}
-
 static void fill_counters(struct view *view, struct table *table)
 {
     const struct metrics *metrics = view->diagnosis->metrics;
@@ -49,7 +42,7 @@ static void fill_counters(struct view *view, struct table *table)
                                        : document_text(view->document, "run %u%s%s", series->pass + 1,
                                                        title ? ", " : "", title ? title : "");
         bool is_plain = is_text(view) && value.kind == VALUE_NANOSECONDS;
-        if (has_room(view, table))
+        if (view_has_room(view, table))
             table_add_row(table, text_value(series->event), value,
                           text_value(is_plain                          ? NULL
                                      : value.kind == VALUE_NANOSECONDS ? "ns"
@@ -92,7 +85,7 @@ static void add_metric_row(struct view *view, struct table *table, const struct 
         domain ? VERDICT_NONE : thresholds_judge(&diagnosis->thresholds, metrics, metric->id, result.value);
     bool is_elsewhere = (metric_is_topdown(metric) && !domain) || words_have(metric->sets, "aside");
     bool is_dull = !verdict && !result.uses_hardware && strcmp(metric->id, "cpus_used") != 0;
-    if ((is_text(view) && (is_elsewhere || is_dull)) || !has_room(view, table))
+    if ((is_text(view) && (is_elsewhere || is_dull)) || !view_has_room(view, table))
         return;
     struct limits limits;
     bool has_limits = verdict && thresholds_limits(&diagnosis->thresholds, metric->id, &limits);
@@ -108,7 +101,7 @@ static void add_metric_row(struct view *view, struct table *table, const struct 
 
 static void add_machine_metric(struct view *view, struct table *table, const char *id, const char *title, double value)
 {
-    if (!isnan(value) && !is_text(view) && has_room(view, table))
+    if (!isnan(value) && !is_text(view) && view_has_room(view, table))
         table_add_row(table, text_value(id), text_value(title), REAL_VALUE(value), NULL_VALUE, NULL_VALUE, NULL_VALUE,
                       text_value("machine"));
 }
@@ -149,7 +142,7 @@ static void fill_topdown(struct view *view, struct table *table)
 {
     table->indents_only_children = true;
     VEC_EACH(node, &view->diagnosis->tree)
-        if (has_room(view, table))
+        if (view_has_room(view, table))
             table_add_row(table, share_or_null(node->share), text_value(node->base), INTEGER_VALUE(node->depth),
                           text_value(node->title), text_value(node->id), text_value(node->parent),
                           text_value(node->note));
@@ -187,7 +180,7 @@ static struct value kept(struct view *view, const char *text)
 static void fill_bandwidth(struct view *view, struct table *table)
 {
     VEC_EACH(row, &view->diagnosis->bandwidth.memory)
-        if (has_room(view, table))
+        if (view_has_room(view, table))
             table_add_row(table, UNCORE_CELLS(view, row, "channel"), real_or_null(row->rates[0] / 1e9),
                           real_or_null(row->rates[1] / 1e9), amount(row->amounts[0]), amount(row->amounts[1]));
 }
@@ -210,7 +203,7 @@ const struct table_kind bandwidth_table = {"bandwidth",
 static void fill_l3_hits(struct view *view, struct table *table)
 {
     VEC_EACH(row, &view->diagnosis->bandwidth.cache)
-        if (has_room(view, table))
+        if (view_has_room(view, table))
             table_add_row(table, UNCORE_CELLS(view, row, "slice"), share_or_null(uncore_hit_rate(row)),
                           amount(row->amounts[0]), amount(row->amounts[1]));
 }

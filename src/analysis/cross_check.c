@@ -17,16 +17,10 @@ static const double MIX_SHARE = 0.6;
 static const double ONE_PLACE_SHARE = 0.5;
 static const double MANY_ACCESSES_SHARE = 0.05;
 
-struct sources {
-    struct document *document;
-    struct view *const *views;
-    size_t count;
-};
-
 struct check;
 
 /* What a run shows of the check's subject, in words; NULL if it was not measured there, or is not so. */
-typedef const char *witness(const struct sources *sources, struct view *view, const struct check *check);
+typedef const char *witness(struct document *document, struct view *view, const struct check *check);
 
 struct check {
     const char *id, *seen, *expected, *suspect;
@@ -40,10 +34,10 @@ struct check {
     bool is_in_one_place;
 };
 
-static const char *function_text(const struct sources *sources, struct profile *profile, uint32_t function)
+static const char *function_text(struct document *document, struct profile *profile, uint32_t function)
 {
     g_autofree char *name = text_shorten_name(profile_function_name(profile, function), 40);
-    return document_text(sources->document, "%s", name);
+    return document_text(document, "%s", name);
 }
 
 /* A hybrid CPU has an event for each kind of core: this is the one that saw most. */
@@ -67,7 +61,7 @@ static uint32_t largest_of(const uint64_t *totals, size_t count)
     return largest;
 }
 
-static const char *see_mix(const struct sources *sources, struct view *view, const struct check *check)
+static const char *see_mix(struct document *document, struct view *view, const struct check *check)
 {
     uint32_t event = sampled_event(view->profile, ROLE_WORK);
     if (event == NO_ID)
@@ -80,8 +74,8 @@ static const char *see_mix(const struct sources *sources, struct view *view, con
     double share = mix_share_of_class(view, hottest, check->class);
     if (share <= MIX_SHARE)
         return NULL;
-    return document_text(sources->document, "%s of the samples of %s, which has %s of %s", text_percent(share).text,
-                         function_text(sources, view->profile, hottest->function),
+    return document_text(document, "%s of the samples of %s, which has %s of %s", text_percent(share).text,
+                         function_text(document, view->profile, hottest->function),
                          text_percent(view_share(view, hottest->totals[event]).real).text, view->event->name);
 }
 
@@ -96,7 +90,7 @@ static double cycles_of(const struct view *view)
 }
 
 /* Some function always has most of the misses, so where the cycles are known their rate has to matter too. */
-static const char *see_sampled_event(const struct sources *sources, struct view *view, const struct check *check)
+static const char *see_sampled_event(struct document *document, struct view *view, const struct check *check)
 {
     struct profile *profile = view->profile;
     uint32_t id = sampled_event(profile, check->role);
@@ -112,11 +106,11 @@ static const char *see_sampled_event(const struct sources *sources, struct view 
     if ((check->is_in_one_place && share < ONE_PLACE_SHARE) ||
         (double)event->cost.total * 1000 / cycles_of(view) < causes_least_rate(check->role) / 2)
         return NULL;
-    return document_text(sources->document, "%s has %s of %s %s", function_text(sources, profile, function),
+    return document_text(document, "%s has %s of %s %s", function_text(document, profile, function),
                          text_percent(share).text, text_with_commas(event->cost.total).text, event->name);
 }
 
-static const char *see_accesses(const struct sources *sources, struct view *view, const struct check *check)
+static const char *see_accesses(struct document *document, struct view *view, const struct check *check)
 {
     struct profile *profile = view->profile;
     g_autofree uint64_t *counts = g_new0(uint64_t, profile->functions.count + 1);
@@ -142,12 +136,12 @@ static const char *see_accesses(const struct sources *sources, struct view *view
     if (marked < LEAST_SAMPLES || share_value(marked, all).real < MANY_ACCESSES_SHARE ||
         (check->is_in_one_place && share < ONE_PLACE_SHARE))
         return NULL;
-    return document_text(sources->document, "%s of the sampled %s, %s of them in %s",
+    return document_text(document, "%s of the sampled %s, %s of them in %s",
                          text_percent(share_value(marked, all).real).text, is_of_branches ? "branches" : "accesses",
-                         text_percent(share).text, function_text(sources, profile, function));
+                         text_percent(share).text, function_text(document, profile, function));
 }
 
-static const char *see_counts(const struct sources *sources, struct view *view, const struct check *check)
+static const char *see_counts(struct document *document, struct view *view, const struct check *check)
 {
     struct metrics *metrics = view->diagnosis->metrics;
     const struct counters *counters = metrics->counters;
@@ -155,20 +149,19 @@ static const char *see_counts(const struct sources *sources, struct view *view, 
         const char *event = counters->series.items[i].event;
         double rate = metrics->totals[i] * 1000 / metrics_value(metrics, "cycles");
         if (event_role(event) == check->role && isfinite(rate) && rate >= causes_least_rate(check->role))
-            return document_text(sources->document, "%.1f %s for each 1,000 cycles", rate, event);
+            return document_text(document, "%.1f %s for each 1,000 cycles", rate, event);
     }
     return NULL;
 }
 
-static const char *see_event(const struct sources *sources, struct view *view, const struct check *check)
+static const char *see_event(struct document *document, struct view *view, const struct check *check)
 {
-    const char *text = see_sampled_event(sources, view, check);
-    text = text ? text : see_accesses(sources, view, check);
-    return text ? text : see_counts(sources, view, check);
+    const char *text = see_sampled_event(document, view, check);
+    text = text ? text : see_accesses(document, view, check);
+    return text ? text : see_counts(document, view, check);
 }
 
-static const char *see_latency(const struct sources *sources, struct view *view,
-                               G_GNUC_UNUSED const struct check *check)
+static const char *see_latency(struct document *document, struct view *view, G_GNUC_UNUSED const struct check *check)
 {
     uint64_t loads = 0;
     uint64_t misses = 0;
@@ -183,7 +176,7 @@ static const char *see_latency(const struct sources *sources, struct view *view,
     double share = share_value(misses, loads).real;
     if (misses < LEAST_SAMPLES || share < MANY_ACCESSES_SHARE || latency > misses * MOST_L2_LATENCY)
         return NULL;
-    return document_text(sources->document, "%s of the sampled loads miss L1, and take %.0f cycles on average",
+    return document_text(document, "%s of the sampled loads miss L1, and take %.0f cycles on average",
                          text_percent(share).text, (double)latency / (double)misses);
 }
 
@@ -277,7 +270,7 @@ static bool is_expected(const char *id, const struct check *check)
 }
 
 /* A tree that stops above the expected nodes can still rule them out. Counters that all stay 0 measure nothing. */
-static struct reading read_topdown(const struct sources *sources, const struct diagnosis *diagnosis,
+static struct reading read_topdown(struct document *document, const struct diagnosis *diagnosis,
                                    const struct check *check)
 {
     g_autoptr(GString) text = g_string_new(NULL);
@@ -304,7 +297,7 @@ static struct reading read_topdown(const struct sources *sources, const struct d
         g_string_append_printf(text, "%s%s %s", text->len ? ", " : "", ceiling->title,
                                text_percent(ceiling->share).text);
     bool tells = stalled > 0 && (agrees || is_whole || (ceiling && sum + ceiling->share < check->least));
-    return (struct reading){tells ? document_text(sources->document, "%s", text->str) : NULL, agrees};
+    return (struct reading){tells ? document_text(document, "%s", text->str) : NULL, agrees};
 }
 
 static struct table *add_table(struct document *document)
@@ -321,15 +314,14 @@ static struct table *add_table(struct document *document)
 
 void cross_check_report(struct document *document, struct view *const *views, size_t count)
 {
-    struct sources sources = {document, views, count};
     struct table *table = NULL;
     for (const struct check *check = checks; check < checks + G_N_ELEMENTS(checks); check++) {
         struct reading topdown = {0};
         const char *seen = NULL;
         for (size_t i = count; i-- > 0 && !topdown.text;)
-            topdown = read_topdown(&sources, views[i]->diagnosis, check);
+            topdown = read_topdown(document, views[i]->diagnosis, check);
         for (size_t i = 0; i < count && topdown.text && !seen; i++)
-            seen = check->witness(&sources, views[i], check);
+            seen = check->witness(document, views[i], check);
         if (!seen)
             continue;
         const char *evidence = document_text(document, "%s; top-down has %s", seen, topdown.text);

@@ -87,7 +87,8 @@ static void choose_model(struct metrics *metrics, const struct report_options *o
         metrics->model = cpu_model_for_id(NULL);
 }
 
-bool counters_scope_is_nested(const struct counters *counters, const char *scope)
+/* A cgroup inside another. */
+static bool is_nested_scope(const struct counters *counters, const char *scope)
 {
     if (!g_str_has_prefix(scope, CGROUP_SCOPE_PREFIX))
         return false;
@@ -110,7 +111,7 @@ static void add_up_scopes(struct metrics *metrics)
     const struct counters *counters = metrics->counters;
     g_autofree bool *is_nested = g_new(bool, counters->scopes.strings.count);
     for (size_t i = 0; i < counters->scopes.strings.count; i++)
-        is_nested[i] = counters_scope_is_nested(counters, counters->scopes.strings.items[i]);
+        is_nested[i] = is_nested_scope(counters, counters->scopes.strings.items[i]);
     VEC_EACH(counter, &counters->totals) {
         struct series_total *series = &metrics->series[counter->series];
         if (is_nested[counter->scope_id] || counter->state == COUNT_NOT_SUPPORTED)

@@ -46,5 +46,3 @@ double metrics_value(struct metrics *metrics, const char *name); /* of the whole
 /* Calls `visit` for the events that the metric's own formula uses, each with its mean over the passes. */
 void metrics_each_input(struct metrics *metrics, const struct model_metric *metric,
                         void (*visit)(const struct counter_series *series, double value, void *context), void *context);
-
-bool counters_scope_is_nested(const struct counters *counters, const char *scope); /* a cgroup inside another */

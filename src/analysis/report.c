@@ -40,6 +40,8 @@ enum {
     GRAPH_FUNCTIONS = 10, /* likewise, each with its neighbours */
 };
 
+#define OF_SCHEDULE .says_unrecorded = true, .asked_rows = SCHED_ROWS
+
 /* In the order of a report. A table is left out where its number of rows is 0, unless it is asked for. */
 static const struct table_entry {
     const struct table_kind *kind;
@@ -47,18 +49,20 @@ static const struct table_entry {
     bool is_too_large_unasked;                       /* a row for every distinct path, which can be millions */
     bool needs_several_rows;                         /* to be worth a reader's time */
     bool yields_to_profile;                          /* beside one, text has its gist in the headlines */
+    bool says_unrecorded;                            /* if it is asked for and the files lack its kind of data */
     size_t asked_rows;                               /* in place of ASKED_ROWS */
     bool (*is_of_interest)(const struct view *view); /* to a reader who names no table; NULL if it always is */
 } entries[] = {
     {&events_table, SIZE_MAX, 0, .needs_several_rows = true, .is_of_interest = events_are_sampled},
     {&ranks_table, 6, 4, .needs_several_rows = true},
     {&imbalance_table, 6, .screen_rows = 4},
-    {&frames_table, 4, 4, .asked_rows = ASKED_ROWS},
-    {&zones_table, 15, 12, .asked_rows = ASKED_ROWS},
-    {&zone_tree_table, 20, 14, .asked_rows = 2 * ASKED_ROWS, .is_of_interest = zones_are_nested},
-    {&zone_functions_table, 12, 8, .asked_rows = ASKED_ROWS},
-    {&worst_frames_table, 5, 3, .asked_rows = ASKED_ROWS},
-    {&zone_values_table, 10, 6, .asked_rows = ASKED_ROWS},
+    {&frames_table, 4, 4, .says_unrecorded = true},
+    {&zones_table, 15, 12, .says_unrecorded = true},
+    {&zone_tree_table, 20, 14, .says_unrecorded = true, .asked_rows = 2 * ASKED_ROWS,
+     .is_of_interest = zones_are_nested},
+    {&zone_functions_table, 12, 8, .says_unrecorded = true},
+    {&worst_frames_table, 5, 3, .says_unrecorded = true},
+    {&zone_values_table, 10, 6, .says_unrecorded = true},
     {&memory_levels_table, SIZE_MAX, .screen_rows = SIZE_MAX},
     {&memory_caches_table, .brief_rows = SIZE_MAX},
     {&memory_functions_table, 10, .screen_rows = 5},
@@ -89,24 +93,24 @@ static const struct table_entry {
     {.kind = &cpus_table},
     {.kind = &call_depth_table},
     {.kind = &stack_ends_table},
-    {&sched_cpus_table, 64, 16, .asked_rows = MOST_CPUS, .is_of_interest = sched_is_subject},
-    {&cpu_frequency_table, SCHED_ROWS, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_cpus},
-    {&frequency_threads_table, SCHED_ROWS, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_frequency},
-    {&cpu_idle_table, SCHED_ROWS, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_cpus},
-    {&sched_threads_table, SCHED_ROWS, 10, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_subject},
-    {&thread_cores_table, 8, .asked_rows = SCHED_ROWS},
-    {&class_threads_table, .asked_rows = SCHED_ROWS},
-    {&thread_cpus_table, 3, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_threads},
-    {&thread_frequency_table, 3, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_threads},
-    {&longest_runs_table, .asked_rows = SCHED_ROWS},
-    {&thread_switches_table, .asked_rows = SCHED_ROWS},
-    {&migrations_table, .asked_rows = SCHED_ROWS},
-    {&process_threads_table, .asked_rows = SCHED_ROWS},
-    {&thread_states_table, 8, 5, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_subject},
-    {&wakeup_latency_table, 5, 5, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_subject},
-    {&wakeups_table, 8, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_threads},
-    {&preemptions_table, 8, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_about_threads},
-    {&cpu_irq_table, 8, 4, .asked_rows = SCHED_ROWS, .is_of_interest = sched_is_subject},
+    {&sched_cpus_table, 64, 16, .says_unrecorded = true, .asked_rows = MOST_CPUS, .is_of_interest = sched_is_subject},
+    {&cpu_frequency_table, SCHED_ROWS, OF_SCHEDULE, .is_of_interest = sched_is_about_cpus},
+    {&frequency_threads_table, SCHED_ROWS, OF_SCHEDULE, .is_of_interest = sched_is_about_frequency},
+    {&cpu_idle_table, SCHED_ROWS, OF_SCHEDULE, .is_of_interest = sched_is_about_cpus},
+    {&sched_threads_table, SCHED_ROWS, 10, OF_SCHEDULE, .is_of_interest = sched_is_subject},
+    {&thread_cores_table, 8, OF_SCHEDULE},
+    {&class_threads_table, OF_SCHEDULE},
+    {&thread_cpus_table, 3, OF_SCHEDULE, .is_of_interest = sched_is_about_threads},
+    {&thread_frequency_table, 3, OF_SCHEDULE, .is_of_interest = sched_is_about_threads},
+    {&longest_runs_table, OF_SCHEDULE},
+    {&thread_switches_table, OF_SCHEDULE},
+    {&migrations_table, OF_SCHEDULE},
+    {&process_threads_table, OF_SCHEDULE},
+    {&thread_states_table, 8, 5, OF_SCHEDULE, .is_of_interest = sched_is_subject},
+    {&wakeup_latency_table, 5, 5, OF_SCHEDULE, .is_of_interest = sched_is_subject},
+    {&wakeups_table, 8, OF_SCHEDULE, .is_of_interest = sched_is_about_threads},
+    {&preemptions_table, 8, OF_SCHEDULE, .is_of_interest = sched_is_about_threads},
+    {&cpu_irq_table, 8, 4, OF_SCHEDULE, .is_of_interest = sched_is_subject},
     {&metrics_table, .brief_rows = SIZE_MAX, .yields_to_profile = true},
     {&topdown_table, .brief_rows = SIZE_MAX, .yields_to_profile = true},
     {&bandwidth_table, .brief_rows = 48},
@@ -159,19 +163,21 @@ bool report_check_tables(char *const *tables, GError **error)
     return report_check_ids(tables, ids, error);
 }
 
-bool report_wants_table(const struct report_options *options, const char *id)
+bool report_asks_for_table(const struct report_options *options, const char *id)
 {
     const char *const *asked = (const char *const *)options->tables;
-    return !asked || g_strv_contains(asked, id) || g_strv_contains(asked, "all");
+    return asked && (g_strv_contains(asked, id) || g_strv_contains(asked, "all"));
+}
+
+bool report_wants_table(const struct report_options *options, const char *id)
+{
+    return !options->tables || report_asks_for_table(options, id);
 }
 
 bool report_needs_addresses(const struct report_options *options)
 {
-    const char *const ids[] = {instructions_table.id, mix_table.id, loops_table.id, "all", NULL};
-    for (char **id = options->tables; id && *id; id++)
-        if (g_strv_contains(ids, *id))
-            return true;
-    return false;
+    return report_asks_for_table(options, instructions_table.id) || report_asks_for_table(options, mix_table.id) ||
+           report_asks_for_table(options, loops_table.id);
 }
 
 struct plan {
@@ -212,7 +218,7 @@ static struct plan plan_table(struct view *view, const struct table_entry *entry
     if (options->is_about_memory && !is_about_memory && !plan.was_asked_for)
         return plan;
 
-    bool is_wanted = plan.was_asked_for || (asked && g_strv_contains(asked, "all"));
+    bool is_wanted = plan.was_asked_for || report_asks_for_table(options, kind->id);
     if (options->length == REPORT_FULL) {
         is_wanted |= !asked && !entry->is_too_large_unasked && !is_about_function;
     } else {
@@ -239,7 +245,7 @@ static struct plan plan_table(struct view *view, const struct table_entry *entry
     if (options->hides_inclusive && !kind->needs_stacks)
         table_hide_column(plan.table, "inclusive_share");
     exact_hide_columns(view, plan.table);
-    plan.table->is_unrecorded = !applies && entry->asked_rows;
+    plan.table->is_unrecorded = !applies && entry->says_unrecorded;
     return plan;
 }
 

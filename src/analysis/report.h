@@ -81,7 +81,8 @@ struct report_options {
 bool report_check_tables(char *const *tables, GError **error);
 bool report_check_ids(char *const *tables, const char *const *ids, GError **error);
 
-bool report_wants_table(const struct report_options *options, const char *id); /* one of the usual ones */
+bool report_asks_for_table(const struct report_options *options, const char *id); /* by its id, or as "all" */
+bool report_wants_table(const struct report_options *options, const char *id);    /* one of the usual ones */
 
 /* Whether a table is about instructions. */
 bool report_needs_addresses(const struct report_options *options);

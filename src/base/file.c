@@ -88,6 +88,27 @@ void file_close(int *fd)
     *fd = -1;
 }
 
+char *file_read_text(const char *path_format, ...)
+{
+    va_list arguments;
+    va_start(arguments, path_format);
+    g_autofree char *path = g_strdup_vprintf(path_format, arguments);
+    va_end(arguments);
+    char *text;
+    return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
+}
+
+bool file_is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+bool file_is_unchanged(const struct stat *a, const struct stat *b)
+{
+    return file_is_same(a, b) && a->st_size == b->st_size && a->st_mtim.tv_sec == b->st_mtim.tv_sec &&
+           a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
 FILE *file_create_private(const char *path, GError **error)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);

@@ -4,10 +4,17 @@
 #include <glib.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 /* Opens for reading. Refuses all but regular files, so a recorded path never blocks on a pipe or opens a device.
  * Returns -1 on failure, with ERROR_NOT_FOUND, ERROR_DENIED or ERROR_FAILED. */
 int file_open_regular(const char *path, GError **error);
+
+/* The whole of a small file, as those of /proc and /sys are, or NULL. Not for a path from a recording. */
+char *file_read_text(const char *path_format, ...) G_GNUC_PRINTF(1, 2);
+
+bool file_is_same(const struct stat *a, const struct stat *b);
+bool file_is_unchanged(const struct stat *a, const struct stat *b); /* the same, with the same size and time */
 
 /* As fopen(path, "w"), but a new file is for its owner alone: stacks, paths and command lines can be private. */
 FILE *file_create_private(const char *path, GError **error);

@@ -1,5 +1,6 @@
 #include "base/rank.h"
 
+#include "base/file.h"
 #include "base/launcher.h"
 
 #include <stdio.h>
@@ -8,17 +9,12 @@
 
 #define HOST_CHARACTERS G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "-._"
 
-static char *process_file(pid_t pid, const char *name, size_t *size)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    char *text;
-    return g_file_get_contents(path, &text, size, NULL) ? text : NULL;
-}
-
 static char **process_words(pid_t pid, const char *name)
 {
     size_t size = 0;
-    g_autofree char *text = process_file(pid, name, &size);
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    g_autofree char *text = NULL;
+    g_file_get_contents(path, &text, &size, NULL);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     for (size_t at = 0; text && at < size; at += strlen(text + at) + 1)
         g_strv_builder_add(words, text + at);
@@ -33,7 +29,7 @@ bool rank_of_process(pid_t pid, struct rank_tag *tag)
 
 static pid_t parent_of(pid_t pid)
 {
-    g_autofree char *status = process_file(pid, "status", NULL);
+    g_autofree char *status = file_read_text("/proc/%d/status", pid);
     g_auto(GStrv) halves = g_strsplit(status ? status : "", "\nPPid:", 2);
     return g_strv_length(halves) == 2 ? (pid_t)g_ascii_strtoll(halves[1], NULL, 10) : 0;
 }
@@ -41,7 +37,7 @@ static pid_t parent_of(pid_t pid)
 /* An MPI program or another hotlens, unlike a wrapper script, is the rank itself, and what it starts is not. */
 static bool takes_rank_itself(pid_t pid)
 {
-    g_autofree char *maps = process_file(pid, "maps", NULL);
+    g_autofree char *maps = file_read_text("/proc/%d/maps", pid);
     return maps && (strstr(maps, "/libmpi") || strstr(maps, "/hotlens\n"));
 }
 

@@ -108,9 +108,7 @@ static const char *thread_scope(struct counting *counting, uint32_t tid)
 {
     if (!counting->plan->per_thread)
         return SCOPE_COMMAND;
-    g_autofree char *path = g_strdup_printf("/proc/%u/comm", tid);
-    g_autofree char *name = NULL;
-    g_file_get_contents(path, &name, NULL, NULL);
+    g_autofree char *name = file_read_text("/proc/%u/comm", tid);
     return keep(counting, g_strdup_printf("%s-%u", name ? g_strchomp(name) : "", tid));
 }
 

@@ -44,7 +44,7 @@ static bool is_in_user_namespace(void)
     return *map && !strstr(map, "4294967295");
 }
 
-struct access_settings permissions_settings(void)
+static struct access_settings read_settings(void)
 {
     g_autofree char *status = read_text("/proc/self/status");
     unsigned long long capabilities = is_in_user_namespace() ? 0 : status_field(status, "\nCapEff:", 16);
@@ -165,6 +165,6 @@ struct refusal permissions_explain_under(const struct access_settings *settings,
 
 struct refusal permissions_explain(enum privilege privilege)
 {
-    struct access_settings settings = permissions_settings();
+    struct access_settings settings = read_settings();
     return permissions_explain_under(&settings, privilege);
 }

@@ -39,7 +39,6 @@ struct access_settings {
     bool is_traced;
 };
 
-struct access_settings permissions_settings(void);
 struct refusal permissions_explain_under(const struct access_settings *settings, enum privilege privilege);
 
 /* A number under /proc/sys/kernel, or `fallback` if it cannot be read. */

@@ -1,6 +1,7 @@
 #include "capture/recorder.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "capture/stack_holes.h"
 #include "capture/waits.h"
 #include "formats/perf/encode.h"
@@ -131,10 +132,8 @@ static void catch_up_with_process(struct recorder *recorder, const struct perf_s
         return;
     proc_maps_each_code(sample->tid, store_if_missed, &(struct catching_up){recorder, sample});
 
-    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/comm", sample->pid, sample->tid);
-    g_autofree char *name = NULL;
-    if (g_file_get_contents(path, &name, NULL, NULL) &&
-        !g_str_equal(g_strchomp(name), machine_task(recorder->machine, sample->pid, sample->tid)->name))
+    g_autofree char *name = file_read_text("/proc/%d/task/%d/comm", sample->pid, sample->tid);
+    if (name && !g_str_equal(g_strchomp(name), machine_task(recorder->machine, sample->pid, sample->tid)->name))
         store_task(recorder,
                    &(struct task_record){TASK_RENAME, sample->time_ns - 1, sample->pid, sample->tid, .name = name});
 }

@@ -1,6 +1,7 @@
 #include "capture/running_tasks.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "capture/ptrace/task_files.h"
 #include "capture/ptrace/tracee.h"
 #include "symbols/kernel.h"
@@ -22,9 +23,8 @@ bool list_threads(pid_t pid, number_list *tids)
 
 static pid_t process_of(pid_t tid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
-    g_autofree char *status = NULL;
-    const char *field = g_file_get_contents(path, &status, NULL, NULL) ? strstr(status, "\nTgid:") : NULL;
+    g_autofree char *status = file_read_text("/proc/%d/status", tid);
+    const char *field = status ? strstr(status, "\nTgid:") : NULL;
     return field ? (pid_t)g_ascii_strtoll(field + strlen("\nTgid:"), NULL, 10) : tid;
 }
 
@@ -43,11 +43,9 @@ static void feed_running_mapping(const struct code_mapping *mapping, void *conte
 static void feed_names(struct feed *feed, pid_t pid, const number_list *tids)
 {
     VEC_EACH(tid, tids) {
-        g_autofree char *path = g_strdup_printf("/proc/%d/task/%u/comm", pid, *tid);
-        g_autofree char *name = NULL;
-        size_t length;
-        if (g_file_get_contents(path, &name, &length, NULL) && length) {
-            name[length - 1] = '\0';
+        g_autofree char *name = file_read_text("/proc/%d/task/%u/comm", pid, *tid);
+        if (name && *name) {
+            name[strlen(name) - 1] = '\0';
             feed_comm(feed, 0, (struct task_id){pid, (pid_t)*tid}, name, false);
         }
     }

@@ -1,6 +1,7 @@
 #include "capture/sched_events.h"
 
 #include "base/clock.h"
+#include "base/file.h"
 #include "pmu/host.h"
 
 /* A switch costs two events: itself and the waking. perf's sched_stat_runtime and sched_migrate_task, and sched_wakeup,
@@ -32,9 +33,8 @@ static struct perf_event *add_event(struct perf_events *events, struct perf_even
 static void add_tracepoint(struct perf_events *events, const char *tracefs, const char *name)
 {
     g_autofree char *folder = g_strdelimit(g_strdup(name), ":", '/');
-    g_autofree char *path = g_build_filename(tracefs, folder, "id", NULL);
-    g_autofree char *id = NULL;
-    if (g_file_get_contents(path, &id, NULL, NULL))
+    g_autofree char *id = file_read_text("%s/%s/id", tracefs, folder);
+    if (id)
         add_event(events,
                   (struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT,
                                            .config = g_ascii_strtoull(id, NULL, 10),

@@ -1,6 +1,8 @@
 #include "capture/targets.h"
 
 #include "base/error.h"
+#include "base/file.h"
+#include "base/order.h"
 #include "capture/running_tasks.h"
 
 #include <sys/utsname.h>
@@ -17,9 +19,9 @@ bool plan_parse_events(const struct record_plan *plan, const struct perf_event_a
 
 bool targets_find_cpus(const struct record_plan *plan, number_list *cpus, GError **error)
 {
-    g_autofree char *text = NULL;
+    g_autofree char *text = file_read_text("/sys/devices/system/cpu/online");
     number_list online = {0};
-    if (!g_file_get_contents("/sys/devices/system/cpu/online", &text, NULL, NULL))
+    if (!text)
         text = g_strdup_printf("0-%ld", sysconf(_SC_NPROCESSORS_CONF) - 1);
     bool is_found = parse_cpu_list(g_strchomp(text), &online, error);
     const number_list *wanted = plan->cpus.count ? &plan->cpus : &online;
@@ -30,11 +32,6 @@ bool targets_find_cpus(const struct record_plan *plan, number_list *cpus, GError
     }
     vec_clear(&online);
     return is_found;
-}
-
-static int compare_numbers(const void *left, const void *right)
-{
-    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
 bool targets_find_threads(const struct record_plan *plan, const struct child *child, number_list *tids, GError **error)
@@ -51,7 +48,7 @@ bool targets_find_threads(const struct record_plan *plan, const struct child *ch
         vec_push(tids, *tid);
 
     /* A thread that was named twice must not be sampled twice. */
-    vec_sort(tids, compare_numbers);
+    vec_sort(tids, compare_u32);
     size_t kept = 0;
     VEC_EACH(tid, tids)
         if (!kept || tids->items[kept - 1] != *tid)
@@ -66,7 +63,7 @@ bool targets_have_grown(const struct record_plan *plan, const struct child *chil
     bool has_new_thread = false;
     if (targets_find_threads(plan, child, &now, NULL))
         VEC_EACH(tid, &now)
-            has_new_thread |= !bsearch(tid, tids->items, tids->count, sizeof *tid, compare_numbers);
+            has_new_thread |= !bsearch(tid, tids->items, tids->count, sizeof *tid, compare_u32);
     if (has_new_thread) {
         number_list before = *tids;
         *tids = now;
@@ -78,9 +75,8 @@ bool targets_have_grown(const struct record_plan *plan, const struct child *chil
 
 static bool is_running(uint32_t tid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%u/stat", tid);
-    g_autofree char *text = NULL;
-    const char *name_end = g_file_get_contents(path, &text, NULL, NULL) ? strrchr(text, ')') : NULL;
+    g_autofree char *text = file_read_text("/proc/%u/stat", tid);
+    const char *name_end = text ? strrchr(text, ')') : NULL;
     return name_end && !g_str_has_prefix(name_end, ") Z");
 }
 

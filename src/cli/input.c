@@ -103,7 +103,7 @@ static bool is_same_file(const char *path, const char *other)
 {
     struct stat a;
     struct stat b;
-    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+    return other && stat(path, &a) == 0 && stat(other, &b) == 0 && file_is_same(&a, &b);
 }
 
 bool input_choose_files(struct input_settings *settings, char *const *operands, GError **error)

@@ -1,4 +1,5 @@
 /* AArch64 instructions, classed by their encoding as in chapter C4 of the Arm Architecture Reference Manual. */
+#include "base/bits.h"
 #include "disasm/decoders.h"
 
 /* Widths that the instruction's own bits decide. */
@@ -204,15 +205,9 @@ static const struct pattern *const groups[16] = {
     immediate, immediate,   branch_or_system, branch_or_system, memory, registers, memory, float_or_vector,
 };
 
-static uint64_t signed_field(uint32_t word, unsigned lowest, unsigned bits)
-{
-    uint64_t sign = UINT64_C(1) << (bits - 1);
-    return ((word >> lowest & (2 * sign - 1)) ^ sign) - sign;
-}
-
 static uint64_t target_of(uint32_t word, enum distance distance, uint64_t address)
 {
-    uint64_t split = signed_field(word, 5, 19) << 2 | (word >> 29 & 3);
+    uint64_t split = (uint64_t)signed_field(word, 5, 19) << 2 | (word >> 29 & 3);
     switch (distance) {
     case WORDS_26:
         return address + 4 * signed_field(word, 0, 26);

@@ -2,6 +2,7 @@
  * Identifying Loops in Decompilation" (SAS 2007). It copes with loops that have several entries. */
 #include "disasm/loops.h"
 
+#include "base/order.h"
 #include "base/vec.h"
 
 struct visit {
@@ -23,12 +24,8 @@ struct search {
 
 uint32_t instruction_index_at(const struct machine_instruction *instructions, size_t count, uint64_t address)
 {
-    size_t low = 0;
-    while (count - low > 1) {
-        size_t middle = (low + count) / 2;
-        *(instructions[middle].address <= address ? &low : &count) = middle;
-    }
-    return count && address - instructions[low].address < instructions[low].size ? (uint32_t)low : NO_ID;
+    size_t rank = BISECT(i, count, instructions[i].address <= address);
+    return rank && address - instructions[rank - 1].address < instructions[rank - 1].size ? (uint32_t)rank - 1 : NO_ID;
 }
 
 static bool falls_through(const struct machine_instruction *instruction)

@@ -4,6 +4,7 @@
 #include "base/count_folder.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/order.h"
 #include "base/spool.h"
 #include "formats/archive/reader.h"
 #include "formats/callgrind/reader.h"
@@ -148,11 +149,6 @@ static bool read_descriptor(struct run *run, const char *name, int fd, const str
     return run_read_input(run, &input, options, error);
 }
 
-static int compare_paths(const void *left, const void *right)
-{
-    return strverscmp(*(char *const *)left, *(char *const *)right);
-}
-
 GPtrArray *folder_files(const char *path, GError **error)
 {
     g_autoptr(GDir) folder = g_dir_open(path, 0, error);
@@ -167,7 +163,7 @@ GPtrArray *folder_files(const char *path, GError **error)
                  : g_file_test(file, G_FILE_TEST_IS_REGULAR) && !callgrind_file_is_placeholder(file)))
             g_ptr_array_add(files, g_steal_pointer(&file));
     }
-    g_ptr_array_sort(files, compare_paths);
+    g_ptr_array_sort(files, compare_numbered_names);
     return files;
 }
 

@@ -1,16 +1,10 @@
 #include "model/address_space.h"
 
+#include "base/order.h"
+
 size_t address_space_rank(const struct address_space *space, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = space->mappings.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (space->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BISECT(i, space->mappings.count, space->mappings.items[i].end <= address);
 }
 
 const struct mapping *address_space_search(struct address_space *space, uint64_t address)

@@ -1,6 +1,7 @@
 #include "model/job.h"
 
 #include "base/error.h"
+#include "base/order.h"
 #include "model/run.h"
 
 void job_clear(struct parallel_job *job)
@@ -166,11 +167,6 @@ bool job_adopt_processes(struct run *run, size_t first)
     return has_any;
 }
 
-static int compare_numbers(const void *left, const void *right)
-{
-    return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
 /* Such as "2, 5-7"; NULL if none is known to be missing. */
 static char *missing_ranks(const struct parallel_job *job, size_t *count)
 {
@@ -182,7 +178,7 @@ static char *missing_ranks(const struct parallel_job *job, size_t *count)
         vec_push(&present, rank->tag.rank);
     if (job->ranks.count && job->ranks.items[0].tag.size)
         vec_push(&present, job->ranks.items[0].tag.size);
-    vec_sort(&present, compare_numbers);
+    vec_sort(&present, compare_u32);
     GString *list = g_string_new(NULL);
     uint32_t next = 0;
     *count = 0;

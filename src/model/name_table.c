@@ -1,5 +1,7 @@
 #include "model/name_table.h"
 
+#include "base/order.h"
+
 void name_table_add(struct name_table *table, uint64_t start, uint64_t size, uint64_t since_ns,
                     const struct symbol_answer *answer)
 {
@@ -27,15 +29,8 @@ bool name_table_lookup(struct name_table *table, uint64_t address, uint64_t time
     table->is_sorted = true;
 
     const struct named_range wanted = {.start = address, .since_ns = time_ns};
-    size_t low = 0;
-    for (size_t high = table->ranges.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_ranges(&table->ranges.items[middle], &wanted) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    const struct named_range *range = low ? &table->ranges.items[low - 1] : NULL;
+    size_t rank = BISECT(i, table->ranges.count, compare_ranges(&table->ranges.items[i], &wanted) <= 0);
+    const struct named_range *range = rank ? &table->ranges.items[rank - 1] : NULL;
     if (!range || address - range->start >= range->size || !range->frame_count)
         return false;
     *answer = (struct symbol_answer){table->frames.items + range->first_frame, range->frame_count,

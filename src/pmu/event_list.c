@@ -305,7 +305,6 @@ static bool add_event(struct parser *parser, const char *text, GError **error)
     for (size_t i = first; is_added && i < parser->events->count; i++) {
         struct event_spec *event = &parser->events->items[i];
         event->is_weak = strchr(modifiers, 'W');
-        event->has_own_levels = strpbrk(modifiers, "ukh");
         is_added = event_apply_modifiers(modifiers, &event->attr, &problem);
     }
     event_parts_clear(&parser->parts);
@@ -353,24 +352,7 @@ static bool add_group(struct parser *parser, const char *text, GError **error)
     return true;
 }
 
-bool event_list_parse(struct pmu_host *host, const char *text, const struct perf_event_attr *base, event_list *events,
-                      GError **error)
-{
-    struct parser parser = {host, .base = {.size = sizeof parser.base}, .events = events};
-    if (base)
-        parser.base = *base;
-    size_t first = events->count;
-    g_auto(GStrv) items = event_text_split(text);
-    for (char **item = items; *item; item++) {
-        if (!(strchr(*item, '{') ? add_group : add_event)(&parser, *item, error)) {
-            event_list_truncate(events, first);
-            return false;
-        }
-    }
-    return true;
-}
-
-void event_list_truncate(event_list *events, size_t count)
+static void drop_events_from(event_list *events, size_t count)
 {
     while (events->count > count) {
         struct event_spec *event = &events->items[--events->count];
@@ -381,8 +363,25 @@ void event_list_truncate(event_list *events, size_t count)
     }
 }
 
+bool event_list_parse(struct pmu_host *host, const char *text, const struct perf_event_attr *base, event_list *events,
+                      GError **error)
+{
+    struct parser parser = {host, .base = {.size = sizeof parser.base}, .events = events};
+    if (base)
+        parser.base = *base;
+    size_t first = events->count;
+    g_auto(GStrv) items = event_text_split(text);
+    for (char **item = items; *item; item++) {
+        if (!(strchr(*item, '{') ? add_group : add_event)(&parser, *item, error)) {
+            drop_events_from(events, first);
+            return false;
+        }
+    }
+    return true;
+}
+
 void event_list_clear(event_list *events)
 {
-    event_list_truncate(events, 0);
+    drop_events_from(events, 0);
     vec_clear(events);
 }

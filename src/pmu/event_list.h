@@ -17,7 +17,6 @@ struct event_spec {
     uint32_t group;          /* 0 for none. A group's events are adjacent, and the first leads. */
     bool is_weak;            /* :W, so its group may be broken up if it does not fit */
     bool has_own_rate;       /* period= or freq= */
-    bool has_own_levels;     /* :u, :k or :h */
     bool is_tool;            /* duration_time, user_time or system_time, which hotlens measures itself */
     double scale;            /* a count in `unit`, from sysfs; else 1 and NULL */
     char *unit;
@@ -30,7 +29,6 @@ typedef VEC(struct event_spec) event_list;
  * and the nearest name for one that is misspelt. */
 bool event_list_parse(struct pmu_host *host, const char *text, const struct perf_event_attr *base, event_list *events,
                       GError **error);
-void event_list_truncate(event_list *events, size_t count);
 void event_list_clear(event_list *events);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(event_list, event_list_clear)
 

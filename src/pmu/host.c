@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/order.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -67,11 +68,6 @@ struct pmu_host *pmu_this_host(void)
     return host ? host : (host = pmu_host_new(root ? root : ""));
 }
 
-static int compare_names(const void *left, const void *right)
-{
-    return strverscmp(*(char *const *)left, *(char *const *)right);
-}
-
 static char **list_folder(const char *parent, const char *name)
 {
     g_autofree char *path = g_strconcat(parent, "/", name, NULL);
@@ -80,7 +76,7 @@ static char **list_folder(const char *parent, const char *name)
     for (const char *entry; folder && (entry = g_dir_read_name(folder));)
         if (!words_glob("*.scale *.unit *.per-pkg *.snapshot", entry))
             g_ptr_array_add(names, g_strdup(entry));
-    g_ptr_array_sort(names, compare_names);
+    g_ptr_array_sort(names, compare_numbered_names);
     g_ptr_array_add(names, NULL);
     return (char **)g_ptr_array_free(names, FALSE);
 }

@@ -1,12 +1,12 @@
 /* libpfm4 brings its own copy of the kernel's header, so nothing here may include that. */
 #include "pmu/libpfm.h"
 
-#include <dlfcn.h>
+#include "base/library.h"
+
 #include <glib.h>
 #include <perfmon/pfmlib_perf_event.h>
 
 #define FORCED_CORE "LIBPFM_FORCE_PMU"
-#define FIND(handle, name) ((typeof(name) *)dlsym(handle, #name))
 
 static struct {
     typeof(pfm_get_os_event_encoding) *encode;
@@ -31,17 +31,17 @@ static bool load(const char *core)
         return serves(core);
     /* Its only way to be told. The measured command must not inherit it. */
     bool is_forced = core && !g_getenv(FORCED_CORE) && g_setenv(FORCED_CORE, core, FALSE);
-    bool is_ready = FIND(handle, pfm_initialize)() == PFM_SUCCESS;
+    bool is_ready = LIBRARY_FUNCTION(handle, pfm_initialize)() == PFM_SUCCESS;
     if (is_forced)
         g_unsetenv(FORCED_CORE);
-    library.encode = FIND(handle, pfm_get_os_event_encoding);
-    library.next = FIND(handle, pfm_get_event_next);
-    library.describe = FIND(handle, pfm_get_event_info);
-    library.describe_part = FIND(handle, pfm_get_event_attr_info);
+    library.encode = LIBRARY_FUNCTION(handle, pfm_get_os_event_encoding);
+    library.next = LIBRARY_FUNCTION(handle, pfm_get_event_next);
+    library.describe = LIBRARY_FUNCTION(handle, pfm_get_event_info);
+    library.describe_part = LIBRARY_FUNCTION(handle, pfm_get_event_attr_info);
     /* A later release knows more PMUs than this header does. */
     for (int pmu = 0; is_ready && pmu < 4 * PFM_PMU_MAX; pmu++) {
         pfm_pmu_info_t info = {.size = sizeof info};
-        if (FIND(handle, pfm_get_pmu_info)((pfm_pmu_t)pmu, &info) == PFM_SUCCESS && info.is_present &&
+        if (LIBRARY_FUNCTION(handle, pfm_get_pmu_info)((pfm_pmu_t)pmu, &info) == PFM_SUCCESS && info.is_present &&
             info.type == PFM_PMU_TYPE_CORE && info.nevents > library.core.nevents)
             library.core = info;
     }

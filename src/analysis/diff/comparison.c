@@ -7,12 +7,6 @@
 
 static const double NOTABLE_LOSS = 0.01;
 
-bool diff_wants_table(const struct diff_options *options, const char *id)
-{
-    const char *const *asked = (const char *const *)options->report->tables;
-    return asked && (g_strv_contains(asked, id) || g_strv_contains(asked, "all"));
-}
-
 bool diff_check_tables(char *const *tables, GError **error)
 {
     return report_check_ids(tables, (const char *const[]){"changes", DIFF_PATHS_TABLE, "all", NULL}, error);
@@ -23,7 +17,7 @@ bool diff_needs_stacks(const struct diff_options *options)
     VEC_EACH(gate, &options->gates)
         if (gate->name)
             return true;
-    return options->report->by_inclusive || diff_wants_table(options, DIFF_PATHS_TABLE);
+    return options->report->by_inclusive || report_asks_for_table(options->report, DIFF_PATHS_TABLE);
 }
 
 struct comparison *comparison_new(const struct diff_options *options)
@@ -243,9 +237,9 @@ struct document *comparison_document(struct comparison *comparison)
 {
     struct document *document = document_new();
     const struct diff_options *options = comparison->options;
-    if (!options->report->tables || diff_wants_table(options, "changes"))
+    if (report_wants_table(options->report, "changes"))
         add_changes_table(comparison, document);
-    if (diff_wants_table(options, DIFF_PATHS_TABLE))
+    if (report_asks_for_table(options->report, DIFF_PATHS_TABLE))
         add_paths_table(comparison, document);
     describe_comparison(comparison, document);
     document_sort_findings(document);

@@ -186,8 +186,6 @@ static inline double figures_divisor(const struct comparison *comparison, const 
     return comparison->is_per_frame && !measure->is_level ? figures->frames : 1;
 }
 
-bool diff_wants_table(const struct diff_options *options, const char *id); /* was it asked for by name? */
-
 /* Gathering, which adds to the figures of one run. */
 struct gatherer {
     struct comparison *comparison;

@@ -75,14 +75,9 @@ void gather_shape(struct gatherer *gatherer)
         gather_mix(gatherer, wanted);
 }
 
-static struct value cell_of(const struct table *table, size_t row, const char *id)
-{
-    return table_row(table, row)[table_column_position(table, id)];
-}
-
 static const char *text_of(const struct table *table, size_t row, const char *id)
 {
-    struct value cell = cell_of(table, row, id);
+    struct value cell = table_cell(table, row, id);
     return cell.kind == VALUE_TEXT ? cell.text : NULL;
 }
 
@@ -100,7 +95,7 @@ static struct code_item *find_item(struct gatherer *gatherer, struct code_list *
 static struct code_item *find_line(struct gatherer *gatherer, const struct table *table, size_t row)
 {
     const char *file = text_of(table, row, "file");
-    struct value line = cell_of(table, row, "line");
+    struct value line = table_cell(table, row, "line");
     if (!file || line.kind == VALUE_NULL)
         return NULL;
     g_autofree char *base = g_path_get_basename(file);
@@ -143,9 +138,9 @@ static void gather_instructions(struct gatherer *gatherer, uint32_t measure)
         if (!text)
             continue;
         bool is_new;
-        struct code_item *item =
-            find_item(gatherer, list, text_of(table, row, "function"), cell_of(table, row, "address").number, &is_new);
-        add_cost(gatherer, measure, list, item, cell_of(table, row, "self"));
+        struct code_item *item = find_item(gatherer, list, text_of(table, row, "function"),
+                                           table_cell(table, row, "address").number, &is_new);
+        add_cost(gatherer, measure, list, item, table_cell(table, row, "self"));
         if (!is_new)
             continue;
         item->text = string_pool_intern(&gatherer->comparison->names, text);
@@ -165,7 +160,7 @@ static void gather_lines(struct gatherer *gatherer, uint32_t measure)
     lines_table.fill(view, table);
     for (size_t row = 0; row < table_row_count(table); row++)
         add_cost(gatherer, measure, &gatherer->side->lines, find_line(gatherer, table, row),
-                 cell_of(table, row, "self"));
+                 table_cell(table, row, "self"));
 }
 
 void gather_code(struct gatherer *gatherer, struct measure measure, struct reading reading)

@@ -260,7 +260,7 @@ static void gather_event(struct gatherer *gatherer, uint32_t id, bool is_main)
         gather_inclusive(gatherer, gather_measure(gatherer, measure, reading));
     if (!is_main)
         return;
-    if (diff_wants_table(options, DIFF_PATHS_TABLE) &&
+    if (report_asks_for_table(options->report, DIFF_PATHS_TABLE) &&
         (comparison->path_measure == NO_ID || comparison->path_measure == functions)) {
         comparison->path_measure = functions;
         gather_paths(gatherer);

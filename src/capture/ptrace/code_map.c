@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "base/order.h"
 #include "capture/ptrace/task_files.h"
 
 #include <errno.h>
@@ -25,19 +26,9 @@ struct touched {
 
 static const struct code_mapping *find(const struct code_map *map, uint64_t address)
 {
-    size_t low = 0;
-    size_t high = map->mappings.count;
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        const struct code_mapping *mapping = &map->mappings.items[middle];
-        if (address < mapping->start)
-            high = middle;
-        else if (address >= mapping->end)
-            low = middle + 1;
-        else
-            return mapping;
-    }
-    return NULL;
+    const struct code_mapping *mappings = map->mappings.items;
+    size_t rank = BISECT(i, map->mappings.count, mappings[i].end <= address);
+    return rank < map->mappings.count && mappings[rank].start <= address ? &mappings[rank] : NULL;
 }
 
 static bool contains(const struct code_map *map, const struct code_mapping *wanted)

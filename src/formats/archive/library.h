@@ -2,13 +2,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/library.h"
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <dlfcn.h>
 
 #define ARCHIVE_LIBRARY "libarchive.so.13"
-#define CALL(owner, name) ((typeof(name) *)dlsym((owner)->library, #name))
+#define CALL(owner, name) LIBRARY_FUNCTION((owner)->library, name)
 
 static inline void *archive_library_open(GError **error)
 {

@@ -1,5 +1,7 @@
 #include "formats/ftrace/merge.h"
 
+#include "base/heap.h"
+
 static inline bool is_before(const struct merge_entry *left, const struct merge_entry *right)
 {
     if (G_UNLIKELY(left->time_ns == right->time_ns))
@@ -25,14 +27,7 @@ static inline void deliver_first(struct merge *merge)
         entry.time_ns = entry.stream->time_ns;
     else
         entry = heap[--merge->heap.count];
-    size_t place = 0, count = merge->heap.count;
-    for (size_t child; (child = 2 * place + 1) < count; place = child) {
-        child += child + 1 < count && is_before(&heap[child + 1], &heap[child]);
-        if (!is_before(&heap[child], &entry))
-            break;
-        heap[place] = heap[child];
-    }
-    heap[place] = entry;
+    HEAP_SINK(heap, merge->heap.count, 0, entry, is_before);
 }
 
 void merge_deliver_before(struct merge *merge, uint64_t time_ns)

@@ -28,7 +28,6 @@ struct pprof_tables {
     struct id_map frames_of;  /* by function, module and whether it is inlined */
     VEC(struct frame) known_frames, frames;
     uint64_t duration_ns, period, default_type;
-    struct cursor period_type;
     const char *fault; /* the first */
 };
 

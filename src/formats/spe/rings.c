@@ -1,6 +1,7 @@
 #include "formats/spe/rings.h"
 
 #include "base/file.h"
+#include "base/heap.h"
 #include "base/id_map.h"
 #include "base/radix_sort.h"
 
@@ -220,17 +221,9 @@ static inline uint64_t next_time(struct spe_rings *rings, struct ring *ring)
     return MIN(sample->time_ns - 1, UNTIMED - 1) + 1;
 }
 
-static inline void sift_down(struct spe_rings *rings, size_t index)
+static inline bool is_due_before(const struct waiting_ring *left, const struct waiting_ring *right)
 {
-    struct waiting_ring *heap = rings->heap.items;
-    struct waiting_ring moved = heap[index];
-    for (size_t child; (child = 2 * index + 1) < rings->heap.count; index = child) {
-        child += child + 1 < rings->heap.count && heap[child + 1].time_ns < heap[child].time_ns;
-        if (heap[child].time_ns >= moved.time_ns)
-            break;
-        heap[index] = heap[child];
-    }
-    heap[index] = moved;
+    return left->time_ns < right->time_ns;
 }
 
 void spe_rings_start(struct spe_rings *rings, const struct spe_clock *clock)
@@ -262,7 +255,7 @@ void spe_rings_deliver(struct spe_rings *rings, uint64_t time_ns)
 {
     while (rings->heap.count && rings->heap.items->time_ns < time_ns) {
         deliver_next(rings, rings->heap.items);
-        sift_down(rings, 0);
+        HEAP_SINK(rings->heap.items, rings->heap.count, 0, rings->heap.items[0], is_due_before);
     }
 }
 

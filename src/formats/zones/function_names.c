@@ -23,10 +23,7 @@ static void close_module(void *item)
 
 struct build_id zone_build_id(const char *hex)
 {
-    struct build_id id = {0};
-    for (; id.size < BUILD_ID_MAX && g_ascii_isxdigit(hex[0]) && g_ascii_isxdigit(hex[1]); hex += 2)
-        id.bytes[id.size++] = (uint8_t)(g_ascii_xdigit_value(hex[0]) << 4 | g_ascii_xdigit_value(hex[1]));
-    return id;
+    return build_id_take_hex(&hex);
 }
 
 static struct opened_module *open_module(struct zone_contents *contents, const struct zone_name *name,

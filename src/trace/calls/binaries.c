@@ -1,5 +1,6 @@
 #include "trace/calls/binaries.h"
 
+#include "base/file.h"
 #include "symbols/binary.h"
 #include "symbols/demangle.h"
 #include "symbols/name_pattern.h"
@@ -130,19 +131,13 @@ static uint32_t write_plan(struct probed_binaries *binaries, struct probed_binar
     return (uint32_t)start;
 }
 
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
-           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
-}
-
 uint32_t probed_binaries_plan(struct probed_binaries *binaries, const char *path, uint64_t inode, uint64_t loader_hook)
 {
     struct probed_binary opened = {0};
     bool is_vdso = strcmp(path, "[vdso]") == 0;
     bool is_there = is_vdso || (stat(path, &opened.identity) == 0 && opened.identity.st_ino == inode);
     VEC_EACH(known, &binaries->all)
-        if (is_there && is_same_file(&known->identity, &opened.identity))
+        if (is_there && file_is_unchanged(&known->identity, &opened.identity))
             return known->plan;
     opened.image = !is_there ? NULL
                    : is_vdso ? binary_find_live(&(struct binary_identity){.path = path}, 0, UINT64_MAX, 0, NULL)

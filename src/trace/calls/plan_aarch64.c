@@ -1,4 +1,5 @@
 /* One instruction becomes a branch. */
+#include "base/bits.h"
 #include "base/cursor.h"
 #include "trace/calls/planner.h"
 
@@ -30,11 +31,6 @@ static void put_address(struct assembly *out, unsigned reg, uint64_t address)
 {
     assemble_fixup(out, LITERAL, FIXUP_ABSOLUTE, address);
     put_load(out, reg, LITERAL);
-}
-
-static int64_t signed_field(uint32_t instruction, unsigned low, unsigned bits)
-{
-    return (int32_t)(instruction << (32 - low - bits)) >> (32 - bits);
 }
 
 /* It is taken to a branch that follows the way back. */

@@ -22,7 +22,7 @@ Chart.register(LinearScale, LineController, LineElement, PointElement, Tooltip);
 
 type Format = (value: number) => string;
 
-export interface Series {
+interface Series {
   label: string;
   values: readonly number[];
   colour?: string;
@@ -100,7 +100,7 @@ export function pie(
   });
 }
 
-export interface BarOptions {
+interface BarOptions {
   format: Format;
   /** Upright bars suit a histogram, and level ones names. */
   isUpright?: boolean;

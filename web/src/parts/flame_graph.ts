@@ -10,7 +10,7 @@ const ROW = 19;
 const MARGIN = 8;
 const LEAST_WIDTH = 0.35;
 
-export interface FlameStyle {
+interface FlameStyle {
   colour: (node: number) => Rgb;
   tooltip: (node: number) => Child;
   onSelect: (node: number) => void;

@@ -2,7 +2,7 @@
 import { h, onLeave } from "../dom";
 import { hideTooltip } from "./tooltip";
 
-export const FONT = '11.5px Inter, system-ui, "Noto Sans", sans-serif';
+const FONT = '11.5px Inter, system-ui, "Noto Sans", sans-serif';
 const LEAST_LABEL_WIDTH = 22;
 
 export class Pane {

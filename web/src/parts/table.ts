@@ -10,7 +10,7 @@ const LONG_NAME = 60;
 const MORE_ROWS = 200;
 
 /** What a view works out for a row from its choices, such as a link. */
-export interface ExtraColumn {
+interface ExtraColumn {
   heading: string;
   cell: (row: Row) => Child;
 }
