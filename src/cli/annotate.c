@@ -3,20 +3,16 @@
 #include "cli/input.h"
 #include "cli/page_output.h"
 
-static bool take_syntax(void *field, const char *text, GError **error)
-{
-    static const char *const names[] = {"att", "intel", NULL};
-    return parse_choice(text, names, field, error);
-}
+static const char *const syntax_names[] = {"att", "intel", NULL};
 
 #define FIELD(name) offsetof(struct annotate_options, name)
 
 static const struct option_spec annotate_options[] = {
-    {"symbol", 's', "NAME", take_text, FIELD(subject), "the function; the same as giving FUNCTION"},
-    {"function", 0, "NAME", take_text, FIELD(subject), NULL},
-    {"full", 0, NULL, take_flag, FIELD(is_whole), "show all of a long function, not only its hot parts"},
-    {"prefix", 0, "DIR", take_source_root, FIELD(search.roots), NULL},
-    {"include", 'I', "DIR", take_source_root, FIELD(search.roots), NULL},
+    {"symbol", 's', "NAME", take_text, FIELD(subject), .help = "the function; the same as giving FUNCTION"},
+    {"function", 0, "NAME", take_text, FIELD(subject), .help = NULL},
+    {"full", 0, NULL, take_flag, FIELD(is_whole), .help = "show all of a long function, not only its hot parts"},
+    {"prefix", 0, "DIR", take_source_root, FIELD(search.roots), .help = NULL},
+    {"include", 'I', "DIR", take_source_root, FIELD(search.roots), .help = NULL},
     {"prefix-strip", 0, "N", .take = take_nothing},
     {"source", .take = take_nothing},
     {"print-line", 'l', .take = take_nothing},
@@ -25,7 +21,7 @@ static const struct option_spec annotate_options[] = {
 };
 
 static const struct option_spec syntax_options[] = {
-    {"disassembler-style", 'M', "STYLE", take_syntax, 0, "x86 syntax: att (the default) or intel"},
+    {"disassembler-style", 'M', "STYLE", .help = "x86 syntax: att (the default) or intel", .choices = syntax_names},
     {0},
 };
 

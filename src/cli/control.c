@@ -35,11 +35,12 @@ static bool take_instrumentation(void *field, const char *text, GError **error)
 
 /* callgrind_control's spellings. */
 static const struct option_spec control_specs[] = {
-    {"stat", 's', NULL, take_nothing, 0, "the same as status"},
-    {"back", 'b', NULL, take_stacks, 0, "the same as stacks"},
-    {"zero", 'z', NULL, take_zero, 0, "the same as zero"},
-    {"dump", 'd', "[REASON]", take_dump, 0, "the same as dump; --dump=REASON is noted in the file"},
-    {"instr", 'i', "on|off", take_instrumentation, 0, "the same as on or off"},
+    {"stat", 's', NULL, take_nothing, 0, .help = "the same as status"},
+    {"back", 'b', NULL, take_stacks, 0, .help = "the same as stacks"},
+    {"zero", 'z', NULL, take_zero, 0, .help = "the same as zero"},
+    {"dump", 'd', "[REASON]", take_dump, 0, .help = "the same as dump; --dump=REASON is noted in the file"},
+    {"instr", 'i', "on|off", take_instrumentation, 0, .help = "the same as on or off",
+     .choices = action_names + CONTROL_INSTRUMENT_ON},
     {0},
 };
 

@@ -12,15 +12,6 @@ struct count_options {
     bool is_quiet;
 };
 
-static bool take_yes_no(void *field, const char *text, GError **error)
-{
-    unsigned choice = 1;
-    if (text && !parse_choice(text, (const char *const[]){"no", "yes", NULL}, &choice, error))
-        return false;
-    *(bool *)field = choice;
-    return true;
-}
-
 static bool take_collects_at_start(void *field, const char *text, GError **error)
 {
     struct count_options *options = field;
@@ -59,25 +50,30 @@ static bool take_unsupported(G_GNUC_UNUSED void *field, const char *text, GError
 
 static const struct option_spec count_specs[] = {
     {"output", 'o', "PATH", take_text, FIELD(plan.output),
-     "write to PATH, not " DEFAULT_FILE "; a folder if there are several files"},
-    {"callgrind-out-file", 0, "PATH", take_text, FIELD(plan.output), NULL},
-    {"cachegrind-out-file", 0, "PATH", take_text, FIELD(plan.output), NULL},
-    {"cache-sim", 0, "yes|no", take_yes_no, SETTING(simulates_caches), "simulate I1, D1 and LL caches for each thread"},
-    {"simulate-cache", 0, "yes|no", take_yes_no, SETTING(simulates_caches), NULL},
-    {"branch-sim", 0, "yes|no", take_yes_no, SETTING(simulates_branches), "simulate branch prediction"},
-    {"I1", 0, "SIZE,WAYS,LINE", take_geometry, SETTING(caches[CACHE_I1]), "the instruction cache (32768,8,64)"},
-    {"D1", 0, "SIZE,WAYS,LINE", take_geometry, SETTING(caches[CACHE_D1]), "the data cache (32768,8,64)"},
-    {"LL", 0, "SIZE,WAYS,LINE", take_geometry, SETTING(caches[CACHE_LL]), "the last level (8388608,16,64)"},
+     .help = "write to PATH, not " DEFAULT_FILE "; a folder if there are several files"},
+    {"callgrind-out-file", 0, "PATH", take_text, FIELD(plan.output), .help = NULL},
+    {"cachegrind-out-file", 0, "PATH", take_text, FIELD(plan.output), .help = NULL},
+    {"cache-sim", 0, "yes|no", take_yes_no, SETTING(simulates_caches),
+     .help = "simulate I1, D1 and LL caches for each thread", .choices = no_or_yes},
+    {"simulate-cache", 0, "yes|no", take_yes_no, SETTING(simulates_caches), .help = NULL},
+    {"branch-sim", 0, "yes|no", take_yes_no, SETTING(simulates_branches), .help = "simulate branch prediction",
+     .choices = no_or_yes},
+    {"I1", 0, "SIZE,WAYS,LINE", take_geometry, SETTING(caches[CACHE_I1]), .help = "the instruction cache (32768,8,64)"},
+    {"D1", 0, "SIZE,WAYS,LINE", take_geometry, SETTING(caches[CACHE_D1]), .help = "the data cache (32768,8,64)"},
+    {"LL", 0, "SIZE,WAYS,LINE", take_geometry, SETTING(caches[CACHE_LL]), .help = "the last level (8388608,16,64)"},
     {"toggle-collect", 0, "NAME", take_whole_word, FIELD(plan.toggles),
-     "collect only inside this function; * and ? match; may be repeated"},
-    {"collect-atstart", 0, "yes|no", take_collects_at_start, 0, "whether each thread starts out collecting"},
+     .help = "collect only inside this function; * and ? match; may be repeated"},
+    {"collect-atstart", 0, "yes|no", take_collects_at_start, 0, .help = "whether each thread starts out collecting",
+     .choices = no_or_yes},
     {"instr-atstart", 0, "yes|no", take_yes_no, SETTING(instruments_at_start),
-     "with no, wait for hotlens control or a client request"},
-    {"separate-threads", 0, "yes|no", take_yes_no, SETTING(separates_threads), "a file for each thread"},
-    {"trace-children", 0, "yes|no", take_yes_no, SETTING(follows_exec), "count the programs that CMD execs (yes)"},
+     .help = "with no, wait for hotlens control or a client request", .choices = no_or_yes},
+    {"separate-threads", 0, "yes|no", take_yes_no, SETTING(separates_threads), .help = "a file for each thread",
+     .choices = no_or_yes},
+    {"trace-children", 0, "yes|no", take_yes_no, SETTING(follows_exec),
+     .help = "count the programs that CMD execs (yes)", .choices = no_or_yes},
     {"cpu-level", 0, "LEVEL", take_cpu_level, SETTING(cpu_level),
-     "show one fixed processor: x86-64, x86-64-v2, x86-64-v3 or x86-64-v4"},
-    {"quiet", 'q', NULL, take_flag, FIELD(is_quiet), "print no report"},
+     .help = "show one fixed processor: x86-64, x86-64-v2, x86-64-v3 or x86-64-v4", .choices = cpu_level_names},
+    {"quiet", 'q', NULL, take_flag, FIELD(is_quiet), .help = "print no report"},
     /* What these of Callgrind's ask for is always done, and the rest is what readers can leave out. */
     {"dump-instr", 0, "yes|no", .take = take_unneeded},
     {"dump-line", 0, "yes|no", .take = take_unneeded},

@@ -26,9 +26,9 @@ enum {
 
 const struct option_spec deep_options[] = {
     {"deep", 0, NULL, take_flag, offsetof(struct deep_settings, is_wanted),
-     "run CMD several times, follow the evidence, and rank what to fix"},
+     .help = "run CMD several times, follow the evidence, and rank what to fix"},
     {"pass-limit", 0, "TIME", take_duration, offsetof(struct deep_settings, limit_ns),
-     "with --deep, stop each run but the first after TIME (30s)"},
+     .help = "with --deep, stop each run but the first after TIME (30s)"},
     {0},
 };
 

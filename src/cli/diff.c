@@ -36,9 +36,7 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(diff_settings, diff_settings_clear)
 
 static bool take_percentage(void *field, const char *text, GError **error)
 {
-    char *end;
-    double fraction = *(double *)field = g_ascii_strtod(text, &end) / 100;
-    return (end != text && (!*end || strcmp(end, "%") == 0) && fraction >= 0 && fraction < 1e6) ||
+    return (parse_percentage(text, field) && *(double *)field < 1e6) ||
            fail_as(error, ERROR_USAGE, "'%s' is not a percentage, such as 2%%", text);
 }
 
@@ -63,27 +61,30 @@ static bool take_file(void *field, const char *text, G_GNUC_UNUSED GError **erro
 #define FIELD(name) offsetof(struct diff_settings, name)
 
 static const struct option_spec diff_specs[] = {
-    {"before", 0, "FILE...", take_file, FIELD(paths[BEFORE]), "runs before the change, a file or folder each"},
-    {"after", 0, "FILE...", take_file, FIELD(paths[AFTER]), "runs after it"},
-    {"run", 0, NULL, take_flag, FIELD(runs_commands), "A and B are commands: run them in turn until it is clear"},
-    {"with", 0, "'TOOL...'", take_text, FIELD(plan.tool), "measure them with count, stat, trace, ..., and its options"},
-    {"budget", 0, "TIME", take_duration, FIELD(plan.budget_ns), "stop running after TIME (30s)"},
-    {"runs", 0, "N", take_count, FIELD(plan.runs), "run each exactly N times instead"},
-    {"keep", 0, "DIR", take_text, FIELD(plan.keep), "keep the recordings in DIR/before and DIR/after"},
+    {"before", 0, "FILE...", take_file, FIELD(paths[BEFORE]), .help = "runs before the change, a file or folder each"},
+    {"after", 0, "FILE...", take_file, FIELD(paths[AFTER]), .help = "runs after it"},
+    {"run", 0, NULL, take_flag, FIELD(runs_commands),
+     .help = "A and B are commands: run them in turn until it is clear"},
+    {"with", 0, "'TOOL...'", take_text, FIELD(plan.tool),
+     .help = "measure them with count, stat, trace, ..., and its options"},
+    {"budget", 0, "TIME", take_duration, FIELD(plan.budget_ns), .help = "stop running after TIME (30s)"},
+    {"runs", 0, "N", take_count, FIELD(plan.runs), .help = "run each exactly N times instead"},
+    {"keep", 0, "DIR", take_text, FIELD(plan.keep), .help = "keep the recordings in DIR/before and DIR/after"},
     {"fail-above", 0, "LIMIT", take_gate, FIELD(options),
-     "exit 3 beyond 2% in total, or NAME=2% for a function, zone or event; may be repeated"},
-    {"tolerance", 0, "PERCENT", take_percentage, FIELD(options.tolerance), "what still counts as the same (2%)"},
+     .help = "exit 3 beyond 2% in total, or NAME=2% for a function, zone or event; may be repeated"},
+    {"tolerance", 0, "PERCENT", take_percentage, FIELD(options.tolerance),
+     .help = "what still counts as the same (2%)"},
     {"noise", 0, "PERCENT", take_percentage, FIELD(options.noise),
-     "assumed between runs, if they are under five (10%)"},
-    {"folded", 0, NULL, take_flag, FIELD(is_folded), "print each stack with both costs, as difffolded.pl does"},
+     .help = "assumed between runs, if they are under five (10%)"},
+    {"folded", 0, NULL, take_flag, FIELD(is_folded), .help = "print each stack with both costs, as difffolded.pl does"},
     {0},
 };
 
 static const struct option_spec report_specs[] = {
     {"function", 0, "NAME", take_text, offsetof(struct report_options, function),
-     "compare this function's lines and instructions too"},
+     .help = "compare this function's lines and instructions too"},
     {"children", 0, NULL, take_flag, offsetof(struct report_options, by_inclusive),
-     "compare functions with all that they call"},
+     .help = "compare functions with all that they call"},
     {"no-children", .take = take_nothing},
     {0},
 };

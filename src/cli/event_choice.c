@@ -6,19 +6,20 @@
 
 #include <errno.h>
 
+/* In the order of their bits. */
+const char *const branch_filter_names[] = {"u",        "k",        "hv",       "any",       "any_call",  "any_ret",
+                                           "ind_call", "abort_tx", "in_tx",    "no_tx",     "cond",      "stack",
+                                           "ind_jmp",  "call",     "no_flags", "no_cycles", "save_type", NULL};
+
 bool take_branch_filter(void *field, const char *text, GError **error)
 {
-    /* In the order of their bits. */
-    static const char *const names[] = {"u",        "k",        "hv",       "any",       "any_call",  "any_ret",
-                                        "ind_call", "abort_tx", "in_tx",    "no_tx",     "cond",      "stack",
-                                        "ind_jmp",  "call",     "no_flags", "no_cycles", "save_type", NULL};
     const uint64_t modifiers = PERF_SAMPLE_BRANCH_PLM_ALL | PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_NO_CYCLES |
                                PERF_SAMPLE_BRANCH_TYPE_SAVE;
     uint64_t types = 0;
     g_auto(GStrv) words = g_strsplit(text ? text : "", ",", -1);
     for (char **word = words; *word; word++) {
         unsigned bit;
-        if (!parse_choice(*word, names, &bit, error))
+        if (!parse_choice(*word, branch_filter_names, &bit, error))
             return false;
         types |= UINT64_C(1) << bit;
     }

@@ -29,10 +29,12 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(events_settings, events_settings_clear)
 #define FIELD(name) offsetof(struct events_settings, name)
 
 static const struct option_spec events_options[] = {
-    {"cpu", 0, "MODEL", take_text, FIELD(cpu), "for this core instead of this machine; a wrong name lists them"},
-    {"event", 'e', "EVENT,...", take_events, FIELD(events), "show how this machine encodes these events"},
-    {"metrics", 'M', "SET,...", take_words, FIELD(metrics), "show the groups of events that these metrics need"},
-    {"table", 0, "ID,...", take_words, FIELD(tables), "events (the default), metrics or sets"},
+    {"cpu", 0, "MODEL", take_text, FIELD(cpu),
+     .help = "for this core instead of this machine; a wrong name lists them"},
+    {"event", 'e', "EVENT,...", take_events, FIELD(events), .help = "show how this machine encodes these events"},
+    {"metrics", 'M', "SET,...", take_words, FIELD(metrics),
+     .help = "show the groups of events that these metrics need"},
+    {"table", 0, "ID,...", take_words, FIELD(tables), .help = "events (the default), metrics or sets"},
     {0},
 };
 

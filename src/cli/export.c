@@ -31,13 +31,8 @@ static const char *const format_names[] = {"folded",     "svg",      "pprof",  "
 
 #define FORMAT_LIST "folded, svg, pprof, callgrind, speedscope, perfetto or sqlite"
 
-static bool take_target(void *field, const char *text, GError **error)
-{
-    return parse_choice(text, format_names, field, error);
-}
-
 static const struct option_spec export_options[] = {
-    {"to", 0, "FORMAT", take_target, 0, FORMAT_LIST},
+    {"to", 0, "FORMAT", .help = FORMAT_LIST, .choices = format_names},
     {0},
 };
 

@@ -45,26 +45,21 @@ static void print_described(enum help_form form, const struct command *only)
         help_print_bash(&helps);
     else
         help_print_zsh(&helps);
-    VEC_EACH(help, &helps) {
-        VEC_EACH(option, &help->options)
-            g_strfreev(option->choices);
+    VEC_EACH(help, &helps)
         vec_clear(&help->options);
-    }
     vec_clear(&helps);
 }
 
-static bool take_form(void *field, const char *text, GError **error)
-{
-    static const char *const names[] = {"text", "man", "bash", "zsh", "names", NULL};
-    return parse_choice(text, names, field, error);
-}
+static const char *const form_names[] = {"text", "man", "bash", "zsh", "names", NULL};
 
 int cmd_help(int argc, char **argv, GError **error)
 {
     static const struct usage usage = {"hotlens help [COMMAND] [--format FORMAT]",
                                        .description = "Lists the commands, or one command's options."};
-    static const struct option_spec specs[] = {
-        {"format", 0, "FORMAT", take_form, 0, "text; man; completion for bash or zsh; or the commands' names"}, {0}};
+    static const struct option_spec specs[] = {{"format", 0, "FORMAT",
+                                                .help = "text; man; completion for bash or zsh; or the commands' names",
+                                                .choices = form_names},
+                                               {0}};
     enum help_form form = HELP_TEXT;
     char **operands = options_parse(&usage, (struct option_group[]){{specs, &form}, {0}}, argc, argv, error);
     if (!operands)

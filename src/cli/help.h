@@ -5,15 +5,10 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 
-struct option_help {
-    struct option_spec spec;
-    char **choices; /* the words that it takes, or NULL if its value is free */
-};
-
 struct command_help {
     const struct command *command;
     struct usage usage;
-    VEC(struct option_help) options; /* those that are not hidden */
+    VEC(struct option_spec) options; /* those that are not hidden */
 };
 
 typedef VEC(struct command_help) command_helps;

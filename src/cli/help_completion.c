@@ -11,26 +11,25 @@ static bool needs_value(const struct option_spec *spec)
     return spec->value && spec->value[0] != '[';
 }
 
-static char *choice_words(const struct option_help *option)
+static char *choice_words(const struct option_spec *spec)
 {
-    return option->choices ? g_strjoinv(" ", option->choices) : g_strdup("");
+    return spec->choices ? g_strjoinv(" ", (char **)spec->choices) : g_strdup("");
 }
 
 static void put_bash_command(const struct command_help *help)
 {
     printf("    %s)\n        runs=%s\n        options='", help->command->name, help->usage.takes_command ? "1" : "");
-    VEC_EACH(option, &help->options) {
-        if (option->spec.name)
-            printf("--%s ", option->spec.name);
+    VEC_EACH(spec, &help->options) {
+        if (spec->name)
+            printf("--%s ", spec->name);
         else
-            printf("-%c ", option->spec.letter);
+            printf("-%c ", spec->letter);
     }
     puts("'\n        case $1 in");
-    VEC_EACH(option, &help->options) {
-        const struct option_spec *spec = &option->spec;
+    VEC_EACH(spec, &help->options) {
         if (!needs_value(spec))
             continue;
-        g_autofree char *words = choice_words(option);
+        g_autofree char *words = choice_words(spec);
         g_autofree char *quoted = g_shell_quote(takes_path(spec) ? "/" : words);
         fputs("        ", stdout);
         if (spec->letter)
@@ -84,16 +83,15 @@ void help_print_bash(const command_helps *helps)
          "complete -o default -F _hotlens hotlens");
 }
 
-static void put_zsh_form(const struct option_help *option, const char *flag, const char *joiner)
+static void put_zsh_form(const struct option_spec *spec, const char *flag, const char *joiner)
 {
-    const struct option_spec *spec = &option->spec;
     g_autoptr(GRegex) special = g_regex_new("[][:\\\\]", 0, 0, NULL);
     g_autofree char *help = g_regex_replace(special, spec->help, -1, 0, "\\\\\\0", 0, NULL);
     g_autoptr(GString) form = g_string_new(NULL);
     g_string_printf(form, "*%s%s[%s]", flag, needs_value(spec) ? joiner : "", help);
     if (needs_value(spec)) {
         g_autofree char *value = g_regex_replace(special, spec->value, -1, 0, "\\\\\\0", 0, NULL);
-        g_autofree char *words = choice_words(option);
+        g_autofree char *words = choice_words(spec);
         g_string_append_printf(form, *words ? ":%s:(%s)" : ":%s:%s", value,
                                *words             ? words
                                : takes_path(spec) ? "_files"
@@ -133,12 +131,12 @@ void help_print_zsh(const command_helps *helps)
                  "        return\n"
                  "    fi");
         printf("    _arguments -S %s\\\n", help->usage.takes_command ? "-A '-*' " : "");
-        VEC_EACH(option, &help->options) {
-            g_autofree char *name = option->spec.name ? g_strconcat("--", option->spec.name, NULL) : NULL;
+        VEC_EACH(spec, &help->options) {
+            g_autofree char *name = spec->name ? g_strconcat("--", spec->name, NULL) : NULL;
             if (name)
-                put_zsh_form(option, name, "=");
-            if (option->spec.letter)
-                put_zsh_form(option, (char[]){'-', option->spec.letter, 0}, "+");
+                put_zsh_form(spec, name, "=");
+            if (spec->letter)
+                put_zsh_form(spec, (char[]){'-', spec->letter, 0}, "+");
         }
         printf("        %s\n    ;;\n", help->usage.takes_command ? "'*::program:_normal'" : "'*:file:_files'");
     }

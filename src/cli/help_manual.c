@@ -48,7 +48,7 @@ static void put_command(const struct command_help *help)
     put_line(".SH DESCRIPTION\n", help->usage.description);
     puts(".SH OPTIONS");
     VEC_EACH(option, &help->options)
-        put_option(&option->spec);
+        put_option(option);
     put_line(".SH EXIT STATUS\n",
              help->command->runs_program
                  ? "That of the program. 125 if hotlens itself fails, 126 if the program cannot be run, and 127 if it "

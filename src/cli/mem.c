@@ -17,9 +17,10 @@ static bool take_preset(void *field, const char *text, GError **error)
 }
 
 static const struct option_spec mem_options[] = {
-    {"preset", 0, "NAME", take_preset, 0, "what to sample: loads-stores (the default), loads, branches or all"},
+    {"preset", 0, "NAME", take_preset, 0, .help = "what to sample: loads-stores (the default), loads, branches or all",
+     .choices = memory_preset_names},
     {"ldlat", 0, "CYCLES", take_count, offsetof(struct mem_settings, least_latency),
-     "only what takes at least this long"},
+     .help = "only what takes at least this long"},
     {0},
 };
 

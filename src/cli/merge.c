@@ -18,8 +18,9 @@ struct merge_settings {
 
 static const struct option_spec merge_options[] = {
     {"jobs", 'j', "N", take_count, offsetof(struct merge_settings, workers),
-     "read samples with N processes; one for each CPU"},
-    {"quiet", 'q', NULL, take_flag, offsetof(struct merge_settings, is_quiet), "print nothing but errors and warnings"},
+     .help = "read samples with N processes; one for each CPU"},
+    {"quiet", 'q', NULL, take_flag, offsetof(struct merge_settings, is_quiet),
+     .help = "print nothing but errors and warnings"},
     {0},
 };
 

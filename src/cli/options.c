@@ -65,14 +65,9 @@ void options_describe_into(struct command_help *help)
 static void describe(const struct usage *usage, const struct parser *parser)
 {
     described->usage = *usage;
-    VEC_EACH(option, &parser->options) {
-        if (!option->spec->help || is_heading(option->spec))
-            continue;
-        vec_push(&described->options, (struct option_help){.spec = *option->spec});
-        /* A value that is wrong makes parse_choice() note the right ones. */
-        if (option->spec->value)
-            option->spec->take(option->field, "?", NULL);
-    }
+    VEC_EACH(option, &parser->options)
+        if (option->spec->help && !is_heading(option->spec))
+            vec_push(&described->options, *option->spec);
 }
 
 static const struct bound_option *option_with_code(const struct parser *parser, int code)
@@ -81,6 +76,12 @@ static const struct bound_option *option_with_code(const struct parser *parser, 
         if (code && (option->spec->letter == code || FIRST_LONG_ONLY + (option - parser->options.items) == code))
             return option;
     return NULL;
+}
+
+static bool take_value(const struct bound_option *option, const char *text, GError **error)
+{
+    return option->spec->take ? option->spec->take(option->field, text, error)
+                              : parse_choice(text, option->spec->choices, option->field, error);
 }
 
 static bool take_options(const struct usage *usage, const struct parser *parser, int argc, char **argv, GError **error)
@@ -103,7 +104,7 @@ static bool take_options(const struct usage *usage, const struct parser *parser,
         if (!text && option->spec->value && !usage->takes_command && argv[optind] && argv[optind][0] != '-' &&
             !g_file_test(argv[optind], G_FILE_TEST_EXISTS))
             text = argv[optind++];
-        if (!option->spec->take(option->field, text, error)) {
+        if (!take_value(option, text, error)) {
             if (option->spec->name)
                 g_prefix_error(error, "--%s: ", option->spec->name);
             return false;
@@ -118,7 +119,7 @@ char **options_parse(const struct usage *usage, const struct option_group *group
     static const struct option_spec help = {"help", 'h', .take = take_nothing, .help = "show this"};
     struct parser parser = {.letters = g_string_new(usage->takes_command ? "+:" : ":")};
     for (const struct option_group *group = groups; group->specs; group++)
-        for (const struct option_spec *spec = group->specs; spec->take; spec++)
+        for (const struct option_spec *spec = group->specs; spec->take || spec->choices; spec++)
             bind_option(&parser, spec, group->settings);
     bind_option(&parser, &help, NULL);
     vec_push(&parser.long_options, (struct option){0});
@@ -137,6 +138,17 @@ bool take_flag(void *field, G_GNUC_UNUSED const char *text, G_GNUC_UNUSED GError
 
 bool take_nothing(G_GNUC_UNUSED void *field, G_GNUC_UNUSED const char *text, G_GNUC_UNUSED GError **error)
 {
+    return true;
+}
+
+const char *const no_or_yes[] = {"no", "yes", NULL};
+
+bool take_yes_no(void *field, const char *text, GError **error)
+{
+    unsigned choice;
+    if (!parse_choice(text, no_or_yes, &choice, error))
+        return false;
+    *(bool *)field = choice;
     return true;
 }
 
@@ -223,13 +235,18 @@ bool take_numbers(void *field, const char *text, GError **error)
     return numbers->count || fail_as(error, ERROR_USAGE, "the value is empty");
 }
 
+bool parse_percentage(const char *text, double *fraction)
+{
+    char *end;
+    *fraction = g_ascii_strtod(text, &end) / 100;
+    return end != text && (!*end || strcmp(end, "%") == 0) && *fraction >= 0;
+}
+
 bool parse_choice(const char *text, const char *const *names, unsigned *choice, GError **error)
 {
     for (*choice = 0; names[*choice]; ++*choice)
         if (g_ascii_strcasecmp(text, names[*choice]) == 0)
             return true;
-    if (described && described->options.count && !described->options.items[described->options.count - 1].choices)
-        described->options.items[described->options.count - 1].choices = g_strdupv((char **)names);
     g_autofree char *known = g_strjoinv(", ", (char **)names);
     return fail_as(error, ERROR_USAGE, "'%s' is not one of %s", text, known);
 }

@@ -17,8 +17,10 @@ static bool take_open(void *field, G_GNUC_UNUSED const char *text, G_GNUC_UNUSED
 }
 
 const struct option_spec page_options[] = {
-    {"open", 0, NULL, take_open, 0, "write the HTML report, by default to " DEFAULT_PAGE ", and show it in a browser"},
-    {"no-source", 0, NULL, take_flag, offsetof(struct presentation, code.hides_source), "leave source text out"},
+    {"open", 0, NULL, take_open, 0,
+     .help = "write the HTML report, by default to " DEFAULT_PAGE ", and show it in a browser"},
+    {"no-source", 0, NULL, take_flag, offsetof(struct presentation, code.hides_source),
+     .help = "leave source text out"},
     {0},
 };
 
@@ -36,9 +38,9 @@ bool take_source_root(void *field, const char *text, GError **error)
 
 const struct option_spec source_options[] = {
     {"source-root", 0, "DIR", take_source_root, offsetof(struct annotate_options, search.roots),
-     "look for sources under DIR"},
+     .help = "look for sources under DIR"},
     {"source-map", 0, "FROM=TO", take_source_map, offsetof(struct annotate_options, search.maps),
-     "sources built in folder FROM are in TO now"},
+     .help = "sources built in folder FROM are in TO now"},
     {0},
 };
 

@@ -7,23 +7,17 @@ enum {
     PAGE_ROWS = 100000 /* of a table for each event, unless --top is given */
 };
 
-static bool take_format(void *field, const char *text, GError **error)
-{
-    static const char *const names[] = {"text", "json", "csv", "markdown", "html", NULL};
-    return parse_choice(text, names, field, error);
-}
+static const char *const format_names[] = {"text", "json", "csv", "markdown", "html", NULL};
 
 const struct option_spec format_options[] = {
     OPTION_HEADING("Report"),
-    {"format", 0, "FORMAT", take_format, 0, "text (the default), json, csv, markdown or html"},
+    {"format", 0, "FORMAT", .help = "text (the default), json, csv, markdown or html", .choices = format_names},
     {0},
 };
 
 static bool take_percent(void *field, const char *text, GError **error)
 {
-    char *end;
-    double share = *(double *)field = g_ascii_strtod(text, &end) / 100;
-    return (end != text && (!*end || strcmp(end, "%") == 0) && share >= 0 && share <= 1) ||
+    return (parse_percentage(text, field) && *(double *)field <= 1) ||
            fail_as(error, ERROR_USAGE, "'%s' is not a percentage", text);
 }
 
@@ -40,21 +34,22 @@ static bool take_sort_event(struct report_options *options, const char *text, GE
     return true;
 }
 
+static const char *const sort_keys[] = {"sym", "symbol",  "dso",     "comm",     "pid", "tid",
+                                        "cpu", "srcfile", "srcline", "overhead", NULL};
+
 /* perf's keys choose the table that holds them. Beside `symbol`, the others are its context. Any other word is an event
  * of exact counts, as for callgrind_annotate. */
 static bool take_sort_keys(void *field, const char *text, GError **error)
 {
-    static const char *const keys[] = {"sym", "symbol",  "dso",     "comm",     "pid", "tid",
-                                       "cpu", "srcfile", "srcline", "overhead", NULL};
     static const char *const tables[] = {"functions", "functions", "modules", "processes", "threads",
                                          "threads",   "cpus",      "files",   "lines",     NULL};
     struct report_options *options = field;
     g_auto(GStrv) words = g_strsplit(text, ",", -1);
     for (char **word = words; *word; word++) {
         unsigned key;
-        if (!parse_choice(*word, keys, &key, NULL) && !take_sort_event(options, *word, error))
+        if (!parse_choice(*word, sort_keys, &key, NULL) && !take_sort_event(options, *word, error))
             return false;
-        if (keys[key] && tables[key])
+        if (sort_keys[key] && tables[key])
             append_word(&options->tables, tables[key]);
     }
     return true;
@@ -72,18 +67,9 @@ static bool take_graph_style(void *field, const char *text, GError **error)
     return true;
 }
 
-static bool take_yes(void *field, const char *text, GError **error)
-{
-    static const char *const answers[] = {"no", "yes", NULL};
-    unsigned answer;
-    bool is_valid = parse_choice(text, answers, &answer, error);
-    *(bool *)field = answer;
-    return is_valid;
-}
-
 static bool take_no(void *field, const char *text, GError **error)
 {
-    bool is_valid = take_yes(field, text, error);
+    bool is_valid = take_yes_no(field, text, error);
     *(bool *)field = !*(bool *)field;
     return is_valid;
 }
@@ -103,32 +89,29 @@ static bool take_context(void *field, const char *text, GError **error)
            fail_as(error, ERROR_USAGE, "'%s' is not a number of lines", text);
 }
 
-static bool take_tree_sides(void *field, const char *text, GError **error)
-{
-    static const char *const sides[] = {"none", "caller", "calling", "both", NULL};
-    return parse_choice(text, sides, field, error);
-}
+static const char *const tree_side_names[] = {"none", "caller", "calling", "both", NULL};
 
 #define FIELD(name) offsetof(struct report_options, name)
 
 const struct option_spec table_options[] = {
-    {"table", 0, "ID,...", take_words, FIELD(tables), "only these tables, or all; a wrong ID lists them"},
-    {"top", 0, "N", take_count, FIELD(top), "only the top N rows of each table, for each event"},
-    {"percent-limit", 0, "PERCENT", take_percent, FIELD(least_share), "leave out rows below this share"},
-    {"function", 0, "NAME", take_text, FIELD(function), "show the callers and callees of this function"},
-    {"children", 0, NULL, take_flag, FIELD(by_inclusive), "order by inclusive cost instead of self cost"},
-    {"no-children", 0, NULL, take_flag, FIELD(hides_inclusive), "leave out inclusive cost"},
-    {"show-nr-samples", 'n', NULL, take_flag, FIELD(shows_samples), "show the number of samples"},
-    {"sort", 's', "KEY,...", take_sort_keys, 0, "by sym, dso, comm, cpu or srcline as in perf, or by an event"},
+    {"table", 0, "ID,...", take_words, FIELD(tables), .help = "only these tables, or all; a wrong ID lists them"},
+    {"top", 0, "N", take_count, FIELD(top), .help = "only the top N rows of each table, for each event"},
+    {"percent-limit", 0, "PERCENT", take_percent, FIELD(least_share), .help = "leave out rows below this share"},
+    {"function", 0, "NAME", take_text, FIELD(function), .help = "show the callers and callees of this function"},
+    {"children", 0, NULL, take_flag, FIELD(by_inclusive), .help = "order by inclusive cost instead of self cost"},
+    {"no-children", 0, NULL, take_flag, FIELD(hides_inclusive), .help = "leave out inclusive cost"},
+    {"show-nr-samples", 'n', NULL, take_flag, FIELD(shows_samples), .help = "show the number of samples"},
+    {"sort", 's', "KEY,...", take_sort_keys, 0, .help = "by sym, dso, comm, cpu or srcline as in perf, or by an event",
+     .choices = sort_keys},
     {"stdio", .take = take_nothing},
     {0},
 };
 
 const struct option_spec row_options[] = {
-    {"table", 0, "ID,...", take_words, FIELD(tables), "only these tables, or all; a wrong ID lists them"},
-    {"top", 0, "N", take_count, FIELD(top), "only the top N rows of each table or listing"},
-    {"percent-limit", 0, "PERCENT", take_percent, FIELD(least_share), "leave out rows below this share"},
-    {"show-nr-samples", 'n', NULL, take_flag, FIELD(shows_samples), NULL},
+    {"table", 0, "ID,...", take_words, FIELD(tables), .help = "only these tables, or all; a wrong ID lists them"},
+    {"top", 0, "N", take_count, FIELD(top), .help = "only the top N rows of each table or listing"},
+    {"percent-limit", 0, "PERCENT", take_percent, FIELD(least_share), .help = "leave out rows below this share"},
+    {"show-nr-samples", 'n', NULL, take_flag, FIELD(shows_samples), .help = NULL},
     {"stdio", .take = take_nothing},
     {0},
 };
@@ -145,14 +128,16 @@ static bool take_thresholds(void *field, const char *path, GError **error)
 
 const struct option_spec diagnosis_options[] = {
     OPTION_HEADING("Counters"),
-    {"thresholds", 0, "FILE", take_thresholds, FIELD(thresholds), "judge counts by the limits in FILE"},
-    {"slots", 0, "N", take_count, FIELD(slots), "the core's issue slots a cycle, where they are not known"},
+    {"thresholds", 0, "FILE", take_thresholds, FIELD(thresholds), .help = "judge counts by the limits in FILE"},
+    {"slots", 0, "N", take_count, FIELD(slots), .help = "the core's issue slots a cycle, where they are not known"},
     {0},
 };
 
 const struct option_spec graph_options[] = {
-    {"call-graph", 'g', "[ORDER]", take_graph_style, 0, "the tree to show: caller (the default), callee or none"},
-    {"mem-mode", 0, NULL, take_flag, FIELD(is_about_memory), "the memory report: levels, latency, data, sharing"},
+    {"call-graph", 'g', "[ORDER]", take_graph_style, 0,
+     .help = "the tree to show: caller (the default), callee or none"},
+    {"mem-mode", 0, NULL, take_flag, FIELD(is_about_memory),
+     .help = "the memory report: levels, latency, data, sharing"},
     /* perf's. What they ask for is the default here. */
     {"inverted", 'G', .take = take_nothing},
     {"header", .take = take_nothing},
@@ -162,18 +147,21 @@ const struct option_spec graph_options[] = {
 
 const struct option_spec exact_options[] = {
     OPTION_HEADING("Exact counts, as in callgrind_annotate"),
-    {"threshold", 0, "PERCENT", take_threshold, 0, "list rows until they hold this much of the cost"},
-    {"inclusive", 0, "yes|no", take_yes, FIELD(by_inclusive), "the same as --children"},
-    {"tree", 0, "SIDES", take_tree_sides, FIELD(tree), "show each function with its calls: caller, calling or both"},
-    {"auto", 0, "yes|no", take_yes, FIELD(annotates_sources), "add the annotated source of the listed functions"},
-    {"include", 'I', "DIR", take_words, FIELD(source_roots), "look for that source under DIR"},
-    {"show-percs", 0, "yes|no", take_no, FIELD(hides_shares), NULL},
+    {"threshold", 0, "PERCENT", take_threshold, 0, .help = "list rows until they hold this much of the cost"},
+    {"inclusive", 0, "yes|no", take_yes_no, FIELD(by_inclusive), .help = "the same as --children",
+     .choices = no_or_yes},
+    {"tree", 0, "SIDES", .offset = FIELD(tree), .help = "show each function with its calls: caller, calling or both",
+     .choices = tree_side_names},
+    {"auto", 0, "yes|no", take_yes_no, FIELD(annotates_sources),
+     .help = "add the annotated source of the listed functions", .choices = no_or_yes},
+    {"include", 'I', "DIR", take_words, FIELD(source_roots), .help = "look for that source under DIR"},
+    {"show-percs", 0, "yes|no", take_no, FIELD(hides_shares), .help = NULL},
     {0},
 };
 
 const struct option_spec exact_listing_options[] = {
-    {"show", 0, "EVENT,...", take_words, FIELD(shown_events), "of exact counts, these events as columns"},
-    {"context", 0, "N", take_context, 0, "of a source file, only N lines around those that have a cost"},
+    {"show", 0, "EVENT,...", take_words, FIELD(shown_events), .help = "of exact counts, these events as columns"},
+    {"context", 0, "N", take_context, 0, .help = "of a source file, only N lines around those that have a cost"},
     {0},
 };
 

@@ -22,10 +22,10 @@ struct request {
 
 static const struct option_spec query_options[] = {
     {"schema", 0, NULL, take_flag, offsetof(struct request, lists_schema),
-     "list the tables and columns, in place of SQL"},
-    {"top", 0, "N", take_count, offsetof(struct request, top), "at most N rows of each result"},
+     .help = "list the tables and columns, in place of SQL"},
+    {"top", 0, "N", take_count, offsetof(struct request, top), .help = "at most N rows of each result"},
     {"function", 0, "NAME", take_text, offsetof(struct request, presentation.report.function),
-     "the function that the tables callers and callees are about"},
+     .help = "the function that the tables callers and callees are about"},
     {0},
 };
 

@@ -34,11 +34,6 @@ static bool take_call_graph(void *field, const char *text, GError **error)
     return true;
 }
 
-static bool take_sampler(void *field, const char *text, GError **error)
-{
-    return parse_choice(text, sampler_names, field, error);
-}
-
 /* As in perf: a number of pages, or of bytes if it has a unit; rounded up to a power of two. */
 static bool take_ring_size(void *field, const char *text, GError **error)
 {
@@ -78,30 +73,34 @@ static bool take_clock(G_GNUC_UNUSED void *field, const char *text, GError **err
 
 const struct option_spec recording_options[] = {
     {"output", 'o', "FILE", take_text, FIELD(plan.output),
-     "write to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
+     .help = "write to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
     {"event", 'e', "EVENT,...", take_events, FIELD(plan.events),
-     "what to sample (cycles, else cpu-clock), or a preset: cache, branch, tlb or stalls"},
+     .help = "what to sample (cycles, else cpu-clock), or a preset: cache, branch, tlb or stalls"},
     {"freq", 'F', "HZ", take_frequency, FIELD(plan.frequency),
-     "samples a second for each running thread (999), or max"},
-    {"count", 'c', "N", take_count, FIELD(plan.period), "sample every N events instead"},
-    {"call-graph", 0, "MODE", take_call_graph, FIELD(plan), "auto (the default), fp, dwarf[,BYTES], lbr or none"},
-    {NULL, 'g', NULL, take_stacks, FIELD(plan.call_graph), "record stacks (the default, except in mem)"},
-    {"off-cpu", 0, NULL, take_flag, FIELD(plan.records_waits), "also record where threads wait, and for how long"},
-    {"data", 'd', NULL, take_flag, FIELD(plan.samples_memory), "also record data addresses, where the event has them"},
+     .help = "samples a second for each running thread (999), or max"},
+    {"count", 'c', "N", take_count, FIELD(plan.period), .help = "sample every N events instead"},
+    {"call-graph", 0, "MODE", take_call_graph, FIELD(plan),
+     .help = "auto (the default), fp, dwarf[,BYTES], lbr or none", .choices = call_graph_names},
+    {NULL, 'g', NULL, take_stacks, FIELD(plan.call_graph), .help = "record stacks (the default, except in mem)"},
+    {"off-cpu", 0, NULL, take_flag, FIELD(plan.records_waits),
+     .help = "also record where threads wait, and for how long"},
+    {"data", 'd', NULL, take_flag, FIELD(plan.samples_memory),
+     .help = "also record data addresses, where the event has them"},
     {"branch-any", 'b', NULL, take_branch_filter, FIELD(plan.branch_types),
-     "also record the latest taken branches with each sample"},
+     .help = "also record the latest taken branches with each sample"},
     {"branch-filter", 'j', "KIND,...", take_branch_filter, FIELD(plan.branch_types),
-     "only these: any, cond, any_call, any_ret, ind_call, u, k, ..."},
-    {"pid", 'p', "PID,...", take_numbers, FIELD(plan.processes), "sample running processes"},
-    {"tid", 't', "TID,...", take_numbers, FIELD(plan.threads), "sample running threads"},
-    {"all-cpus", 'a', NULL, take_flag, FIELD(plan.all_cpus), "sample the whole machine"},
-    {"cpu", 'C', "LIST", take_cpus, FIELD(plan.cpus), "sample whatever runs on these CPUs, such as 0,2-5"},
+     .help = "only these: any, cond, any_call, any_ret, ind_call, u, k, ...", .choices = branch_filter_names},
+    {"pid", 'p', "PID,...", take_numbers, FIELD(plan.processes), .help = "sample running processes"},
+    {"tid", 't', "TID,...", take_numbers, FIELD(plan.threads), .help = "sample running threads"},
+    {"all-cpus", 'a', NULL, take_flag, FIELD(plan.all_cpus), .help = "sample the whole machine"},
+    {"cpu", 'C', "LIST", take_cpus, FIELD(plan.cpus), .help = "sample whatever runs on these CPUs, such as 0,2-5"},
     {"duration", 0, "TIME", take_duration, FIELD(plan.duration_ns),
-     "stop after TIME, such as 30s, and end the command"},
-    {"sampler", 0, "KIND", take_sampler, FIELD(plan.sampler), "auto (the default), perf or ptrace"},
+     .help = "stop after TIME, such as 30s, and end the command"},
+    {"sampler", 0, "KIND", .offset = FIELD(plan.sampler), .help = "auto (the default), perf or ptrace",
+     .choices = sampler_names},
     {"mmap-pages", 'm', "SIZE[,SIZE]", take_ring_sizes, FIELD(plan),
-     "each CPU's ring, and SPE's, in pages or such as 8M"},
-    {"quiet", 'q', NULL, take_flag, FIELD(is_quiet), "print nothing but errors"},
+     .help = "each CPU's ring, and SPE's, in pages or such as 8M"},
+    {"quiet", 'q', NULL, take_flag, FIELD(is_quiet), .help = "print nothing but errors"},
     /* What these of perf's ask for is always done. */
     {"compression-level", 'z', "[N]", .take = take_nothing},
     {"timestamp", 'T', .take = take_nothing},

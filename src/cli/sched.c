@@ -24,21 +24,23 @@ static bool take_recipe(void *field, const char *text, GError **error)
 
 static const struct option_spec sched_options[] = {
     {"output", 'o', "FILE", take_text, FIELD(plan.output),
-     "write to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
+     .help = "write to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
     {"duration", 0, "TIME", take_duration, FIELD(plan.duration_ns),
-     "stop after TIME, such as 30s, and end the command"},
+     .help = "stop after TIME, such as 30s, and end the command"},
     {"buffer-size", 0, "SIZE", take_buffer_size, FIELD(plan.ring_bytes),
-     "the kernel's buffers, all together, such as 64M; by default 8M a CPU"},
-    {"emit", 0, "TOOL", take_recipe, 0, "only print the command for a device: hiprofiler, perfetto or trace-cmd"},
-    {"quiet", 'q', NULL, take_flag, FIELD(is_quiet), "print nothing but errors"},
+     .help = "the kernel's buffers, all together, such as 64M; by default 8M a CPU"},
+    {"emit", 0, "TOOL", take_recipe, 0,
+     .help = "only print the command for a device: hiprofiler, perfetto or trace-cmd", .choices = sched_recipe_names},
+    {"quiet", 'q', NULL, take_flag, FIELD(is_quiet), .help = "print nothing but errors"},
     {"all-cpus", 'a', .take = take_nothing},
     {0},
 };
 
 static const struct option_spec sched_table_options[] = {
     {"table", 0, "ID,...", take_words, offsetof(struct report_options, tables),
-     "only these tables, or all; a wrong ID lists them"},
-    {"top", 0, "N", take_count, offsetof(struct report_options, top), "at most N rows of each table, or of each CPU"},
+     .help = "only these tables, or all; a wrong ID lists them"},
+    {"top", 0, "N", take_count, offsetof(struct report_options, top),
+     .help = "at most N rows of each table, or of each CPU"},
     {"stdio", .take = take_nothing},
     {0},
 };

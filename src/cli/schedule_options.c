@@ -33,7 +33,7 @@ static bool take_cores(void *field, const char *text, GError **error)
 const struct option_spec schedule_options[] = {
     OPTION_HEADING("Schedules"),
     {"cores", 0, "CLASS=LIST,...", take_cores, FIELD(cores),
-     "the classes of core, such as big=6-7,middle=4-5,little=0-3"},
-    {"khz", 0, "N", take_count, FIELD(khz), "only this frequency, with the threads that ran at it"},
+     .help = "the classes of core, such as big=6-7,middle=4-5,little=0-3"},
+    {"khz", 0, "N", take_count, FIELD(khz), .help = "only this frequency, with the threads that ran at it"},
     {0},
 };

@@ -12,11 +12,12 @@ static bool take_fields(void *field, const char *text, GError **error)
 
 static const struct option_spec script_options[] = {
     {"fields", 'F', "LIST", take_fields, FIELD(fields),
-     "perf's fields, such as comm,pid,ip,sym or +pid,-dso or sw:tid,ip"},
-    {"ns", 0, NULL, take_flag, FIELD(in_nanoseconds), "show times to the nanosecond"},
-    {"hide-call-graph", 'G', NULL, take_flag, FIELD(hides_stacks), "one line for each sample, without its stack"},
-    {"max-stack", 0, "N", take_count, FIELD(max_stack), "at most N frames of each stack"},
-    {"header", 0, NULL, take_flag, FIELD(has_header), "start with comment lines that describe the recording"},
+     .help = "perf's fields, such as comm,pid,ip,sym or +pid,-dso or sw:tid,ip"},
+    {"ns", 0, NULL, take_flag, FIELD(in_nanoseconds), .help = "show times to the nanosecond"},
+    {"hide-call-graph", 'G', NULL, take_flag, FIELD(hides_stacks),
+     .help = "one line for each sample, without its stack"},
+    {"max-stack", 0, "N", take_count, FIELD(max_stack), .help = "at most N frames of each stack"},
+    {"header", 0, NULL, take_flag, FIELD(has_header), .help = "start with comment lines that describe the recording"},
     {0},
 };
 

@@ -24,21 +24,21 @@ static bool take_gigahertz(void *field, const char *text, GError **error)
 const struct option_spec sunway_read_options[] = {
     OPTION_HEADING("Sunway"),
     {"lwpf-events", 0, "A,B,C", take_selection, offsetof(struct read_options, lwpf_events),
-     "what a log of Sunway's first lwpf counted; once for each such log"},
+     .help = "what a log of Sunway's first lwpf counted; once for each such log"},
     {0},
 };
 
 const struct option_spec sunway_report_options[] = {
     {"sunway-clock", 0, "GHZ", take_gigahertz, offsetof(struct report_options, sunway_clock_hz),
-     "the clock rate of Sunway's compute cores"},
+     .help = "the clock rate of Sunway's compute cores"},
     {"gld-latency", 0, "CYCLES", take_count, offsetof(struct report_options, gld_latency),
-     "what one of their direct loads from main memory costs"},
+     .help = "what one of their direct loads from main memory costs"},
     {0},
 };
 
 const struct option_spec sunway_plan_options[] = {
     {"plan", 0, "NAME,...", take_words, 0,
-     "with --cpu " SUNWAY_MODEL ": the fewest runs for these metrics, sets or events"},
+     .help = "with --cpu " SUNWAY_MODEL ": the fewest runs for these metrics, sets or events"},
     {0},
 };
 

@@ -2,13 +2,14 @@
 
 #include "trace/gpu_load.h"
 
+static const char *const gpu_time_names[] = {"batches", "calls", "off", NULL};
+
 static bool take_gpu_time(void *field, const char *text, GError **error)
 {
-    static const char *const names[] = {"batches", "calls", "off", NULL};
     unsigned choice;
-    if (!parse_choice(text, names, &choice, error))
+    if (!parse_choice(text, gpu_time_names, &choice, error))
         return false;
-    *(const char **)field = names[choice];
+    *(const char **)field = gpu_time_names[choice];
     return true;
 }
 
@@ -16,11 +17,11 @@ static bool take_gpu_time(void *field, const char *text, GError **error)
 
 const struct option_spec graphics_options[] = {
     OPTION_HEADING("Graphics"),
-    {"gl", 0, NULL, take_flag, FIELD(gl), "time every OpenGL, OpenGL ES, GLX and EGL call"},
+    {"gl", 0, NULL, take_flag, FIELD(gl), .help = "time every OpenGL, OpenGL ES, GLX and EGL call"},
     {"gpu-time", 0, "WHAT", take_gpu_time, FIELD(gpu_time),
-     "what --gl times on the GPU: batches (the default), calls or off"},
-    {"vulkan", 0, NULL, take_flag, FIELD(vulkan), "time every Vulkan call"},
-    {"gpu-load", 0, NULL, take_flag, FIELD(gpu_load), "poll the GPU's load; --gl and --vulkan imply it"},
+     .help = "what --gl times on the GPU: batches (the default), calls or off", .choices = gpu_time_names},
+    {"vulkan", 0, NULL, take_flag, FIELD(vulkan), .help = "time every Vulkan call"},
+    {"gpu-load", 0, NULL, take_flag, FIELD(gpu_load), .help = "poll the GPU's load; --gl and --vulkan imply it"},
     {0},
 };
 
