@@ -363,37 +363,6 @@ static void read_event(struct counting *counting, size_t index, count_list *coun
     }
 }
 
-/* It stands in for the same event where that could not be opened. */
-static void add_own_count(count_list *counts, const char *event, const char *unit, double value)
-{
-    struct count own = {SCOPE_COMMAND, event, unit, .state = COUNT_MEASURED, .value = value};
-    VEC_EACH(count, counts) {
-        if (g_str_has_prefix(count->event, event) && strchr(":", count->event[strlen(event)])) {
-            *count = count->state == COUNT_NOT_SUPPORTED ? own : *count;
-            return;
-        }
-    }
-    vec_push(counts, own);
-}
-
-static void add_times_and_memory(const struct rusage *usage, count_list *counts)
-{
-    add_own_count(counts, COUNTER_USER_TIME, "ns", (double)timeval_ns(usage->ru_utime));
-    add_own_count(counts, COUNTER_SYSTEM_TIME, "ns", (double)timeval_ns(usage->ru_stime));
-    add_own_count(counts, COUNTER_PEAK_MEMORY, "bytes", 1024 * (double)usage->ru_maxrss);
-}
-
-void counts_add_usage(const struct child *child, bool with_switches, count_list *counts)
-{
-    const struct rusage *usage = &child->usage;
-    add_own_count(counts, COUNTER_WALL_TIME, "ns", (double)(child->exited_ns - child->started_ns));
-    add_times_and_memory(usage, counts);
-    add_own_count(counts, "page-faults", NULL, (double)(usage->ru_minflt + usage->ru_majflt));
-    add_own_count(counts, "major-faults", NULL, (double)usage->ru_majflt);
-    if (with_switches)
-        add_own_count(counts, "context-switches", NULL, (double)(usage->ru_nvcsw + usage->ru_nivcsw));
-}
-
 static bool has_whole_usage(const struct counting *counting)
 {
     const struct stat_plan *plan = counting->plan;
@@ -409,12 +378,12 @@ size_t counting_read(struct counting *counting, count_list *counts)
     if (counting->plan->is_beside_sampler)
         return asked_for;
     uint64_t now_ns = counting->stopped_ns ? counting->stopped_ns : clock_now_ns();
-    add_own_count(counts, COUNTER_WALL_TIME, "ns", (double)(now_ns - counting->read_ns));
+    counts_add_own(counts, COUNTER_WALL_TIME, "ns", (double)(now_ns - counting->read_ns));
     counting->read_ns = now_ns;
     if (has_whole_usage(counting))
         counts_add_usage(child, true, counts);
     else if (child && child->has_exited && plan_measures_command(&counting->plan->target))
-        add_times_and_memory(&child->usage, counts);
+        counts_add_times_and_memory(&child->usage, counts);
     return asked_for;
 }
 

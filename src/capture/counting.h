@@ -3,10 +3,9 @@
 
 #include "capture/child.h"
 #include "capture/count_choice.h"
+#include "capture/own_counts.h"
 
 struct counting;
-
-typedef VEC(struct count) count_list;
 
 struct counting *counting_new(const struct stat_plan *plan, GError **error); /* borrows the plan */
 void counting_free(struct counting *counting);                               /* accepts NULL */
@@ -23,6 +22,3 @@ size_t counting_read(struct counting *counting, count_list *counts);
 
 /* Appends notes, as formats/stat writes them, on what was not counted. */
 void counting_write_notes(struct counting *counting, GString *out);
-
-/* Appends what the kernel has accounted to a command that has exited, except where `counts` has the event already. */
-void counts_add_usage(const struct child *child, bool with_switches, count_list *counts);

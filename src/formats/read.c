@@ -23,6 +23,7 @@
 #include "formats/rank_file.h"
 #include "formats/script/reader.h"
 #include "formats/spe/decoder.h"
+#include "formats/stat/cpu_description.h"
 #include "formats/stat/metric_table.h"
 #include "formats/stat/reader.h"
 #include "formats/stat/topdown_list.h"

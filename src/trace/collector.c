@@ -8,13 +8,10 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    HIGH_FD = 240,
     TURN_CHUNKS = 32,             /* of one thread, before the others have theirs */
     BEHIND_CHUNKS = 128,          /* moved without a rest */
     HOLE_WORDS = 4 * OTHER_WORDS, /* the most that nested signal handlers leave unwritten in a row */
@@ -53,42 +50,21 @@ struct collector {
     struct followed_thread threads[MAX_THREADS];
 };
 
-/* The command inherits it, so it is put far from the numbers that programs and scripts count on. */
-static int create_memory_file(size_t size)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
-        errno = EFBIG; /* growing it would raise SIGXFSZ */
-        return -1;
-    }
-    int fd = memfd_create(TRACE_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    int high_fd = fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, HIGH_FD) : -1;
-    if (high_fd < 0)
-        return fd;
-    close(fd);
-    return high_fd;
-}
-
 struct collector *collector_new(uint32_t buffer_mb)
 {
     struct collector *collector =
         mmap(NULL, sizeof *collector, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (collector == MAP_FAILED)
         return NULL;
-    uint32_t chunk_count = collector->chunk_count = buffer_mb * (1024 * 1024 / CHUNK_BYTES);
-    int fd = collector->fd = create_memory_file(trace_memory_size(chunk_count));
-    if (fd < 0 || fchmod(fd, 0600) != 0 || ftruncate(fd, (off_t)trace_memory_size(chunk_count)) != 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0 ||
-        !(collector->memory = trace_memory_map(fd, chunk_count, 0))) {
+    collector->chunk_count = buffer_mb * (1024 * 1024 / CHUNK_BYTES);
+    collector->memory = trace_memory_create(collector->chunk_count, &collector->fd);
+    if (!collector->memory) {
         int cause = errno;
         collector_free(collector);
         errno = cause;
         return NULL;
     }
-    collector->memory->greeting =
-        (struct trace_greeting){.layout = TRACE_LAYOUT, .size = sizeof *collector->memory, .chunk_count = chunk_count};
     collector->uses_counter = collector->memory->uses_counter = counter_is_reliable();
-    init_robust_mutex(&collector->memory->unused_life);
     collector->pid_namespace = own_pid_namespace();
     tick_clock_update(&collector->clock, clock_reading_now(collector->uses_counter));
     return collector;

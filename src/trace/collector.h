@@ -1,4 +1,4 @@
-/* Makes the shared memory, and empties it into a zone writer. Like the writer, it is also part of libhotlens. */
+/* Empties the shared memory into a zone writer. Like the writer, it is also part of libhotlens. */
 #pragma once
 
 #include "formats/zones/writer.h"

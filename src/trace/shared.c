@@ -1,15 +1,52 @@
 #include "trace/shared.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <hotlens.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 _Static_assert(sizeof(struct chunk) == CHUNK_BYTES && HL_ROOM_MASK_ == CHUNK_BYTES - CHUNK_HEADER_BYTES &&
                    (int)HL_TIME_SHIFT_ == WORD_CODE_BITS && (int)HL_BEGIN_ == WORD_BEGIN && (int)HL_END_ == WORD_END,
                "the inline functions of hotlens.h write this layout");
+
+enum {
+    HIGH_FD = 240
+};
+
+/* The command inherits it, so it is put far from the numbers that programs and scripts count on. */
+static int create_memory_file(size_t size)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+        errno = EFBIG; /* growing it would raise SIGXFSZ */
+        return -1;
+    }
+    int fd = memfd_create(TRACE_MEMORY_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int high_fd = fd >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, HIGH_FD) : -1;
+    if (high_fd < 0)
+        return fd;
+    close(fd);
+    return high_fd;
+}
+
+struct trace_memory *trace_memory_create(uint32_t chunk_count, int *fd)
+{
+    *fd = create_memory_file(trace_memory_size(chunk_count));
+    if (*fd < 0 || fchmod(*fd, 0600) != 0 || ftruncate(*fd, (off_t)trace_memory_size(chunk_count)) != 0 ||
+        fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+        return NULL;
+    struct trace_memory *memory = trace_memory_map(*fd, chunk_count, 0);
+    if (!memory)
+        return NULL;
+    memory->greeting =
+        (struct trace_greeting){.layout = TRACE_LAYOUT, .size = sizeof *memory, .chunk_count = chunk_count};
+    init_robust_mutex(&memory->unused_life);
+    return memory;
+}
 
 struct trace_memory *trace_memory_map(int fd, uint32_t chunk_count, size_t private_bytes)
 {

@@ -140,6 +140,9 @@ static inline size_t trace_memory_size(uint32_t chunk_count)
     return sizeof(struct trace_memory) + (size_t)chunk_count * CHUNK_BYTES;
 }
 
+/* Makes and maps it. NULL on failure, with errno; `*fd` is then -1 or still to be closed. */
+struct trace_memory *trace_memory_create(uint32_t chunk_count, int *fd);
+
 /* Maps it at a multiple of CHUNK_BYTES, right after `private_bytes` (another multiple) that fork() leaves zero in the
  * child. NULL on failure. */
 struct trace_memory *trace_memory_map(int fd, uint32_t chunk_count, size_t private_bytes);

@@ -4,13 +4,12 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text_lines.h"
+#include "formats/stat/form.h"
 #include "formats/stat/given.h"
-#include "formats/stat/line.h"
 #include "formats/stat/metric_table.h"
 #include "formats/stat/writer.h"
 #include "pmu/catalog.h"
 #include "pmu/event.h"
-#include "pmu/event_list.h"
 
 #include <math.h>
 
@@ -20,11 +19,6 @@ enum {
     SNIFFED_BYTES = 64 << 10,
     HEADING_WITHIN_BYTES = 1 << 20, /* a program's own output may come first */
     PROGRESS_LINES = 1 << 16,
-    /* Forms other than a separator. */
-    FORM_UNKNOWN = 0,
-    FORM_HUMAN = 1,
-    FORM_JSON = 2,
-    FORM_DOUBLED = 0x100, /* added to a separator that is written twice, as in -x :: */
 };
 
 struct reader {
@@ -46,62 +40,6 @@ struct reader {
     char margin[64]; /* what stood before the heading: a mail's "> ", or a log's time */
 };
 
-/* False if a separator stands alone. */
-static bool halve_separators(char *text, char separator)
-{
-    bool is_paired = true;
-    char *out = text;
-    for (; *text; text++) {
-        is_paired &= *text != separator || text[1] == separator;
-        text += *text == separator && text[1] == separator;
-        *out++ = *text;
-    }
-    *out = '\0';
-    return is_paired;
-}
-
-static bool parse_as(int form, char *text, struct stat_line *line)
-{
-    if (form & FORM_DOUBLED)
-        halve_separators(text, (char)form);
-    return form == FORM_HUMAN  ? stat_parse_human(text, line)
-           : form == FORM_JSON ? stat_parse_json(text, line)
-                               : stat_parse_separated(text, (char)form, line);
-}
-
-/* "12 apples" has the shape of a count too. */
-static bool is_surely_count(const struct stat_line *line)
-{
-    if (line->count.state != COUNT_MEASURED || line->count.running_ns || line->count.missed)
-        return true;
-    g_auto(event_parts) parts;
-    event_parts_split(line->count.event, &parts);
-    g_autofree char *name = name_folded(parts.name);
-    return event_parse_name(name, &(struct perf_event_attr){0}) || words_have(TOOL_EVENTS, name) ||
-           cpu_model_guess(name) || (parts.pmu && (line->has_time || !parts.is_tracepoint));
-}
-
-static int form_of(struct text_lines *lines, bool is_under_heading)
-{
-    static const char forms[] = {FORM_JSON, '\t', ';', '|', ',', ' ', FORM_HUMAN, ':',
-                                 '#',       '@',  '!', '~', '^', '&', '+',        '='};
-    struct stat_line line;
-    bool has_digit = strpbrk(text_lines_again(lines), G_CSET_DIGITS "<");
-    for (size_t i = 0; has_digit && i < sizeof forms; i++) {
-        int form = (unsigned char)forms[i];
-        if (form > FORM_JSON && !memchr(lines->start, form, lines->length))
-            continue;
-        if (form > ' ' && form != ',' && halve_separators(text_lines_again(lines), forms[i]))
-            form |= FORM_DOUBLED;
-        if (!parse_as(form, text_lines_again(lines), &line) || (form == ' ' && !line.has_running_share))
-            continue;
-        if (form == FORM_JSON || (form == FORM_HUMAN && is_under_heading) ||
-            (is_surely_count(&line) && !strpbrk(line.count.event, "#\t")))
-            return form;
-    }
-    return FORM_UNKNOWN;
-}
-
 static bool has_heading(const struct text_lines *lines)
 {
     return memmem(lines->next, MIN((size_t)(lines->end - lines->next), HEADING_WITHIN_BYTES), HEADING, strlen(HEADING));
@@ -117,7 +55,7 @@ bool stat_file_is(GBytes *bytes)
     if (has_heading(&lines))
         return true;
     while (lines.next - start < SNIFFED_BYTES && text_lines_next(&lines))
-        if (g_str_has_prefix(lines.text, STAT_NOTE) || (*lines.text != '#' && form_of(&lines, false)))
+        if (g_str_has_prefix(lines.text, STAT_NOTE) || (*lines.text != '#' && stat_form_of(&lines, false)))
             return true;
     return false;
 }
@@ -348,7 +286,7 @@ static bool is_trusted(const struct reader *reader, const struct stat_line *line
     if (reader->form == FORM_JSON || reader->is_under_heading || line->has_time || line->count.running_ns)
         return true;
     return !reader->has_headings && !line->cgroup &&
-           (reader->form != FORM_HUMAN || strpbrk(line->count.event, "_.:/-") || is_surely_count(line));
+           (reader->form != FORM_HUMAN || strpbrk(line->count.event, "_.:/-") || stat_is_surely_count(line));
 }
 
 static void take_other_line(struct reader *reader, struct text_lines *lines)
@@ -363,12 +301,12 @@ static void take_other_line(struct reader *reader, struct text_lines *lines)
     }
     if (reader->form <= FORM_HUMAN && take_footer(reader, lines->text))
         return;
-    bool is_parsed = reader->form && parse_as(reader->form, lines->text, &line);
+    bool is_parsed = reader->form && stat_parse_as(reader->form, lines->text, &line);
     bool is_form_settled = is_parsed || reader->has_intervals || (reader->form && reader->is_under_heading);
-    int form = is_form_settled ? FORM_UNKNOWN : form_of(lines, reader->is_under_heading);
+    int form = is_form_settled ? FORM_UNKNOWN : stat_form_of(lines, reader->is_under_heading);
     if (form) {
         reader->form = form;
-        is_parsed = parse_as(form, text_lines_again(lines), &line);
+        is_parsed = stat_parse_as(form, text_lines_again(lines), &line);
     }
     if (is_parsed && line.is_damaged)
         reader->damaged_line = reader->damaged_line ? reader->damaged_line : lines->number;
@@ -492,31 +430,4 @@ void stat_read_carried(struct run *run, const char *text)
     text_lines_open(&lines, bytes, SIZE_MAX);
     counters_start_round(reader.counters);
     read_lines(&reader, &lines, &everything, NULL);
-}
-
-static char *described_cpu(GBytes *bytes)
-{
-    size_t size;
-    const char *start = g_bytes_get_data(bytes, &size);
-    g_autofree char *text = g_strndup(start, MIN(size, LONGEST_LINE));
-    g_autofree char *name = description_field(text, "Model name");
-    bool is_lscpu = strstr(text, "Architecture:") && strstr(text, "CPU(s):");
-    char *id = cpu_id_from_description(text);
-    /* On Arm, lscpu gives only the core's name. */
-    const struct cpu_model *model = !id && is_lscpu && name ? cpu_model_named(name, NULL) : NULL;
-    return id ? id : is_lscpu ? g_strdup(model ? model->name : "") : NULL;
-}
-
-bool cpu_description_is(GBytes *bytes)
-{
-    g_autofree char *id = described_cpu(bytes);
-    return id;
-}
-
-bool cpu_description_read(struct run *run, const struct input *input, G_GNUC_UNUSED const struct read_options *options,
-                          GError **error)
-{
-    g_autofree char *id = described_cpu(input->bytes);
-    run->counters.cpu_id = string_pool_intern(&run->counters.strings, id);
-    return *id || fail(error, "it does not tell which core this is; give /proc/cpuinfo, or --cpu MODEL");
 }

@@ -8,8 +8,3 @@ bool stat_read(struct run *run, const struct input *input, const struct read_opt
 
 /* The counts that a recording carries, in the same form. They add to those of other recordings. */
 void stat_read_carried(struct run *run, const char *text);
-
-/* The output of lscpu or /proc/cpuinfo, which names the core behind counts that were taken elsewhere. */
-bool cpu_description_is(GBytes *bytes);
-bool cpu_description_read(struct run *run, const struct input *input, const struct read_options *options,
-                          GError **error);
