@@ -30,7 +30,9 @@ static bool can_count(const char *name, G_GNUC_UNUSED void *context)
     if (attr.type != PERF_TYPE_HARDWARE && attr.type != PERF_TYPE_HW_CACHE)
         return true;
     attr.disabled = attr.exclude_kernel = attr.exclude_hv = 1;
-    AUTO_FD int fd = perf_event_open(&attr, 0, -1);
+    AUTO_FD int fd = -1;
+    while ((fd = perf_event_open(&attr, 0, -1)) < 0 && event_ask_for_less(&attr, errno))
+        continue;
     return fd >= 0 || event_errno_is_denial(errno);
 }
 

@@ -25,11 +25,8 @@ static bool kernel_lacks(struct perf_event_attr feature)
     feature.type = PERF_TYPE_SOFTWARE;
     feature.config = PERF_COUNT_SW_DUMMY;
     feature.disabled = feature.exclude_kernel = 1;
-    int cause = errno;
     AUTO_FD int fd = perf_event_open(&feature, 0, -1);
-    bool lacks = fd < 0 && errno == EINVAL;
-    errno = cause;
-    return lacks;
+    return fd < 0 && errno == EINVAL;
 }
 
 static bool drop_what_kernel_lacks(struct perf_event_attr *attr)
@@ -46,29 +43,70 @@ static bool drop_what_kernel_lacks(struct perf_event_attr *attr)
     return true;
 }
 
-/* A memory event needs PEBS, so an EINVAL for something else must not cost it that. */
 static bool may_be_less_precise(const struct perf_event_attr *attr, int number)
 {
-    return !(attr->sample_type & PERF_SAMPLE_DATA_SRC) || number == EOPNOTSUPP;
+    /* Since Golden Cove only one counter has the third level, and loads cannot be sampled on it. */
+    if (attr->precise_ip == 3 || number != EINVAL)
+        return attr->precise_ip;
+    /* AMD hands precise cycles to IBS, which cannot leave guests out. */
+    if (attr->exclude_guest && attr->sample_period && pmu_host_find(pmu_this_host(), "ibs_op"))
+        return false;
+    /* A memory event needs PEBS, so an EINVAL for something else must not cost it that. */
+    return attr->precise_ip && !(attr->sample_type & PERF_SAMPLE_DATA_SRC);
 }
 
-bool event_ask_for_less(struct perf_event_attr *attr, int number)
+/* Before Linux 6.6, Arm's driver takes no generic event that names its PMU. A sampled one is opened on each CPU, which
+ * says enough. A counted one follows its task, and so needs the PMU's own code for it. */
+static bool name_pmu_another_way(struct perf_event_attr *attr)
+{
+    static const char *const arm_names[] = {"cpu_cycles",       "inst_retired",   "l1d_cache",
+                                            "l1d_cache_refill", "br_retired",     "br_mis_pred",
+                                            "bus_cycles",       "stall_frontend", "stall_backend"};
+    uint64_t type = attr->config >> PERF_PMU_TYPE_SHIFT;
+    uint64_t generic = attr->config & PERF_HW_EVENT_MASK;
+    if (!type || (attr->type != PERF_TYPE_HARDWARE && attr->type != PERF_TYPE_HW_CACHE))
+        return false;
+    if (attr->sample_period) {
+        attr->config = generic;
+        return true;
+    }
+    VEC_EACH(pmu, &pmu_host_scan(pmu_this_host())->pmus) {
+        bool is_meant = pmu->type == type && attr->type == PERF_TYPE_HARDWARE && generic < G_N_ELEMENTS(arm_names);
+        g_autofree char *terms = is_meant ? pmu_read(pmu, "events/%s", arm_names[generic]) : NULL;
+        if (terms && g_str_has_prefix(terms, "event=")) {
+            attr->type = pmu->type;
+            attr->config = g_ascii_strtoull(terms + strlen("event="), NULL, 0);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool give_up_something(struct perf_event_attr *attr, int number)
 {
     if ((number == EACCES || number == EPERM) && !attr->exclude_kernel && !attr->exclude_user) {
         attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = 1;
         return true;
     }
-    if (number != EINVAL && number != EOPNOTSUPP)
+    /* ENOENT is also AMD's answer to a precise event that IBS does not have. */
+    if (number != EINVAL && number != EOPNOTSUPP && number != ENOENT)
         return false;
-    if (number == EINVAL && drop_what_kernel_lacks(attr))
+    if ((number == EINVAL && drop_what_kernel_lacks(attr)) || (number == ENOENT && name_pmu_another_way(attr)))
         return true;
-    if (attr->precise_ip && may_be_less_precise(attr, number))
+    if (may_be_less_precise(attr, number))
         attr->precise_ip--;
-    else if (attr->exclude_guest)
+    else if (attr->exclude_guest && number != ENOENT)
         attr->exclude_guest = 0;
     else
         return false;
     return true;
+}
+
+bool event_ask_for_less(struct perf_event_attr *attr, int number)
+{
+    bool has_given_up = give_up_something(attr, number);
+    errno = number;
+    return has_given_up;
 }
 
 bool event_errno_is_denial(int number)

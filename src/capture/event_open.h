@@ -11,7 +11,8 @@
 int perf_event_open(struct perf_event_attr *attr, pid_t pid, int cpu);
 int perf_event_open_with(struct perf_event_attr *attr, pid_t pid, int cpu, int leader_fd, unsigned long flags);
 
-/* Gives up one thing that the kernel may have refused with errno `number`. False if there is nothing left. */
+/* Gives up one thing that the kernel may have refused with errno `number`, and leaves errno at that. False if
+ * there is nothing left. */
 bool event_ask_for_less(struct perf_event_attr *attr, int number);
 
 bool event_errno_is_denial(int number);

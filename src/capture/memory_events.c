@@ -18,7 +18,8 @@ enum {
     EVERY_LOAD = 3, /* the least threshold that PEBS takes */
 };
 
-#define PRECISE_BRANCHES "branches:P,branch-misses:P"
+/* No event here asks for the third level of precision: on newer cores one counter has it, and they would take turns. */
+#define PRECISE_BRANCHES "branches:pp,branch-misses:pp"
 
 static bool pmu_has(const struct pmu *pmu, const char *file)
 {
@@ -28,7 +29,7 @@ static bool pmu_has(const struct pmu *pmu, const char *file)
 
 bool event_is_ibs(const struct event_spec *spec)
 {
-    return spec->pmu && strcmp(spec->pmu->name, "ibs_op") == 0;
+    return spec->pmu && g_str_has_prefix(spec->pmu->name, "ibs_");
 }
 
 static void add_spe(GString *events, const struct pmu *pmu, enum memory_preset preset, uint64_t least_latency)
@@ -43,14 +44,14 @@ static void add_spe(GString *events, const struct pmu *pmu, enum memory_preset p
 static void add_pebs(GString *events, const struct pmu *pmu, enum memory_preset preset, uint64_t least_latency)
 {
     g_autofree char *loads =
-        g_strdup_printf("%s/mem-loads,ldlat=%" PRIu64 "/P", pmu->name, MAX(least_latency, EVERY_LOAD));
+        g_strdup_printf("%s/mem-loads,ldlat=%" PRIu64 "/pp", pmu->name, MAX(least_latency, EVERY_LOAD));
     /* Since Sapphire Rapids, a load tells its level only in a group behind this event. */
     if (pmu_has(pmu, "events/mem-loads-aux"))
         g_string_append_printf(events, ",{%s/mem-loads-aux/,%s}", pmu->name, loads);
     else
         g_string_append_printf(events, ",%s", loads);
     if (preset != PRESET_LOADS && pmu_has(pmu, "events/mem-stores"))
-        g_string_append_printf(events, ",%s/mem-stores/P", pmu->name);
+        g_string_append_printf(events, ",%s/mem-stores/pp", pmu->name);
 }
 
 /* IBS cannot choose among operations. By default it would count cycles, and so favour the slow ones. */
@@ -134,6 +135,10 @@ static uint64_t usual_period(const struct event_spec *spec)
 bool memory_attr_adjust(const struct record_plan *plan, const struct event_spec *spec, struct perf_event_attr *attr,
                         GError **error)
 {
+    if (event_is_ibs(spec)) /* since Linux 6.14, this lets it leave out the kernel, as an ordinary user must */
+        pmu_set_term(spec->pmu, "swfilt", 1, attr, NULL);
+    if (event_is_ibs(spec) && !attr->freq)
+        attr->sample_period += -attr->sample_period % IBS_PERIOD_STEP;
     if (!pmu_is_spe(spec->pmu) && !plan->samples_memory)
         return true;
     if (usual_period(spec) && !plan->is_rate_chosen && !spec->has_own_rate) {
@@ -144,9 +149,5 @@ bool memory_attr_adjust(const struct record_plan *plan, const struct event_spec 
         return adjust_for_spe(spec, attr, error);
     if (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY)
         attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT_STRUCT;
-    if (event_is_ibs(spec) && !attr->freq)
-        attr->sample_period += -attr->sample_period % IBS_PERIOD_STEP;
-    if (event_is_ibs(spec)) /* since Linux 6.14, this lets it leave out the kernel, as an ordinary user must */
-        pmu_set_term(spec->pmu, "swfilt", 1, attr, NULL);
     return true;
 }

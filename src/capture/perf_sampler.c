@@ -114,7 +114,10 @@ static enum opening open_event(struct perf_sampler *sampler, struct perf_event *
         sampler->leader_fd = -1;
     if (event->cpus && !number_list_has(event->cpus, cpu))
         return OPENED;
-    int fd = perf_event_open_with(&event->attr, tid, (int)cpu, sampler->leader_fd, 0);
+    /* Arm's driver checks that a group fits only if its events are due to start, and one that does not never runs. */
+    struct perf_event_attr attr = event->attr;
+    attr.enable_on_exec = 1;
+    int fd = perf_event_open_with(&attr, tid, (int)cpu, sampler->leader_fd, 0);
     if (sampler->leader_fd < 0)
         sampler->leader_fd = fd;
     if (fd < 0 && errno == ESRCH && sampler->tids.count > 1)

@@ -22,7 +22,8 @@ static void ask_for_stacks(const struct record_plan *plan, struct perf_event_att
     if (plan->call_graph == CALL_GRAPH_NONE)
         return;
     attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-    attr->exclude_callchain_user = plan->call_graph == CALL_GRAPH_DWARF || plan->call_graph == CALL_GRAPH_LBR;
+    /* Branch records hold only calls, so for a sample in the kernel it is the chain that has the program's place. */
+    attr->exclude_callchain_user = plan->call_graph == CALL_GRAPH_DWARF;
     if (plan->call_graph == CALL_GRAPH_LBR) {
         attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
         attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
@@ -175,6 +176,8 @@ static bool add_event(struct settling *settling, const struct event_spec *spec, 
     choose_rate(settling->plan, spec, attr);
     attr->sample_type |= attr->type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_RAW : 0;
     attr->exclude_callchain_kernel = attr->exclude_kernel; /* some kernels deny an ordinary user the event otherwise */
+    if (attr->precise_ip || event_is_ibs(spec))
+        attr->exclude_callchain_user = 0; /* only the chain has the address that goes with the stack copy */
     bool wanted_kernel = !attr->exclude_kernel;
     if (!settle(settling, &event)) {
         /* Most kernels' IBS cannot leave the kernel out, so the first refusal was the one that matters. */
@@ -229,6 +232,17 @@ static bool add_events(struct settling *settling, const struct record_plan *plan
     return is_added;
 }
 
+/* Events of one name are reported as one. Apart, a profile would leave out what ran on a hybrid CPU's other cores. */
+static void join_kinds_of_core(struct perf_events *events)
+{
+    VEC_EACH(event, &events->list) {
+        if (event->cpus) {
+            g_free(event->name);
+            event->name = event_name(&event->attr);
+        }
+    }
+}
+
 bool sampling_attr_settle(const struct record_plan *plan, pid_t pid, int cpu, struct perf_events *events,
                           bool *without_kernel, GError **error)
 {
@@ -238,8 +252,10 @@ bool sampling_attr_settle(const struct record_plan *plan, pid_t pid, int cpu, st
         return add_events(&settling, plan, error);
     struct record_plan usual = *plan;
     usual.events = (char *[]){"cycles", NULL};
-    if (add_events(&settling, &usual, NULL))
+    if (add_events(&settling, &usual, NULL)) {
+        join_kinds_of_core(events);
         return true;
+    }
     usual.events[0] = "cpu-clock";
     return add_events(&settling, &usual, error);
 }

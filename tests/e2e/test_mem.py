@@ -15,7 +15,8 @@ CPUS = sorted(int(path.parent.name[3:]) for path in Path("/sys/devices/system/cp
 ALL_CPUS = ",".join(map(str, CPUS))
 BASIC, ADDR, CALLCHAIN, DATA_SRC, IDENTIFIER, WEIGHT, WEIGHT_STRUCT = 0x87, 8, 32, 1 << 15, 1 << 16, 1 << 14, 1 << 24
 ACCESS = ADDR | DATA_SRC | WEIGHT_STRUCT
-FLAGS = {"inherit": 1, "freq": 10, "enable_on_exec": 12, "mmap_data": 17, "exclude_guest": 20, "context_switch": 26}
+FLAGS = {"inherit": 1, "freq": 10, "enable_on_exec": 12, "mmap_data": 17, "exclude_guest": 20, "context_switch": 26,
+         "exclude_callchain_user": 22}
 
 SPE_TERMS = {"ts_enable": "config:0", "pa_enable": "config:1", "jitter": "config:16", "branch_filter": "config:32",
              "load_filter": "config:33", "store_filter": "config:34", "event_filter": "config1:0-63",
@@ -46,6 +47,10 @@ ALDER_LAKE = {**cpuinfo("GenuineIntel", 6, 151), **pmu("cpu_core", 4, INTEL_TERM
 ZEN = {**cpuinfo("AuthenticAMD", 25, 17), **pmu("cpu", 4, {"event": "config:0-7,32-35"}),
        **pmu("ibs_op", 11, {"cnt_ctl": "config:19", "l3missonly": "config:16"})}
 
+ARM_EVENTS = {"cpu_cycles": "event=0x0011", "inst_retired": "event=0x0008"}
+BIG_LITTLE = {**pmu("armv8_cortex_a55", 9, {"event": "config:0-15"}, ARM_EVENTS, cpus=CPUS[0]),
+              **pmu("armv8_cortex_a76", 10, {"event": "config:0-15"}, ARM_EVENTS, cpus=CPUS[-1])}
+
 
 def lay_out(machine, root="root"):
     for path, text in machine.items():
@@ -62,8 +67,8 @@ def fake_pmu(tmp_path_factory):
     return str(build("memory/fake_pmu.c", "-shared", "-fPIC", output=folder / "fake_pmu.so"))
 
 
-def mem(fake_pmu, machine, *arguments, status=0, **environment):
-    return hotlens("mem", *arguments, status=status,
+def mem(fake_pmu, machine, *arguments, status=0, command="mem", **environment):
+    return hotlens(command, *arguments, status=status,
                    env={**os.environ, "HOTLENS_SYSROOT": lay_out(machine), "LD_PRELOAD": fake_pmu, **environment})
 
 
@@ -77,6 +82,10 @@ def requests():
                                "flags": {name for name, bit in FLAGS.items() if flags >> bit & 1},
                                "cpus": found.get((type, config), {"cpus": set()})["cpus"] | {cpu}}
     return list(found.values())
+
+
+def hardware_requests():
+    return [request for request in requests() if request["type"] != 1]
 
 
 def picked(rows, *columns):
@@ -125,6 +134,53 @@ def test_each_kind_of_core_gets_its_own_loads(fake_pmu):
 def test_branches_without_spe_are_precise_events(fake_pmu):
     mem(fake_pmu, SKYLAKE, "--preset", "branches", "--", "true")
     assert picked(requests(), "type", "config", "precise") == [(0, 4, 2), (0, 5, 2)]
+
+
+@pytest.mark.parametrize("arguments, expected", [
+    (["--preset", "all"], [(0x8203, 0), (0x1CD, 2), (0x2CD, 2), (4, 2), (5, 2)]),
+    (["-e", "{cpu/mem-loads-aux/,cpu/mem-loads,ldlat=30/P}"], [(0x8203, 0), (0x1CD, 2)])])
+def test_golden_cove_has_one_counter_of_the_third_level_and_not_for_loads(fake_pmu, arguments, expected):
+    mem(fake_pmu, SAPPHIRE_RAPIDS, *arguments, "--", "true", DRIVER="golden cove")
+    assert picked(hardware_requests(), "config", "precise") == expected
+
+
+def test_amd_is_precise_for_cycles_alone(fake_pmu):
+    mem(fake_pmu, ZEN, "-e", "cycles:P,instructions:P,branches:pp", "--", "true", command="record", DRIVER="amd")
+    assert [(request["config"], request["precise"], "exclude_guest" in request["flags"])
+            for request in hardware_requests()] == [(0, 2, False), (1, 0, True), (4, 0, True)]
+
+
+def test_ibs_may_leave_out_the_kernel_in_any_recording(fake_pmu):
+    machine = {**ZEN, **pmu("ibs_op", 11, {"swfilt": "config2:0"})}
+    mem(fake_pmu, machine, "-e", "ibs_op//u", "-c", 100001, "--", "true", command="record")
+    assert picked(requests(), "config2", "period") == [(1, 100016)]
+
+
+@pytest.mark.parametrize("arguments, has_chain", [
+    (["--call-graph", "dwarf"], False), (["--call-graph", "dwarf", "-e", "cycles:pp"], True),
+    (["--call-graph", "dwarf", "-e", "ibs_op//"], True)])
+def test_a_precise_sample_brings_the_address_of_its_interrupt(fake_pmu, arguments, has_chain):
+    mem(fake_pmu, ZEN, *arguments, "--", "true", command="record")
+    assert ("exclude_callchain_user" not in requests()[0]["flags"]) == has_chain
+
+
+def test_branch_stacks_bring_the_place_of_a_system_call(fake_pmu):
+    mem(fake_pmu, SKYLAKE, "--call-graph", "lbr", "--", "true", command="record")
+    assert "exclude_callchain_user" not in requests()[0]["flags"]
+
+
+@pytest.mark.parametrize("machine, driver, configs", [
+    (ALDER_LAKE, "golden cove", [4 << 32, 10 << 32]), (BIG_LITTLE, "arm 6.1", [0])])
+def test_the_default_profile_is_of_all_kinds_of_core(fake_pmu, machine, driver, configs):
+    mem(fake_pmu, machine, "--", "true", command="record", DRIVER=driver)
+    assert [request["config"] for request in hardware_requests()] == configs
+    assert [row["event"].removesuffix(":u") for row in table("events")] == ["cycles"]
+
+
+def test_older_kernels_count_arms_kinds_of_core_by_their_own_codes(fake_pmu):
+    mem(fake_pmu, BIG_LITTLE, "-e", "{cycles,instructions}", "--", "true", command="stat", DRIVER="arm 6.1")
+    assert picked(hardware_requests(), "type", "config", "in_group") == [
+        (9, 0x11, False), (9, 8, True), (10, 0x11, False), (10, 8, True)]
 
 
 def test_an_old_kernel_costs_no_precision(fake_pmu):

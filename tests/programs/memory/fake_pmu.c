@@ -24,8 +24,25 @@ static struct perf_event_mmap_page *control;
 static int control_fd;
 static uint8_t *aux;
 
+/* The kernel's drivers: arch/x86/events/intel/core.c, arch/x86/events/amd/ibs.c and drivers/perf/arm_pmu.c. */
+static int refusal_by(const char *driver, const struct perf_event_attr *attr)
+{
+    int is_generic = attr->type == PERF_TYPE_HARDWARE;
+    if (!strcmp(driver, "golden cove"))
+        return attr->precise_ip == 3 && attr->config == 0x1cd ? EINVAL : 0;
+    if (!strcmp(driver, "arm 6.1"))
+        return is_generic && attr->config >> 32 ? ENOENT : 0;
+    if (attr->precise_ip > 2)
+        return EOPNOTSUPP;
+    if (attr->precise_ip && (!is_generic || attr->config != PERF_COUNT_HW_CPU_CYCLES))
+        return ENOENT;
+    return attr->precise_ip && attr->exclude_guest ? EINVAL : 0;
+}
+
 static int refusal_of(const struct perf_event_attr *attr)
 {
+    if (getenv("DRIVER"))
+        return refusal_by(getenv("DRIVER"), attr);
     int is_new = attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT || attr->build_id || attr->read_format;
     return getenv("OLD_KERNEL") && is_new ? EINVAL : attr->precise_ip > 2 ? EOPNOTSUPP : 0;
 }
@@ -53,6 +70,7 @@ long syscall(long sysno, ...)
     attr.type = PERF_TYPE_SOFTWARE;
     attr.config = PERF_COUNT_SW_DUMMY;
     attr.exclude_kernel = 1;
+    attr.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
     return real(sysno, &attr, words[1], words[2], words[3], words[4]);
 }
 
