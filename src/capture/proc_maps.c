@@ -16,7 +16,7 @@ static bool take_number(const char **text, int base, char separator, uint64_t *n
     return true;
 }
 
-static bool parse_line(const char *line, bool with_data, struct code_mapping *mapping)
+bool proc_maps_parse_line(const char *line, bool with_data, struct code_mapping *mapping)
 {
     const char *access = strchr(line, ' ');
     if (!access || strnlen(access, 6) < 6 || (access[3] != 'x' && !with_data))
@@ -34,11 +34,6 @@ static bool parse_line(const char *line, bool with_data, struct code_mapping *ma
     rest += strspn(rest, " ");
     mapping->path = *rest && !g_str_has_prefix(rest, "[anon:") ? rest : "//anon";
     return true;
-}
-
-bool proc_maps_parse_code(const char *line, struct code_mapping *mapping)
-{
-    return parse_line(line, false, mapping);
 }
 
 bool proc_maps_each_code(pid_t pid, void (*visit)(const struct code_mapping *mapping, void *context), void *context)
@@ -64,7 +59,7 @@ bool proc_maps_each(pid_t pid, bool with_data, void (*visit)(const struct code_m
         has_lines = true;
         line[strcspn(line, "\n")] = '\0';
         struct code_mapping mapping;
-        if (parse_line(line, with_data, &mapping))
+        if (proc_maps_parse_line(line, with_data, &mapping))
             visit(&mapping, context);
     }
     free(line);

@@ -21,5 +21,6 @@ bool proc_maps_each_code(pid_t pid, void (*visit)(const struct code_mapping *map
 bool proc_maps_each(pid_t pid, bool with_data, void (*visit)(const struct code_mapping *mapping, void *context),
                     void *context);
 
-/* One line of /proc/PID/maps, without its line end. False unless it is executable; `path` points into `line`. */
-bool proc_maps_parse_code(const char *line, struct code_mapping *mapping);
+/* One line of /proc/PID/maps, without its line end. False for a mapping that is not wanted; `path` points into `line`.
+ */
+bool proc_maps_parse_line(const char *line, bool with_data, struct code_mapping *mapping);

@@ -78,12 +78,6 @@ bool trace_line_split(struct scan text, struct trace_line *line)
     return split_latency_format(text, limit, line);
 }
 
-static inline void drop_last_blanks(struct scan *scan)
-{
-    while (scan->end > scan->next && is_blank(scan->end[-1]))
-        scan->end--;
-}
-
 static inline bool drop_last(struct scan *scan, char letter)
 {
     bool is_there = scan->end > scan->next && scan->end[-1] == letter;
@@ -106,19 +100,19 @@ static inline int32_t take_last_id(struct scan *scan)
 static inline bool decode_task(struct scan task, struct sched_event *event)
 {
     event->current_pid = NO_TASK;
-    drop_last_blanks(&task);
+    scan_last_blanks(&task);
     if (drop_last(&task, ')')) {
         event->current_pid = take_last_id(&task);
         while (task.end > task.next && !drop_last(&task, '('))
             task.end--;
-        drop_last_blanks(&task);
+        scan_last_blanks(&task);
     }
     event->current_tid = take_last_id(&task);
     bool is_ftraces = drop_last(&task, '-');
     if (!is_ftraces && drop_last(&task, '/'))
         event->current_pid = take_last_id(&task);
     if (!is_ftraces)
-        drop_last_blanks(&task);
+        scan_last_blanks(&task);
     scan_blanks(&task);
     if (scan_text(&task, ":-1 ")) { /* perf's word for a thread that has exited */
         event->current_tid = event->current_pid = NO_TASK;

@@ -1,7 +1,7 @@
 /* One line of a text trace, as the kernel, atrace, hitrace, `trace-cmd report` and `perf script` print it. */
 #pragma once
 
-#include "formats/ftrace/scan.h"
+#include "formats/scan.h"
 
 /* Where its parts are. */
 struct trace_line {

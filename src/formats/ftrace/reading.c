@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "formats/ftrace/scan.h"
+#include "formats/scan.h"
 
 enum {
     RESIDENT_BYTES = 16 << 20,

@@ -3,7 +3,7 @@
 
 #include "base/text_lines.h"
 #include "formats/ftrace/reading.h"
-#include "formats/ftrace/scan.h"
+#include "formats/scan.h"
 
 bool ftrace_text_is(GBytes *bytes);
 bool ftrace_text_read(struct run *run, const struct input *input, const struct read_options *options, GError **error);

@@ -1,7 +1,7 @@
 #include "formats/htrace/raw.h"
 
 #include "formats/ftrace/pages.h"
-#include "formats/ftrace/scan.h"
+#include "formats/scan.h"
 
 enum {
     MAGIC = 0xdf49,

@@ -10,7 +10,7 @@ static const char library_line[] = "7f0000001000-7f0000003000 r-xp 0002a000 fe:1
 TEST(reads_a_mapping)
 {
     struct code_mapping mapping;
-    assert_true(proc_maps_parse_code(library_line, &mapping));
+    assert_true(proc_maps_parse_line(library_line, false, &mapping));
     assert_int_equal(mapping.start, 0x7f0000001000);
     assert_int_equal(mapping.end, 0x7f0000003000);
     assert_int_equal(mapping.file_offset, 0x2a000);
@@ -19,18 +19,18 @@ TEST(reads_a_mapping)
     assert_int_equal(mapping.inode, 4711);
     assert_string_equal(mapping.path, "/my libs/a.so (deleted)");
 
-    assert_true(proc_maps_parse_code("1000-2000 rwxp 00000000 00:00 0 ", &mapping));
+    assert_true(proc_maps_parse_line("1000-2000 rwxp 00000000 00:00 0 ", false, &mapping));
     assert_string_equal(mapping.path, "//anon");
-    assert_true(proc_maps_parse_code("1000-2000 rwxp 00000000 00:00 0    [anon:v8]", &mapping));
+    assert_true(proc_maps_parse_line("1000-2000 rwxp 00000000 00:00 0    [anon:v8]", false, &mapping));
     assert_string_equal(mapping.path, "//anon");
-    assert_false(proc_maps_parse_code("1000-2000 rw-p 00000000 00:00 0    [heap]", &mapping));
+    assert_false(proc_maps_parse_line("1000-2000 rw-p 00000000 00:00 0    [heap]", false, &mapping));
 }
 
 TEST(refuses_a_line_that_ends_before_its_inode)
 {
     for (size_t size = 0; size <= (size_t)(strstr(library_line, "4711") - library_line); size++) {
         g_autofree char *line = g_strndup(library_line, size);
-        assert_false(proc_maps_parse_code(line, &(struct code_mapping){0}));
+        assert_false(proc_maps_parse_line(line, false, &(struct code_mapping){0}));
     }
 }
 

@@ -127,3 +127,55 @@ static inline bool scan_past(struct scan *scan, const char *text)
         scan->next = found + strlen(text);
     return found;
 }
+
+static inline size_t scan_length(struct scan scan)
+{
+    return (size_t)(scan.end - scan.next);
+}
+
+/* Takes `text` off the end. */
+static inline bool scan_suffix(struct scan *scan, const char *text)
+{
+    size_t length = strlen(text);
+    if (scan_length(*scan) < length || memcmp(scan->end - length, text, length) != 0)
+        return false;
+    scan->end -= length;
+    return true;
+}
+
+/* Takes a decimal number off the end. */
+static inline bool scan_last_number(struct scan *scan, uint64_t *number)
+{
+    const char *start = scan->end;
+    while (start > scan->next && is_digit(start[-1]))
+        start--;
+    if (!scan_number(&(struct scan){start, scan->end}, number))
+        return false;
+    scan->end = start;
+    return true;
+}
+
+/* Takes the blanks off the end, and says how many there were. */
+static inline size_t scan_last_blanks(struct scan *scan)
+{
+    const char *end = scan->end;
+    while (scan->end > scan->next && is_blank(scan->end[-1]))
+        scan->end--;
+    return (size_t)(end - scan->end);
+}
+
+/* Takes "+0x1f" off the end. */
+static inline void scan_last_offset(struct scan *scan)
+{
+    struct scan rest = *scan;
+    while (rest.end > rest.next && g_ascii_isxdigit(rest.end[-1]))
+        rest.end--;
+    if (rest.end < scan->end && scan_suffix(&rest, "+0x"))
+        *scan = rest;
+}
+
+/* A copy that ends with a NUL, and lasts until `scratch` is next used. */
+static inline const char *scan_copy(struct scan scan, GString *scratch)
+{
+    return g_string_append_len(g_string_truncate(scratch, 0), scan.next, (gssize)scan_length(scan))->str;
+}
