@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .. import workloads
-from ..measure import HOTLENS, PERF, ROOT, RUNS, Command, cost_of, interleaved, meta_of, output_of, race
-from ..table import Row, against, duration, size
+from ..measure import HOTLENS, PERF, ROOT, RUNS, Command, interleaved, meta_of, output_of, race
+from ..sched_tables import all_tables, scale_rows
+from ..table import Row, against, size
 
 ROUNDS = 50_000
-MEMORY_LIMIT = 1e9
-LINEAR_LIMIT = 1.5  # times the cost of an event in the smaller file
 
 
 def ping_pong(rounds: int) -> Command:
@@ -19,10 +18,6 @@ def ping_pong(rounds: int) -> Command:
     source = ROOT / "tests" / "programs" / "sched" / "switcher.c"
     program = workloads.cached("switcher", lambda path: output_of(["gcc", "-O2", "-pthread", source, "-o", path]))
     return ["taskset", "-c", str(max(os.sched_getaffinity(0))), program, str(rounds)]
-
-
-def all_tables(recording: Path) -> Command:
-    return [HOTLENS, "report", recording, "--table", "all", "--format", "json"]
 
 
 def recording_rows() -> Iterator[Row]:
@@ -44,7 +39,7 @@ def perf_file_rows() -> Iterator[Row]:
     events = workloads.samples_in(recording)
     if (read := meta_of(recording)["trace_events"]) != events:
         raise SystemExit(f"bench: hotlens reads {read} events from {recording}, and perf {events}")
-    ours, perf = race(all_tables(recording), [PERF, "sched", "timehist", "-s", "-i", recording])
+    ours, perf = race(all_tables(recording, "json"), [PERF, "sched", "timehist", "-s", "-i", recording])
     yield against(f"All scheduling tables of perf's {events:,} events", ours.seconds, "`perf sched timehist -s`",
                   perf.seconds, 2)
     yield against("the same, memory", ours.peak_bytes, "perf", perf.peak_bytes, 1, size)
@@ -55,22 +50,10 @@ def captured(rounds: int) -> Path:
         [HOTLENS, "sched", "-q", "-o", path, "--", *ping_pong(rounds)]))
 
 
-def scale_rows() -> Iterator[Row]:
-    small, large = captured(1_670_000), captured(16_700_000)  # a round is at least three events
-    small_events, large_events = (meta_of(recording)["trace_events"] for recording in (small, large))
-    small_cost, large_cost = cost_of(all_tables(small)), cost_of(all_tables(large))
-    growth = large_cost.seconds / large_events / (small_cost.seconds / small_events)
-    yield Row(f"All scheduling tables of {large_events:,} events",
-              f"{duration(large_cost.seconds)}, {growth:.2f} times the cost of an event among {small_events:,}",
-              target="linear", met=growth < LINEAR_LIMIT)
-    yield Row("the same, memory", size(large_cost.peak_bytes), target=f"under {size(MEMORY_LIMIT)}",
-              met=large_cost.peak_bytes < MEMORY_LIMIT)
-
-
 def rows() -> Iterator[Row]:
     if os.geteuid() != 0:
         yield Row("Scheduling", "not measured: recording the whole machine needs root")
         return
     yield from recording_rows()
     yield from perf_file_rows()
-    yield from scale_rows()
+    yield from scale_rows(captured(1_670_000), captured(16_700_000), "json")  # a round is at least three events

@@ -10,6 +10,7 @@ in one script, from a module-scoped fixture. Mark the module with `pytestmark = 
 """
 
 import functools
+import json
 import os
 import re
 import shutil
@@ -68,6 +69,10 @@ class Guest:
                              status=None, timeout=900)
         assert status is None or result.returncode == status, f"{result.returncode}\n{result.stdout}{result.stderr}"
         return result.stdout.rpartition("guest exit status:")[0]
+
+    def document(self, name):
+        """What a script has left in NAME.json."""
+        return json.loads((self.files / f"{name}.json").read_text())
 
     def _place(self, path):
         target = self.root / str(path).lstrip("/")

@@ -1,14 +1,20 @@
 """Reads the README and the pages under docs/: their commands, the code in their prose, their links and headings."""
 
+import functools
 import re
 import shlex
 
-from harness import ROOT
+from harness import ROOT, hotlens
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # In these, the last column of a table is commands to run too.
 COMMAND_TABLES = ("README.md", "from-perf.md", "from-callgrind.md")
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
+
+
+@functools.cache
+def command_names():
+    return hotlens("help", "--format", "names").stdout.split()
 
 
 def prose(page):

@@ -1,6 +1,5 @@
 """The AArch64 build, end to end, on the guest's PMU."""
 
-import json
 import re
 
 import pytest
@@ -40,10 +39,6 @@ def guest(tmp_path_factory):
     return guest
 
 
-def reported_in_guest(guest, name):
-    return json.loads((guest.files / f"{name}.json").read_text())
-
-
 def costs(document):
     return sorted((row["function"], row["module"], row["self"], row["inclusive"])
                   for row in document["tables"]["functions"])
@@ -51,7 +46,7 @@ def costs(document):
 
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_samples_hardware_cycles(guest, name):
-    document = reported_in_guest(guest, name)
+    document = guest.document(name)
     [event] = document["tables"]["events"]
     assert re.fullmatch(r"(cpu-)?cycles(:\w+)?", event["event"])
     assert event["samples"] > 100
@@ -60,7 +55,7 @@ def test_samples_hardware_cycles(guest, name):
 
 @pytest.mark.parametrize("name", ["command", "user", "all", "cpu", "pid"])
 def test_known_split_under_complete_stacks(guest, name):
-    own = {function: cost for function, _, cost, _ in costs(reported_in_guest(guest, name))}
+    own = {function: cost for function, _, cost, _ in costs(guest.document(name))}
     assert own["three_parts"] / (own["three_parts"] + own["one_part"]) == pytest.approx(0.75, abs=0.06)
 
     working = [(frames, cost) for frames, cost in stacks(file=guest.files / f"{name}.data")
@@ -70,7 +65,7 @@ def test_known_split_under_complete_stacks(guest, name):
 
 
 def test_a_command_has_complete_stacks(guest):
-    assert reported_in_guest(guest, "command")["meta"]["complete_stacks"] >= 0.99
+    assert guest.document("command")["meta"]["complete_stacks"] >= 0.99
 
 
 def test_only_the_chosen_cpu_is_sampled(tmp_path):
@@ -89,7 +84,7 @@ def test_only_the_chosen_cpu_is_sampled(tmp_path):
 
 
 def test_only_the_chosen_process_is_sampled(guest):
-    processes = reported_in_guest(guest, "pid")["tables"]["processes"]
+    processes = guest.document("pid")["tables"]["processes"]
     assert [row["pid"] for row in processes] == [int((guest.files / "pid").read_text())]
 
 
@@ -102,7 +97,7 @@ def test_kernel_frames_are_named(guest):
 
 @pytest.mark.parametrize("name", RECORDINGS)
 def test_the_host_reports_the_same_without_the_binaries(guest, name):
-    there, here = reported_in_guest(guest, name), report(file=guest.files / f"{name}.data")
+    there, here = guest.document(name), report(file=guest.files / f"{name}.data")
     assert here["tables"]["events"] == there["tables"]["events"]
     assert costs(here) == costs(there)
 
@@ -110,5 +105,5 @@ def test_the_host_reports_the_same_without_the_binaries(guest, name):
 @pytest.mark.skipif(not PERF_NEW, reason="needs perf 7: scripts/get-peers perf")
 def test_perf_reads_the_same_cycles(guest):
     periods = run(PERF_NEW, "script", "-F", "period", "-i", guest.files / "command.data").stdout.split()
-    [event] = reported_in_guest(guest, "command")["tables"]["events"]
+    [event] = guest.document("command")["tables"]["events"]
     assert (event["samples"], event["total"]) == (len(periods), sum(map(int, periods)))

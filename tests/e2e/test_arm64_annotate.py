@@ -1,6 +1,5 @@
 """annotate and the presets on the guest's PMU. The guest has no LLVM, so text is checked on this host."""
 
-import json
 import re
 
 import pytest
@@ -29,12 +28,8 @@ def guest(tmp_path_factory):
     return guest
 
 
-def in_guest(guest, name):
-    return json.loads((guest.files / f"{name}.json").read_text())
-
-
 def test_cycles_are_annotated(guest):
-    there = in_guest(guest, "cycles")
+    there = guest.document("cycles")
     here = annotate(guest.files / "cycles.data", "--symfs", guest.root)
     listing = guest.code.instructions("scramble")
     assert there["meta"]["function"] == "scramble" and "no_disassembler" in findings(there)
@@ -53,7 +48,7 @@ def test_page_faults_are_at_the_store(guest):
 
 
 def test_the_running_kernel_is_read(guest):
-    document = in_guest(guest, "kernel")
+    document = guest.document("kernel")
     (mix,) = document["tables"]["mix"]
     assert (mix["function"], mix["module"]) == ("__arch_clear_user", "[kernel.kallsyms]")
     assert {row["class"] for row in document["tables"]["instructions"] if row["loop"]} == {"store", "alu", "control"}

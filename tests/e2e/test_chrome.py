@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import findings, functions, hotlens, report, run, stacks, table
+from zoned import zone_sums
 
 
 def event(phase, name, time, tid=1, **rest):
@@ -21,8 +22,7 @@ def save(content, name="trace.json"):
 
 
 def zones(content, *options):
-    rows = table("zones", *options, file=save(content))
-    return {row["zone"]: (row["count"], row["total_ns"], row["self_ns"]) for row in rows if row["count"]}
+    return zone_sums(*options, file=save(content))
 
 
 EVENTS = [

@@ -138,11 +138,6 @@ def test_commands_that_cannot_run_here_are_parsed(page):
 
 
 @functools.cache
-def command_names():
-    return hotlens("help", "--format", "names").stdout.split()
-
-
-@functools.cache
 def listed_options(command):
     return set(re.findall(r"^  (?:-\w, )? *(--?[\w-]+)", hotlens(command, "--help").stdout, re.M))
 
@@ -165,14 +160,14 @@ def test_options_in_prose_exist(page):
         first, *rest = span.split("|")[0].split() or [""]
         if first == "hotlens" and rest:
             first = "profile" if rest[0].startswith("-") else rest[0]
-            if first.islower() and first not in command_names():
+            if first.islower() and first not in manual.command_names():
                 wrong.append(span)
-        if first in command_names():
+        if first in manual.command_names():
             wrong += [span for option in options_in(span.split(" | ")[0]) if not takes(first, option)]
         elif re.match(r"--\w", first) and page.name != "performance.md":
             wrong += [span for option in options_in(span)
-                      if not any(option in listed_options(command) for command in command_names())
-                      and not any(takes(command, option) for command in command_names())]
+                      if not any(option in listed_options(command) for command in manual.command_names())
+                      and not any(takes(command, option) for command in manual.command_names())]
     assert not wrong
 
 
@@ -188,4 +183,4 @@ def test_the_readme_leads_to_every_page_and_the_manual_shows_every_command():
     assert {f"docs/{page.name}" for page in manual.PAGES[1:]} <= set(manual.links(manual.PAGES[0]))
     shown = {"profile" if not arguments or arguments[0].startswith("-") else arguments[0] for page in manual.PAGES
              for command in manual.commands(page) for arguments in manual.invocations(command)}
-    assert shown == set(command_names())
+    assert shown == set(manual.command_names())

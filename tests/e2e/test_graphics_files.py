@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from harness import findings, hotlens, report, stacks, table
+from zoned import zone_sums
 
 START = 1_600_000_000_000_000_000
 
@@ -25,8 +26,7 @@ def frames(count):
 
 
 def sums(*options):
-    rows = table("zones", *options, file="raw.csv")
-    return {row["zone"]: (row["count"], row["total_ns"], row["self_ns"]) for row in rows if row["count"]}
+    return zone_sums(*options, file="raw.csv")
 
 
 SUMS = {"GLM2_STEP": (5, 3000, 2000), "ZINK_DRAW": (5, 1000, 1000), "GLX_SWAP_BUFFERS": (5, 500, 500)}

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import HOTLENS, PROGRAMS, ROOT, hotlens, run
+from manual import command_names
 from unprivileged import AS_USER, user_folder  # noqa: F401
 
 BUILD = Path(HOTLENS).parent
@@ -33,10 +34,6 @@ def packages():
 @pytest.fixture
 def prefix(packages):
     return packages / "deb/usr"
-
-
-def commands():
-    return hotlens("help", "--format", "names").stdout.split()
 
 
 def long_options(command):
@@ -74,8 +71,8 @@ def test_the_deb_names_its_libraries(packages, prefix):
 
 def test_manual_pages_have_every_option_and_no_error(prefix):
     pages = prefix / "share/man/man1"
-    assert len(list(pages.iterdir())) == len(commands()) + 1
-    for command in commands():
+    assert len(list(pages.iterdir())) == len(command_names()) + 1
+    for command in command_names():
         page = run("groff", "-k", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=200n", pages / f"hotlens-{command}.1")
         assert not page.stderr
         assert long_options(command) <= set(re.findall(r"--[\w-]+", page.stdout))
@@ -87,7 +84,7 @@ def bash_completes(prefix, *words):
 
 
 def test_bash_completion(prefix):
-    assert bash_completes(prefix, "") == commands()
+    assert bash_completes(prefix, "") == command_names()
     assert bash_completes(prefix, "ann") == bash_completes(prefix, "help", "ann") == ["annotate"]
     for command in ("report", "count"):
         assert long_options(command) <= set(bash_completes(prefix, command, "--"))

@@ -9,6 +9,7 @@ import pytest
 
 from harness import CORPUS, findings, hotlens, report, stacks, table
 from perfdata import BASE, CONTEXT_KERNEL, CONTEXT_USER, CPU_CLOCK, KERNEL, START, USER, Recording, padded, record
+from tracefiles import message
 
 FOLDER = CORPUS / "perf"
 needs_corpus = pytest.mark.skipif(not FOLDER.is_dir(), reason="there is no corpus beside the checkout")
@@ -43,15 +44,6 @@ def string(text):
 
 def meta(**pairs):
     return "".join(f"{key}\0{value}\0" for key, value in pairs.items()).encode()
-
-
-def varint(number):
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
-
-
-def message(*fields):
-    return b"".join(varint(key << 3) + varint(value) if isinstance(value, int) else
-                    varint(key << 3 | 2) + varint(len(value)) + value for key, value in fields)
 
 
 def proto_file(path, kind, address, offset, *symbols):

@@ -6,11 +6,11 @@ import select
 import signal
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 import pytest
 from harness import HOTLENS, ROOT, build, findings, hotlens, report, run, table
+from unprivileged import wait_until
 from zoned import LIBRARIES, SHARED, STATIC, counts, paths, trace, zones
 
 KINDS = {"kinds": 5, "made 0": 3, "made 1": 2, "mark 2": 5, "mark 70000": 5, "job": 5, "on gpu": 5}
@@ -23,13 +23,6 @@ def cases(tmp_path_factory):
 
 def alone(*command, file="hotlens.data", status=0, **variables):
     return run(*command, env={**os.environ, "HOTLENS_TRACE": file, **variables}, status=status)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def dropped():

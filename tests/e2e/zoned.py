@@ -1,6 +1,7 @@
 """Builds programs on libhotlens, and reads their traces."""
 
 from pathlib import Path
+from harness import table
 
 import harness
 
@@ -31,3 +32,8 @@ def paths(file="hotlens.data"):
         if row["depth"]:
             found[";".join(path[1:])] = found.get(";".join(path[1:]), 0) + row["count"]
     return found
+
+
+def zone_sums(*options, file):
+    rows = table("zones", *options, file=file)
+    return {row["zone"]: (row["count"], row["total_ns"], row["self_ns"]) for row in rows if row["count"]}
