@@ -12,6 +12,7 @@ enum {
 typedef VEC(void *) die_addresses;
 
 struct cxx_namer {
+    struct die_walker *walker;
     GHashTable *members; /* die_addresses, ascending, by the address of their scope */
 };
 
@@ -21,9 +22,10 @@ static void free_members(void *members)
     g_free(members);
 }
 
-struct cxx_namer *cxx_namer_new(void)
+struct cxx_namer *cxx_namer_new(struct die_walker *walker)
 {
     struct cxx_namer *namer = g_new(struct cxx_namer, 1);
+    namer->walker = walker;
     namer->members = g_hash_table_new_full(NULL, NULL, NULL, free_members);
     return namer;
 }
@@ -34,9 +36,9 @@ void cxx_namer_free(struct cxx_namer *namer)
     g_free(namer);
 }
 
-static uint32_t add_member(Dwarf_Die *die, G_GNUC_UNUSED uint32_t from_parent, void *members)
+static uint32_t add_member(struct die_entry *entry, G_GNUC_UNUSED uint32_t from_parent, void *members)
 {
-    vec_push((die_addresses *)members, die->addr);
+    vec_push((die_addresses *)members, entry->die.addr);
     return DIE_SKIP_CHILDREN;
 }
 
@@ -46,7 +48,7 @@ static bool step_towards(struct cxx_namer *namer, Dwarf_Die *scope, const Dwarf_
     die_addresses *members = g_hash_table_lookup(namer->members, scope->addr);
     if (!members) {
         members = g_new0(die_addresses, 1);
-        die_walk(scope, 0, add_member, members);
+        die_walk(namer->walker, scope, 0, add_member, members);
         g_hash_table_insert(namer->members, scope->addr, members);
     }
     if (!members->count)
@@ -156,14 +158,14 @@ struct signature {
     bool is_const;
 };
 
-static uint32_t add_parameter(Dwarf_Die *die, G_GNUC_UNUSED uint32_t from_parent, void *context)
+static uint32_t add_parameter(struct die_entry *entry, G_GNUC_UNUSED uint32_t from_parent, void *context)
 {
     struct signature *signature = context;
+    Dwarf_Die *die = &entry->die;
     Dwarf_Die type;
-    int tag = dwarf_tag(die);
-    if (tag == DW_TAG_GNU_formal_parameter_pack)
+    if (entry->tag == DW_TAG_GNU_formal_parameter_pack)
         return 0;
-    if (tag != DW_TAG_formal_parameter || !die_type(die, &type) || dwarf_peel_type(&type, &type) < 0)
+    if (entry->tag != DW_TAG_formal_parameter || !die_type(die, &type) || dwarf_peel_type(&type, &type) < 0)
         return DIE_SKIP_CHILDREN;
     if (dwarf_hasattr_integrate(die, DW_AT_artificial)) { /* `this` */
         signature->is_const |= die_type(&type, &type) && dwarf_tag(&type) == DW_TAG_const_type;
@@ -183,7 +185,7 @@ char *cxx_name_of_function(struct cxx_namer *namer, Dwarf_Die *function)
     g_autoptr(GString) parameters = g_string_new(NULL);
     struct signature signature = {.namer = namer, .parameters = parameters};
     Dwarf_Die declaration = die_declaration(*function);
-    die_walk(&declaration, 0, add_parameter, &signature);
+    die_walk(namer->walker, &declaration, 0, add_parameter, &signature);
     /* With -g1 no function shows its parameters, and "()" would claim that it has none. */
     if (parameters->len || dwarf_haschildren(&declaration) > 0 || dwarf_hasattr(&declaration, DW_AT_type))
         g_string_append_printf(text, "(%s)%s", parameters->str, signature.is_const ? " const" : "");

@@ -1,6 +1,6 @@
 #pragma once
 
-/* The name as c++filt prints it, C++ and Rust alike, or NULL if it is not mangled. Free it with g_free().
+/* The name as c++filt prints it, but without Rust's hashes, or NULL if it is not mangled. Free it with g_free().
  * Any thread may call it. */
 char *demangle(const char *name);
 

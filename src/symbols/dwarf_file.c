@@ -2,6 +2,7 @@
  * zstd. So the sections that names need are unpacked into an ELF file of their own, which the store keeps. */
 #include "symbols/dwarf_file.h"
 
+#include "base/memory.h"
 #include "symbols/store.h"
 
 #include <libdeflate.h>
@@ -106,33 +107,65 @@ static struct unpacked_header lay_out(const struct elf_image *image, const struc
     return header;
 }
 
-static GBytes *unpack(const struct elf_image *image, const struct packed_section *sections)
+struct unpacking {
+    const struct packed_section *sections;
+    const struct unpacked_header *header;
+    uint8_t *file;
+    int next_section;
+    int failures;
+};
+
+static void *unpack_sections(void *context)
+{
+    struct unpacking *work = context;
+    for (int i; (i = g_atomic_int_add(&work->next_section, 1)) < NEEDED_COUNT;)
+        if (work->sections[i].size &&
+            !unpack_section(&work->sections[i], work->file + work->header->sections[i + 1].sh_offset))
+            g_atomic_int_inc(&work->failures);
+    return NULL;
+}
+
+static GBytes *unpack(const struct packed_section *sections, const struct unpacked_header *header, uint64_t size)
+{
+    g_autofree uint8_t *bytes = g_try_malloc(size);
+    if (!bytes)
+        return NULL;
+    memcpy(memory_prefer_huge_pages(bytes, size), header, sizeof *header);
+    /* The first section is larger than the others together, so one helper is enough. */
+    struct unpacking work = {sections, header, .file = bytes};
+    GThread *helper = size >= WORTH_STORING ? g_thread_try_new("unpack", unpack_sections, &work, NULL) : NULL;
+    unpack_sections(&work);
+    if (helper)
+        g_thread_join(helper);
+    return work.failures ? NULL : g_bytes_new_take(g_steal_pointer(&bytes), size);
+}
+
+static void *store_unpacked(void *context)
+{
+    const struct dwarf_file *file = context;
+    store_put(&file->store_id, file->store_kind, elf_image_bytes(file->unpacked), NULL);
+    return NULL;
+}
+
+static void open_unpacked(struct dwarf_file *file, const struct elf_image *image, const struct packed_section *sections)
 {
     for (size_t i = 0; i < NEEDED_COUNT; i++)
         if (sections[i].size / EXPANSION_MAX > sections[i].bytes.remaining)
-            return NULL;
+            return;
     uint64_t size;
     struct unpacked_header header = lay_out(image, sections, &size);
 
     /* One build can have several debug files, with and without dwz for one. */
-    g_autofree char *kind = g_strdup_printf("%zu.%s", g_bytes_get_size(elf_image_bytes(image)),
-                                            sections[FRAME_SECTION].size ? "frames" : "dwarf");
-    g_autoptr(GBytes) stored = size >= WORTH_STORING ? store_get(elf_image_build_id(image), kind) : NULL;
-    if (stored && g_bytes_get_size(stored) == size &&
-        memcmp(g_bytes_get_data(stored, NULL), &header, sizeof header) == 0)
-        return g_steal_pointer(&stored);
-
-    g_autofree uint8_t *bytes = g_try_malloc(size);
-    if (!bytes)
-        return NULL;
-    memcpy(bytes, &header, sizeof header);
-    for (size_t i = 0; i < NEEDED_COUNT; i++)
-        if (sections[i].size && !unpack_section(&sections[i], bytes + header.sections[i + 1].sh_offset))
-            return NULL;
-    GBytes *file = g_bytes_new_take(g_steal_pointer(&bytes), size);
-    if (size >= WORTH_STORING)
-        store_put(elf_image_build_id(image), kind, file, NULL);
-    return file;
+    file->store_id = *elf_image_build_id(image);
+    file->store_kind = g_strdup_printf("%zu.%s", g_bytes_get_size(elf_image_bytes(image)),
+                                       sections[FRAME_SECTION].size ? "frames" : "dwarf");
+    g_autoptr(GBytes) stored = size >= WORTH_STORING ? store_get(&file->store_id, file->store_kind) : NULL;
+    bool is_stored = stored && g_bytes_get_size(stored) == size &&
+                     memcmp(g_bytes_get_data(stored, NULL), &header, sizeof header) == 0;
+    g_autoptr(GBytes) bytes = is_stored ? g_bytes_ref(stored) : unpack(sections, &header, size);
+    file->unpacked = bytes ? elf_image_from_bytes(bytes, elf_image_path(image), NULL) : NULL;
+    if (file->unpacked && !is_stored && size >= WORTH_STORING)
+        file->storer = g_thread_try_new("store", store_unpacked, file, NULL);
 }
 
 /* libdw hands out pointers into these, unchecked. */
@@ -162,8 +195,8 @@ static struct dwarf_file *open_sections(const struct elf_image *image, size_t fi
     bool is_packed = has_packed_section(image);
 
     struct dwarf_file *file = g_new0(struct dwarf_file, 1);
-    g_autoptr(GBytes) bytes = is_packed ? unpack(image, sections) : NULL;
-    file->unpacked = bytes ? elf_image_from_bytes(bytes, elf_image_path(image), NULL) : NULL;
+    if (is_packed)
+        open_unpacked(file, image, sections);
     file->image = is_packed ? file->unpacked : image;
     if (file->image && has_terminated_strings(file, ".debug_str") && has_terminated_strings(file, ".debug_line_str"))
         file->dwarf = dwarf_begin_elf(elf_image_elf(file->image), DWARF_C_READ, NULL);
@@ -187,6 +220,9 @@ void dwarf_file_free(struct dwarf_file *file)
     if (!file)
         return;
     dwarf_end(file->dwarf);
+    if (file->storer)
+        g_thread_join(file->storer);
+    g_free(file->store_kind);
     elf_image_free(file->unpacked);
     g_free(file);
 }

@@ -10,6 +10,9 @@ struct dwarf_file {
     Dwarf *dwarf;
     const struct elf_image *image; /* the one given, or `unpacked` */
     struct elf_image *unpacked;
+    GThread *storer; /* writes `unpacked` to the store while it is being read */
+    struct build_id store_id;
+    char *store_kind;
 };
 
 /* Borrows `image`. NULL if it has no DWARF that can be read. */

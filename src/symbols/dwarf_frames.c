@@ -41,7 +41,8 @@ struct dwarf_frames *dwarf_frames_load(const struct elf_image *image, struct fun
     if (!units)
         return NULL;
     struct dwarf_frames *frames = g_new(struct dwarf_frames, 1);
-    *frames = (struct dwarf_frames){units, bounds, .namer = cxx_namer_new(), .strings = g_string_chunk_new(4096)};
+    *frames = (struct dwarf_frames){units, bounds, .namer = cxx_namer_new(dwarf_units_walker(units)),
+                                    .strings = g_string_chunk_new(4096)};
     return frames;
 }
 
@@ -173,14 +174,14 @@ struct scope_search {
     struct function *function;
 };
 
-static uint32_t visit_for_scopes(Dwarf_Die *die, uint32_t parent, void *context)
+static uint32_t visit_for_scopes(struct die_entry *entry, uint32_t parent, void *context)
 {
     const struct scope_search *search = context;
     struct function *function = search->function;
-    switch (dwarf_tag(die)) {
+    switch (entry->tag) {
     case DW_TAG_inlined_subroutine:
-        dwarf_units_add_ranges(search->units, die, &function->code, function->scopes.count);
-        vec_push(&function->scopes, (struct scope){.die_address = die->addr, .parent = parent});
+        dwarf_units_add_ranges(search->units, &entry->die, &function->code, function->scopes.count);
+        vec_push(&function->scopes, (struct scope){.die_address = entry->die.addr, .parent = parent});
         return (uint32_t)function->scopes.count - 1;
     case DW_TAG_lexical_block:
     case DW_TAG_try_block:
@@ -197,7 +198,8 @@ static struct function *indexed_function(struct dwarf_frames *frames, Dwarf_Die 
     if (index == frames->functions.count) {
         struct function function = {.die = *die, .file = defining_file(frames, die)};
         vec_extend_to(&function.scopes, 1);
-        die_walk(die, 0, visit_for_scopes, &(struct scope_search){frames->units, &function});
+        die_walk(dwarf_units_walker(frames->units), die, 0, visit_for_scopes,
+                 &(struct scope_search){frames->units, &function});
         range_index_sort(&function.code);
         vec_push(&frames->functions, function);
     }

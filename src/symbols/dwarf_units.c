@@ -32,6 +32,7 @@ struct dwarf_units {
     struct dwarf_file *shared_file;
     struct line_sections shared_sections;
     GStringChunk *strings;
+    struct die_walker *walker;
 
     struct range_index code; /* values index `unit_offsets` */
     VEC(Dwarf_Off) unit_offsets;
@@ -88,27 +89,39 @@ static bool attach_shared_file(struct dwarf_units *units, const struct elf_image
     return true;
 }
 
-static uint32_t list_unit(struct dwarf_units *units, Dwarf_Off die_offset)
+static uint32_t list_unit(struct dwarf_units *units, Dwarf_Off offset)
 {
-    uint32_t index = id_map_intern(&units->listed_offsets, die_offset, 0, units->unit_offsets.count);
+    uint32_t index = id_map_intern(&units->listed_offsets, offset, 0, units->unit_offsets.count);
     if (index == units->unit_offsets.count)
-        vec_push(&units->unit_offsets, die_offset);
+        vec_push(&units->unit_offsets, offset);
     return index;
 }
 
+static uint64_t read_word(struct cursor *bytes, size_t size)
+{
+    return size == 4 ? cursor_u32(bytes) : cursor_u64(bytes);
+}
+
+/* DWARF 5, section 6.1.2. libdw would also read the header of every unit, and is ten times slower. */
 static void list_units_in_aranges(struct dwarf_units *units)
 {
-    Dwarf_Aranges *aranges;
-    size_t count = 0;
-    if (dwarf_getaranges(units->file->dwarf, &aranges, &count) != 0)
-        return;
-    for (size_t i = 0; i < count; i++) {
-        Dwarf_Addr start;
-        Dwarf_Word size;
-        Dwarf_Off die_offset;
-        if (dwarf_getarangeinfo(dwarf_onearange(aranges, i), &start, &size, &die_offset) == 0 &&
-            function_bounds_is_code(units->bounds, start))
-            range_index_add(&units->code, start, start + size, list_unit(units, die_offset));
+    struct cursor section = dwarf_file_section(units->file, ".debug_aranges");
+    while (section.remaining && !section.overrun) {
+        const uint8_t *header = section.next;
+        uint32_t length = cursor_u32(&section);
+        struct cursor set = cursor_split(&section, length == UINT32_MAX ? cursor_u64(&section) : length);
+        uint16_t version = cursor_u16(&set);
+        uint64_t offset = read_word(&set, length == UINT32_MAX ? 8 : 4);
+        size_t size = cursor_u8(&set);
+        if (version != 2 || cursor_u8(&set) || (size != 4 && size != 8))
+            continue;
+        cursor_take(&set, (size_t)(header - set.next) % (2 * size));
+        while (set.remaining && !set.overrun) {
+            uint64_t start = read_word(&set, size);
+            uint64_t end = start + read_word(&set, size);
+            if (start < end && function_bounds_is_code(units->bounds, start))
+                range_index_add(&units->code, start, end, list_unit(units, offset));
+        }
     }
     range_index_sort(&units->code);
 }
@@ -117,9 +130,12 @@ static void list_units_in_aranges(struct dwarf_units *units)
 static void list_remaining_units(struct dwarf_units *units)
 {
     Dwarf_Die die;
-    for (Dwarf_CU *cu = NULL; dwarf_get_units(units->file->dwarf, cu, &cu, NULL, NULL, &die, NULL) == 0;)
-        if (die.addr && id_map_get(&units->listed_offsets, dwarf_dieoffset(&die), 0) == NO_ID)
-            dwarf_units_add_ranges(units, &die, &units->code, list_unit(units, dwarf_dieoffset(&die)));
+    for (Dwarf_CU *cu = NULL; dwarf_get_units(units->file->dwarf, cu, &cu, NULL, NULL, &die, NULL) == 0;) {
+        Dwarf_Off offset = die.addr ? dwarf_dieoffset(&die) - dwarf_cuoffset(&die) : 0;
+        if (die.addr && id_map_get(&units->listed_offsets, offset, 0) == NO_ID &&
+            (dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges)))
+            dwarf_units_add_ranges(units, &die, &units->code, list_unit(units, offset));
+    }
     range_index_sort(&units->code);
     units->has_listed_all = true;
 }
@@ -130,6 +146,7 @@ struct dwarf_units *dwarf_units_load(const struct elf_image *image, const struct
     struct dwarf_units *units = g_new0(struct dwarf_units, 1);
     units->bounds = bounds;
     units->strings = g_string_chunk_new(4096);
+    units->walker = die_walker_new();
     units->loaded = g_ptr_array_new_with_free_func(free_unit);
     units->unit_by_cu = g_hash_table_new(NULL, NULL);
     units->file = dwarf_file_open(image);
@@ -152,6 +169,7 @@ void dwarf_units_free(struct dwarf_units *units)
     vec_clear(&units->unit_offsets);
     id_map_clear(&units->listed_offsets);
     g_string_chunk_free(units->strings);
+    die_walker_free(units->walker);
     dwarf_file_free(units->file);
     dwarf_file_free(units->shared_file);
     elf_image_free(units->shared_image);
@@ -202,14 +220,16 @@ struct dwarf_unit *dwarf_unit_at(struct dwarf_units *units, uint64_t elf_vaddr)
     Dwarf_Off offset = UINT64_MAX;
     for (; code; code = range_index_find_next(&units->code, code, elf_vaddr))
         offset = MIN(offset, units->unit_offsets.items[code->value]);
+    Dwarf *dwarf = units->file->dwarf;
+    size_t header_size;
     Dwarf_Die die;
-    return offset != UINT64_MAX && dwarf_offdie(units->file->dwarf, offset, &die) ? dwarf_unit_of(units, die.cu) : NULL;
+    if (offset == UINT64_MAX || dwarf_nextcu(dwarf, offset, &(Dwarf_Off){0}, &header_size, NULL, NULL, NULL) != 0)
+        return NULL;
+    return dwarf_offdie(dwarf, offset + header_size, &die) ? dwarf_unit_of(units, die.cu) : NULL;
 }
 
 bool dwarf_units_add_ranges(const struct dwarf_units *units, Dwarf_Die *die, struct range_index *index, size_t value)
 {
-    if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
-        return false;
     size_t count_before = index->ranges.count;
     Dwarf_Addr base;
     Dwarf_Addr start;
@@ -219,6 +239,11 @@ bool dwarf_units_add_ranges(const struct dwarf_units *units, Dwarf_Die *die, str
         if (start < end && function_bounds_is_code(units->bounds, start))
             range_index_add(index, start, end, value);
     return index->ranges.count > count_before;
+}
+
+struct die_walker *dwarf_units_walker(const struct dwarf_units *units)
+{
+    return units->walker;
 }
 
 int dwarf_unit_language(const struct dwarf_unit *unit)
@@ -258,19 +283,19 @@ struct function_search {
     struct function_set *set;
 };
 
-static uint32_t visit_for_functions(Dwarf_Die *die, uint32_t is_nested, void *context)
+static uint32_t visit_for_functions(struct die_entry *entry, uint32_t is_nested, void *context)
 {
     const struct function_search *search = context;
     struct function_set *set = search->set;
     bool wants_nested = set == &search->unit->nested;
-    switch (dwarf_tag(die)) {
+    switch (entry->tag) {
     case DW_TAG_namespace:
     case DW_TAG_module:
         return is_nested;
     case DW_TAG_subprogram:
-        if (is_nested == wants_nested &&
-            dwarf_units_add_ranges(search->unit->owner, die, &set->code, set->die_addresses.count))
-            vec_push(&set->die_addresses, die->addr);
+        if (entry->has_code && is_nested == wants_nested &&
+            dwarf_units_add_ranges(search->unit->owner, &entry->die, &set->code, set->die_addresses.count))
+            vec_push(&set->die_addresses, entry->die.addr);
         return wants_nested ? true : DIE_SKIP_CHILDREN;
     case DW_TAG_lexical_block:
     case DW_TAG_inlined_subroutine:
@@ -289,7 +314,7 @@ static uint32_t visit_for_functions(Dwarf_Die *die, uint32_t is_nested, void *co
 static bool find_in_set(struct dwarf_unit *unit, struct function_set *set, uint64_t elf_vaddr, Dwarf_Die *function)
 {
     if (!set->is_indexed) {
-        die_walk(&unit->die, false, visit_for_functions, &(struct function_search){unit, set});
+        die_walk(unit->owner->walker, &unit->die, false, visit_for_functions, &(struct function_search){unit, set});
         range_index_sort(&set->code);
         set->is_indexed = true;
     }

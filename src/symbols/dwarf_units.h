@@ -3,6 +3,7 @@
 #pragma once
 
 #include "symbols/debug_file.h"
+#include "symbols/die_walk.h"
 #include "symbols/line_table.h"
 #include "symbols/range_index.h"
 
@@ -15,6 +16,7 @@ struct dwarf_unit;
 struct dwarf_units *dwarf_units_load(const struct elf_image *image, const struct function_bounds *bounds,
                                      const struct debug_search *search);
 void dwarf_units_free(struct dwarf_units *units); /* accepts NULL */
+struct die_walker *dwarf_units_walker(const struct dwarf_units *units);
 
 struct dwarf_unit *dwarf_unit_at(struct dwarf_units *units, uint64_t elf_vaddr); /* or NULL */
 struct dwarf_unit *dwarf_unit_of(struct dwarf_units *units, Dwarf_CU *cu);

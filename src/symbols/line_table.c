@@ -19,9 +19,20 @@ struct row {
     uint32_t line;
 };
 
-struct sequence {
-    size_t first_row;
-    size_t row_count;
+/* Rows are not kept, as a profile asks for few of them. Each stretch says how to make its own again. */
+struct stretch {
+    struct row first;
+    const uint8_t *rest; /* of the program */
+};
+
+enum {
+    STRETCH_ROWS = 64
+};
+
+enum progress {
+    MADE_ROW,
+    ENDED_SEQUENCE,
+    ENDED_PROGRAM,
 };
 
 typedef VEC(struct file_entry) file_entries;
@@ -31,17 +42,19 @@ struct line_table {
     GStringChunk *strings;
     bool has_64_bit_offsets;
     uint8_t instruction_size;
-    int8_t line_base;
-    uint8_t line_range;
     uint8_t opcode_base;
+    struct {
+        uint16_t address;
+        int16_t line;
+    } advances[UINT8_MAX + 1]; /* of the special opcodes */
     const uint8_t *operand_counts;
     file_entries directories; /* the first is the unit's own */
     file_entries files;
 
-    struct cursor program; /* what has not been run yet */
-    VEC(struct row) rows;
-    VEC(struct sequence) sequences;
-    struct range_index code; /* values index `sequences` */
+    struct cursor program;
+    bool is_indexed;
+    VEC(struct stretch) stretches;
+    struct range_index code; /* values index `stretches` */
 };
 
 static uint64_t read_offset(const struct line_table *table, struct cursor *cursor)
@@ -146,9 +159,13 @@ struct line_table *line_table_load(const struct line_sections *sections, uint64_
     struct cursor header = cursor_split(&unit, read_offset(table, &unit));
     table->instruction_size = cursor_u8(&header);
     cursor_take(&header, version >= 4 ? 2 : 1); /* operations in an instruction; is_stmt */
-    table->line_base = (int8_t)cursor_u8(&header);
-    table->line_range = cursor_u8(&header);
+    int8_t line_base = (int8_t)cursor_u8(&header);
+    uint8_t line_range = cursor_u8(&header);
     table->opcode_base = cursor_u8(&header);
+    for (int step = 0; line_range && step <= UINT8_MAX - table->opcode_base; step++) {
+        table->advances[table->opcode_base + step].address = (uint16_t)(step / line_range * table->instruction_size);
+        table->advances[table->opcode_base + step].line = (int16_t)(step % line_range + line_base);
+    }
     table->operand_counts = cursor_take(&header, (uint64_t)table->opcode_base - 1);
     if (version >= 5) {
         read_entries(table, &header, &table->directories);
@@ -157,7 +174,7 @@ struct line_table *line_table_load(const struct line_sections *sections, uint64_
         read_entries_before_version_5(table, &header, unit_directory);
     }
 
-    if (header.overrun || version < 2 || version > 5 || !table->line_range)
+    if (header.overrun || version < 2 || version > 5 || !line_range)
         table->files.count = 0;
     else
         table->program = unit;
@@ -170,8 +187,7 @@ void line_table_free(struct line_table *table)
         return;
     vec_clear(&table->directories);
     vec_clear(&table->files);
-    vec_clear(&table->rows);
-    vec_clear(&table->sequences);
+    vec_clear(&table->stretches);
     range_index_clear(&table->code);
     g_free(table);
 }
@@ -199,7 +215,7 @@ const char *line_table_file(struct line_table *table, uint64_t index)
     return file->path;
 }
 
-static int64_t read_signed_varint(struct cursor *cursor)
+static inline int64_t read_signed_varint(struct cursor *cursor)
 {
     size_t before = cursor->remaining;
     uint64_t value = cursor_varint(cursor);
@@ -209,7 +225,7 @@ static int64_t read_signed_varint(struct cursor *cursor)
 }
 
 /* Returns whether it ends the sequence. */
-static bool run_extended_opcode(struct cursor *program, struct row *state)
+static inline bool run_extended_opcode(struct cursor *program, struct row *state)
 {
     struct cursor operation = cursor_split(program, cursor_varint(program));
     uint8_t opcode = cursor_u8(&operation);
@@ -218,81 +234,85 @@ static bool run_extended_opcode(struct cursor *program, struct row *state)
     return opcode == DW_LNE_end_sequence;
 }
 
-/* Adds the rows of the next sequence, and returns the address at which it ends. */
-static uint64_t run_sequence(struct line_table *table, struct cursor *program)
+static inline __attribute__((always_inline)) enum progress run_to_row(const struct line_table *table,
+                                                                      struct cursor *program, struct row *state)
 {
-    struct row state = {.file = 1, .line = 1};
     while (program->remaining && !program->overrun) {
         uint8_t opcode = cursor_u8(program);
         if (opcode >= table->opcode_base) {
-            unsigned step = opcode - table->opcode_base;
-            state.address += step / table->line_range * table->instruction_size;
-            state.line += step % table->line_range + (uint32_t)table->line_base;
-            vec_push(&table->rows, state);
-            continue;
+            state->address += table->advances[opcode].address;
+            state->line += (uint32_t)table->advances[opcode].line;
+            return MADE_ROW;
         }
         switch (opcode) {
         case 0:
-            if (run_extended_opcode(program, &state))
-                return state.address;
+            if (run_extended_opcode(program, state))
+                return ENDED_SEQUENCE;
             break;
         case DW_LNS_copy:
-            vec_push(&table->rows, state);
-            break;
+            return MADE_ROW;
         case DW_LNS_advance_pc:
-            state.address += cursor_varint(program) * table->instruction_size;
+            state->address += cursor_varint(program) * table->instruction_size;
             break;
         case DW_LNS_advance_line:
-            state.line += (uint32_t)read_signed_varint(program);
+            state->line += (uint32_t)read_signed_varint(program);
             break;
         case DW_LNS_set_file:
-            state.file = (uint32_t)cursor_varint(program);
+            state->file = (uint32_t)cursor_varint(program);
             break;
         case DW_LNS_const_add_pc:
-            state.address += (255U - table->opcode_base) / table->line_range * table->instruction_size;
+            state->address += table->advances[UINT8_MAX].address;
             break;
         case DW_LNS_fixed_advance_pc:
-            state.address += cursor_u16(program);
+            state->address += cursor_u16(program);
             break;
         default:
             for (int i = 0; i < table->operand_counts[opcode - 1]; i++)
                 cursor_varint(program);
         }
     }
-    return 0;
+    return ENDED_PROGRAM;
 }
 
-static void run_program(struct line_table *table, const struct function_bounds *bounds)
+static void index_program(struct line_table *table, const struct function_bounds *bounds)
 {
-    struct cursor program = table->program;
-    table->program.remaining = 0;
-    while (program.remaining && !program.overrun) {
-        size_t first = table->rows.count;
-        uint64_t end = run_sequence(table, &program);
-        if (table->rows.count > first && function_bounds_is_code(bounds, table->rows.items[first].address)) {
-            range_index_add(&table->code, table->rows.items[first].address, end, table->sequences.count);
-            vec_push(&table->sequences, (struct sequence){first, table->rows.count - first});
-        } else {
-            table->rows.count = first;
+    for (struct cursor program = table->program; program.remaining && !program.overrun;) {
+        size_t first = table->stretches.count;
+        struct row state = {.file = 1, .line = 1};
+        enum progress progress;
+        for (size_t row = 0; (progress = run_to_row(table, &program, &state)) == MADE_ROW; row++)
+            if (row % STRETCH_ROWS == 0)
+                vec_push(&table->stretches, (struct stretch){state, program.next});
+
+        const struct stretch *stretches = table->stretches.items;
+        if (progress != ENDED_SEQUENCE || first == table->stretches.count ||
+            !function_bounds_is_code(bounds, stretches[first].first.address))
+            table->stretches.count = first;
+        for (size_t i = first; i < table->stretches.count; i++) {
+            uint64_t end = i + 1 < table->stretches.count ? stretches[i + 1].first.address : state.address;
+            if (stretches[i].first.address < end)
+                range_index_add(&table->code, stretches[i].first.address, end, i);
         }
     }
     range_index_sort(&table->code);
+    table->is_indexed = true;
 }
 
 bool line_table_find(struct line_table *table, const struct function_bounds *bounds, uint64_t elf_vaddr,
                      const char **file, uint32_t *line)
 {
-    if (table->program.remaining)
-        run_program(table, bounds);
+    if (!table->is_indexed)
+        index_program(table, bounds);
     const struct range *code = range_index_find(&table->code, elf_vaddr);
     if (!code)
         return false;
-    const struct sequence *sequence = &table->sequences.items[code->value];
-    const struct row *row = &table->rows.items[sequence->first_row];
-    for (size_t count = sequence->row_count; count > 1; count -= count / 2)
-        if (row[count / 2].address <= elf_vaddr)
-            row += count / 2;
-    *file = line_table_file(table, row->file);
-    *line = row->line;
+    const struct stretch *stretch = &table->stretches.items[code->value];
+    struct cursor program = table->program;
+    cursor_take(&program, (uint64_t)(stretch->rest - program.next));
+    struct row row = stretch->first;
+    for (struct row next = row; run_to_row(table, &program, &next) == MADE_ROW && next.address <= elf_vaddr;)
+        row = next;
+    *file = line_table_file(table, row.file);
+    *line = row.line;
     return true;
 }
