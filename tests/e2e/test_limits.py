@@ -44,6 +44,14 @@ def endless_names():
     return Path("hotlens.data").read_bytes()
 
 
+def endless_records():
+    """Pieces of a hardware trace, 4 MiB each and 32 GiB in all."""
+    recording = samples()
+    head = perfdata.record(71, struct.pack("<Q", 32 << 17) + bytes(32))
+    recording.records += [perfdata.record(81, zstd_of_zeros(head, 32))] * 8192
+    return recording.bytes()
+
+
 def pprof(inlined, depth):
     return message((1, message((1, 1), (2, 2))), (2, message((1, b"\1" * depth), (2, 5))),
                    (4, message((1, 1), *[(4, message((1, 1)))] * inlined)), (5, message((1, 1), (2, 3))),
@@ -57,6 +65,7 @@ def chain_of_calls():
 # The exit status, and what the output says.
 CLAIMS = {
     "names": (endless_names, 0, "function names is damaged"),
+    "compressed records": (endless_records, 1, "over 1000 times their size"),
     "CPU": (lambda: samples(cpu=2**31 - 2).bytes(), 0, "2 samples"),
     "time": (lambda: samples(time=2**63 - 9).bytes(), 0, "2 samples"),
     "stat's CPU": (lambda: "CPU2000000000,5,,cycles,1,100.00,,\nCPU0,6,,cycles,1,100.00,,\n", 0, "11"),

@@ -30,6 +30,8 @@ struct perf_event *perf_events_add(struct perf_events *events, const void *attr,
     struct perf_event event = {0};
     memcpy(&event.attr, attr, MIN(attr_size, sizeof event.attr));
     find_fields(&event);
+    if (event.attr.sample_type & PERF_SAMPLE_STACK_USER)
+        events->longest_copy = MAX(events->longest_copy, event.attr.sample_stack_user);
     vec_push(&events->list, event);
     return &events->list.items[events->list.count - 1];
 }

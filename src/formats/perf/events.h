@@ -21,6 +21,7 @@ struct perf_event {
 struct perf_events {
     VEC(struct perf_event) list;
     struct id_map by_id;
+    uint32_t longest_copy; /* of a stack, in bytes */
 };
 
 static inline bool attr_is_dummy(const struct perf_event_attr *attr)

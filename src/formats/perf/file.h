@@ -11,8 +11,12 @@ struct perf_file {
     bool is_pipe;
     uint64_t data_start;
     uint64_t data_end;
-    uint64_t position; /* of the record being read */
+    uint64_t position;   /* of the record being read */
+    const uint8_t *copy; /* the record being delivered, if it was read and not mapped */
+    uint64_t copy_offset;
     bool has_hardware_trace;
+    unsigned
+        passed_expansion; /* if not 0, reading stopped because the records unpack to over this many times their size */
     bool is_inside_frame; /* of zstd, at `position` */
     struct perf_events events;
     struct cursor features[FEATURE_BITS]; /* empty if absent; the pipe form fills them in as its records are read */

@@ -302,11 +302,18 @@ static void add_totals(struct reader *reader)
 static bool read_records(struct reader *reader, GError **error)
 {
     struct perf_file *file = &reader->file;
-    struct record_consumer consumer = {take_record, show_progress, reader, take_tool_record};
+    struct record_consumer consumer = {take_record, show_progress, reader, take_tool_record, NULL};
     reader->dialect = dialect_open(file, &reader->samples, &consumer);
     if (reader->dialect)
         begin(reader);
+    else
+        consumer.ahead = read_ahead_new(file, reader->input, reader->options->skips_stacks);
     perf_stream_read(file, &consumer);
+    g_clear_pointer(&consumer.ahead, read_ahead_free);
+    if (file->passed_expansion)
+        return fail(error,
+                    "offset %" PRIu64 ": its records unpack to over %u times their size, which no recording does",
+                    file->position, file->passed_expansion);
     if (!file->events.list.count)
         return fail(error, "offset %zu: the file ends before it describes any event", file->size);
     if (!reader->has_begun)

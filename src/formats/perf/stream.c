@@ -2,9 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/file.h"
-#include "base/file_pager.h"
 #include "formats/perf/order.h"
-#include "formats/perf/sample.h"
 
 #include <inttypes.h>
 #include <zstd.h>
@@ -12,6 +10,9 @@
 enum {
     UNPACK_STEP = 128 << 10,
     MAX_UNPACKED = 4 << 20, /* more than a frame of ours, so those are checked before they are used */
+    FREE_UNPACKED = 256 << 20,
+    MOST_EXPANSION = 1000,
+    MOST_EXPANSION_OF_COPIES = 10000, /* 64 KB of a stack that stands still shrink to a few dozen bytes */
     RESIDENT_BYTES = 24 << 20,
     PREFETCHED_BYTES = 2048,
 };
@@ -23,26 +24,24 @@ struct stream {
 
     ZSTD_DStream *zstd;
     byte_buffer unpacked;
-    bool seeks_frame; /* after damage, until a record starts a new zstd frame */
+    bool seeks_frame;                      /* after damage, until a record starts a new zstd frame */
+    uint64_t packed_bytes, unpacked_bytes; /* so far */
 
     size_t touched_bytes; /* of the mapping, since its pages were last given back */
     const uint8_t *lowest_touched;
-    struct file_pager *pager; /* for a file that is mostly stack copies */
 };
 
 uint64_t perf_file_offset_of(const struct perf_file *file, const uint8_t *record)
 {
     uint64_t offset = (uintptr_t)record - (uintptr_t)file->base;
-    return offset < file->size ? offset : file->position;
+    return offset < file->size ? offset : record == file->copy ? file->copy_offset : file->position;
 }
 
 static void give_back_pages(struct stream *stream)
 {
     const struct perf_file *file = stream->file;
     const uint8_t *high = file->base + file->position;
-    if (stream->pager)
-        file_pager_move_on(stream->pager, stream->lowest_touched, high);
-    else if (file->is_mapped)
+    if (file->is_mapped)
         file_give_back_pages(stream->lowest_touched, high);
     stream->touched_bytes = 0;
     stream->lowest_touched = high;
@@ -55,7 +54,7 @@ static inline void touch(struct stream *stream, const uint8_t *record, size_t si
     if (record < stream->lowest_touched && record >= stream->file->base)
         stream->lowest_touched = record;
     stream->touched_bytes += size;
-    if (G_UNLIKELY(stream->touched_bytes > (stream->pager ? RESIDENT_BYTES / 2 : RESIDENT_BYTES)))
+    if (G_UNLIKELY(stream->touched_bytes > RESIDENT_BYTES))
         give_back_pages(stream);
 }
 
@@ -64,6 +63,19 @@ static void deliver(const uint8_t *record, void *context)
     struct stream *stream = context;
     touch(stream, record, record_size(record));
     stream->consumer->take(record, stream->consumer->context);
+}
+
+static void deliver_copy(const uint8_t *record, void *context)
+{
+    struct stream *stream = context;
+    struct perf_file *file = stream->file;
+    file->copy_offset = (uintptr_t)record - (uintptr_t)file->base;
+    file->copy = file->copy_offset < file->size ? read_ahead_again(stream->consumer->ahead, file->copy_offset) : NULL;
+    if (file->copy)
+        stream->consumer->take(file->copy, stream->consumer->context);
+    else
+        deliver(record, stream);
+    file->copy = NULL;
 }
 
 static bool is_simpleperf_type(uint32_t type)
@@ -90,7 +102,8 @@ static uint64_t full_size(const uint8_t *record, size_t available)
     return size;
 }
 
-static inline void queue_record(struct stream *stream, const uint8_t *record)
+/* It is delivered from `lasting`, which has the same bytes. */
+static inline void queue_record(struct stream *stream, const uint8_t *record, const uint8_t *lasting)
 {
     const struct perf_events *events = &stream->file->events;
     if (G_UNLIKELY(!events->list.count)) {
@@ -99,7 +112,7 @@ static inline void queue_record(struct stream *stream, const uint8_t *record)
     }
     /* If only samples have times, the order of the file is all there is to go by. */
     const struct perf_event *event = perf_event_of(events, record);
-    order_push(&stream->order, event && event->attr.sample_id_all ? record_time(event, record) : 0, record);
+    order_push(&stream->order, event && event->attr.sample_id_all ? record_time(event, record) : 0, lasting);
 }
 
 static void take_user_record(struct stream *stream, const uint8_t *record, size_t size)
@@ -146,7 +159,7 @@ static void take_unpacked(struct stream *stream)
             break;
         } else {
             if (record_type(record) < RECORD_FIRST_USER_TYPE)
-                queue_record(stream, record);
+                queue_record(stream, record, record);
             else
                 take_user_record(stream, record, size);
             used += size;
@@ -157,6 +170,18 @@ static void take_unpacked(struct stream *stream)
     stream->unpacked = (byte_buffer){0};
     buffer_put(&stream->unpacked, block.items + used, block.count - used);
     order_hold(&stream->order, block.items, block.capacity);
+}
+
+/* By what has been read and not by the file's size, so that a refusal is quick. */
+static bool expands_too_much(struct stream *stream)
+{
+    struct perf_file *file = stream->file;
+    if (stream->unpacked_bytes <= FREE_UNPACKED + stream->packed_bytes * MOST_EXPANSION)
+        return false;
+    unsigned most = file->events.longest_copy ? MOST_EXPANSION_OF_COPIES : MOST_EXPANSION;
+    if (stream->unpacked_bytes > FREE_UNPACKED + stream->packed_bytes * most)
+        file->passed_expansion = most;
+    return file->passed_expansion;
 }
 
 static void unpack(struct stream *stream, const uint8_t *record)
@@ -177,7 +202,12 @@ static void unpack(struct stream *stream, const uint8_t *record)
     for (bool is_full = false; (in.pos < in.size || is_full) && !stream->seeks_frame;) {
         vec_reserve(&stream->unpacked, stream->unpacked.count + UNPACK_STEP);
         ZSTD_outBuffer out = {stream->unpacked.items, stream->unpacked.capacity, stream->unpacked.count};
+        size_t taken = in.pos;
         size_t result = ZSTD_decompressStream(stream->zstd, &out, &in);
+        stream->packed_bytes += in.pos - taken;
+        stream->unpacked_bytes += out.pos - stream->unpacked.count;
+        if (expands_too_much(stream))
+            return;
         if (ZSTD_isError(result)) {
             perf_file_note_damage(stream->file, stream->file->position, "compressed samples are damaged (%s)",
                                   ZSTD_getErrorName(result));
@@ -269,6 +299,22 @@ void perf_stream_survey(const struct perf_file *file, void (*take)(const uint8_t
     give_back_pages(&stream);
 }
 
+/* Goes on for as long as the records can be read ahead. */
+static void walk_copies(struct stream *stream)
+{
+    struct perf_file *file = stream->file;
+    size_t size;
+    for (const uint8_t *record; (record = read_ahead_next(stream->consumer->ahead, file->position, &size));) {
+        const uint8_t *mapped = file->base + file->position;
+        if (record_type(record) < RECORD_FIRST_USER_TYPE)
+            queue_record(stream, record, mapped);
+        else
+            take_user_record(stream, record, size);
+        file->position += size;
+        touch(stream, mapped, size);
+    }
+}
+
 static void walk(struct stream *stream)
 {
     struct perf_file *file = stream->file;
@@ -279,35 +325,32 @@ static void walk(struct stream *stream)
         uint32_t type = record_type(record);
         if (type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2) {
             unpack(stream, record);
+            if (file->passed_expansion)
+                return;
         } else {
             if (G_UNLIKELY(stream->unpacked.count))
                 take_unpacked(stream);
             if (G_LIKELY(type < RECORD_FIRST_USER_TYPE))
-                queue_record(stream, record);
+                queue_record(stream, record, record);
             else
                 take_user_record(stream, record, size);
         }
         file->position += size;
         touch(stream, record, record_size(record));
+        if (G_UNLIKELY(stream->consumer->ahead) && !stream->zstd)
+            walk_copies(stream);
     }
 }
 
 void perf_stream_read(struct perf_file *file, const struct record_consumer *consumer)
 {
     struct stream stream = {.file = file, .consumer = consumer, .lowest_touched = file->base};
-    stream.order = (struct order){.deliver = deliver, .context = &stream};
-    /* Little of a copy is read, so mapping the pages and giving them back would be most of the work. */
-    bool has_copies = false;
-    VEC_EACH(event, &file->events.list)
-        has_copies |= attr_copies_stack(&event->attr);
-    if (has_copies && file->is_mapped && file->size > RESIDENT_BYTES)
-        stream.pager = file_pager_new(file->base + file->size);
+    stream.order = (struct order){.deliver = consumer->ahead ? deliver_copy : deliver, .context = &stream};
     walk(&stream);
     take_unpacked(&stream);
     if (stream.unpacked.count && !file->damage->len)
         perf_file_note_damage(file, file->position, "the compressed samples end inside a record");
     order_finish(&stream.order);
-    g_clear_pointer(&stream.pager, file_pager_free);
     give_back_pages(&stream);
     vec_clear(&stream.unpacked);
     ZSTD_freeDStream(stream.zstd);

@@ -2,7 +2,7 @@
  * rest in time order. What cannot be read is noted as the file's damage. */
 #pragma once
 
-#include "formats/perf/file.h"
+#include "formats/perf/read_ahead.h"
 
 struct record_consumer {
     /* The record is whole, and there is at least one event. It lasts only for the call. */
@@ -12,6 +12,7 @@ struct record_consumer {
     void *context;
     /* Optional: sees the records that the tool wrote, not the kernel, in the order of the file. */
     void (*take_tool_record)(const uint8_t *record, size_t size, void *context);
+    struct read_ahead *ahead; /* optional */
 };
 
 void perf_stream_read(struct perf_file *file, const struct record_consumer *consumer);

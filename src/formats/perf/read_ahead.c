@@ -1,0 +1,183 @@
+#include "formats/perf/read_ahead.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "formats/perf/sparse_reader.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    LEAST_FILE_BYTES = 16 << 20,
+    COMPARED_BYTES = 1024,
+    STRETCH_BYTES = 256 << 10,
+    MOST_RECORDS = 512, /* in a stretch */
+    STRETCHES_AHEAD = 6,
+    STRETCHES_KEPT = 10, /* records wait for two rounds before they are delivered */
+    STRETCHES = STRETCHES_AHEAD + STRETCHES_KEPT,
+};
+
+/* Records that follow each other in the file. */
+struct stretch {
+    size_t count;
+    bool is_last; /* something else follows it */
+    byte_buffer bytes;
+    uint32_t places[MOST_RECORDS];      /* in `bytes` */
+    uint64_t offsets[MOST_RECORDS + 1]; /* in the file, and then the end */
+};
+
+struct read_ahead {
+    struct sparse_reader reader;
+    struct stretch stretches[STRETCHES]; /* a ring */
+    size_t passed;                       /* records of the current stretch */
+    struct sparse_reader late_reader;    /* for a record that has waited too long */
+    byte_buffer late_record;
+
+    GThread *thread;
+    GMutex lock;
+    GCond changed;
+    size_t current, newest; /* the caller's stretch and the last that was filled, counted from the start */
+    bool is_closed;
+};
+
+static void fill(struct sparse_reader *reader, struct stretch *stretch, uint64_t offset)
+{
+    stretch->count = stretch->bytes.count = 0;
+    stretch->is_last = false;
+    stretch->offsets[0] = offset;
+    while (stretch->count < MOST_RECORDS && stretch->bytes.count < STRETCH_BYTES && !stretch->is_last) {
+        stretch->places[stretch->count] = (uint32_t)stretch->bytes.count;
+        size_t size = sparse_reader_append(reader, offset, &stretch->bytes);
+        stretch->is_last = !size;
+        stretch->count += size != 0;
+        stretch->offsets[stretch->count] = offset += size;
+    }
+}
+
+static uint64_t end_of(const struct stretch *stretch)
+{
+    return stretch->offsets[stretch->count];
+}
+
+static struct stretch *stretch_at(struct read_ahead *ahead, size_t number)
+{
+    return &ahead->stretches[number % STRETCHES];
+}
+
+static void *keep_ahead(void *context)
+{
+    struct read_ahead *ahead = context;
+    g_mutex_lock(&ahead->lock);
+    while (!ahead->is_closed) {
+        size_t newest = ahead->newest;
+        if (stretch_at(ahead, newest)->is_last || newest - ahead->current == STRETCHES_AHEAD) {
+            g_cond_wait(&ahead->changed, &ahead->lock);
+            continue;
+        }
+        g_mutex_unlock(&ahead->lock);
+        fill(&ahead->reader, stretch_at(ahead, newest + 1), end_of(stretch_at(ahead, newest)));
+        g_mutex_lock(&ahead->lock);
+        ahead->newest++;
+        g_cond_signal(&ahead->changed);
+    }
+    g_mutex_unlock(&ahead->lock);
+    return NULL;
+}
+
+/* -1 unless the input's name leads to these very bytes: it may have come from a pipe or an archive, or been replaced.
+ */
+static int open_again(const struct perf_file *file, const struct input *input)
+{
+    int fd = input->name ? file_open_regular(input->name, NULL) : -1;
+    struct stat status;
+    uint8_t head[COMPARED_BYTES];
+    if (fd < 0 || fstat(fd, &status) != 0 || (uint64_t)status.st_size != file->size ||
+        (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec != input->modified_real_ns ||
+        pread(fd, head, sizeof head, 0) != sizeof head || memcmp(head, file->base, sizeof head) != 0)
+        file_close(&fd);
+    return fd;
+}
+
+struct read_ahead *read_ahead_new(const struct perf_file *file, const struct input *input, bool skips_stacks)
+{
+    bool has_copies = file->events.longest_copy >= LEAST_SPARSE_BYTES;
+    int fd = has_copies && file->size >= LEAST_FILE_BYTES ? open_again(file, input) : -1;
+    if (fd < 0)
+        return NULL;
+    posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+    struct read_ahead *ahead = g_new0(struct read_ahead, 1);
+    ahead->reader = ahead->late_reader = (struct sparse_reader){file, fd, .skips_stacks = skips_stacks};
+    ahead->stretches[0].is_last = true;
+    g_mutex_init(&ahead->lock);
+    g_cond_init(&ahead->changed);
+    if (!skips_stacks) /* the caller then has too little to do meanwhile */
+        ahead->thread = g_thread_try_new("read ahead", keep_ahead, ahead, NULL);
+    return ahead;
+}
+
+void read_ahead_free(struct read_ahead *ahead)
+{
+    if (ahead->thread) {
+        g_mutex_lock(&ahead->lock);
+        ahead->is_closed = true;
+        g_cond_signal(&ahead->changed);
+        g_mutex_unlock(&ahead->lock);
+        g_thread_join(ahead->thread);
+    }
+    g_mutex_clear(&ahead->lock);
+    g_cond_clear(&ahead->changed);
+    close(ahead->reader.fd);
+    sparse_reader_clear(&ahead->reader);
+    sparse_reader_clear(&ahead->late_reader);
+    for (size_t i = 0; i < STRETCHES; i++)
+        vec_clear(&ahead->stretches[i].bytes);
+    vec_clear(&ahead->late_record);
+    g_free(ahead);
+}
+
+static void move_on(struct read_ahead *ahead, uint64_t offset)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ahead->lock);
+    if (stretch_at(ahead, ahead->current)->is_last || !ahead->thread)
+        fill(&ahead->reader, stretch_at(ahead, ++ahead->newest), offset);
+    while (ahead->newest == ahead->current)
+        g_cond_wait(&ahead->changed, &ahead->lock);
+    ahead->current++;
+    /* Waking it costs about as much as a stretch, so it gets several to do. */
+    if (!stretch_at(ahead, ahead->newest)->is_last && ahead->newest - ahead->current <= STRETCHES_AHEAD / 2)
+        g_cond_signal(&ahead->changed);
+}
+
+const uint8_t *read_ahead_next(struct read_ahead *ahead, uint64_t offset, size_t *size)
+{
+    const struct stretch *stretch = stretch_at(ahead, ahead->current);
+    if (offset >= end_of(stretch) + stretch->is_last) {
+        move_on(ahead, offset);
+        stretch = stretch_at(ahead, ahead->current);
+        ahead->passed = 0;
+    }
+    if (ahead->passed == stretch->count)
+        return NULL;
+    *size = stretch->offsets[ahead->passed + 1] - offset;
+    return stretch->bytes.items + stretch->places[ahead->passed++];
+}
+
+static int compare_offsets(const void *left, const void *right)
+{
+    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+const uint8_t *read_ahead_again(struct read_ahead *ahead, uint64_t offset)
+{
+    for (size_t back = 0; back < STRETCHES_KEPT && back <= ahead->current; back++) {
+        const struct stretch *stretch = stretch_at(ahead, ahead->current - back);
+        const uint64_t *found = offset >= stretch->offsets[0]
+                                    ? bsearch(&offset, stretch->offsets, stretch->count, sizeof offset, compare_offsets)
+                                    : NULL;
+        if (found)
+            return stretch->bytes.items + stretch->places[found - stretch->offsets];
+    }
+    ahead->late_record.count = 0;
+    return sparse_reader_append(&ahead->late_reader, offset, &ahead->late_record) ? ahead->late_record.items : NULL;
+}

@@ -1,0 +1,29 @@
+/* Reads records with system calls, but for the parts of stack copies that nobody will look at. */
+#pragma once
+
+#include "base/buffer.h"
+#include "formats/perf/file.h"
+
+enum {
+    LEAST_SPARSE_BYTES = 4096, /* a shorter sample is read whole */
+};
+
+/* Set the first three, and zero the rest. */
+struct sparse_reader {
+    const struct perf_file *file;
+    int fd;
+    bool skips_stacks; /* none is needed, unless a sample has no address of its own */
+
+    uint8_t *window; /* laid out as the file is from `window_start`; what was skipped holds stale bytes */
+    uint64_t window_start;
+    uint64_t next, read_end; /* nothing between these was skipped */
+    size_t step;
+    uint64_t probed_end;
+    bool is_cached;
+};
+
+/* Appends the record at `offset`, with its copy cut down to what is needed, and returns its size in the file.
+ * 0 for damage, and for the tool's own records except the end of a round. */
+size_t sparse_reader_append(struct sparse_reader *reader, uint64_t offset, byte_buffer *out);
+
+void sparse_reader_clear(struct sparse_reader *reader);
