@@ -1,5 +1,4 @@
 # The library that `trace --function` preloads.
-target_link_libraries(trace PUBLIC Zydis)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|aarch64)$")
   enable_language(ASM)
   file(GLOB probes_sources CONFIGURE_DEPENDS runtime/probes/*.c)

@@ -1,6 +1,5 @@
 # libhotlens, which traced programs link, and the part of hotlens that collects from it.
 set(runtime_install_dir lib/hotlens) # of what hotlens preloads; see trace_runtime_path()
-hotlens_part(trace capture)
 target_compile_definitions(trace PRIVATE RUNTIME_FROM_PROGRAM="../${runtime_install_dir}")
 
 # Code that runs inside a traced program, which may have other sanitizers or none.

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/launcher.h"
+#include "base/proc_text.h"
 
 #include <stdio.h>
 #include <sys/utsname.h>
@@ -30,8 +31,7 @@ bool rank_of_process(pid_t pid, struct rank_tag *tag)
 static pid_t parent_of(pid_t pid)
 {
     g_autofree char *status = file_read_text("/proc/%d/status", pid);
-    g_auto(GStrv) halves = g_strsplit(status ? status : "", "\nPPid:", 2);
-    return g_strv_length(halves) == 2 ? (pid_t)g_ascii_strtoll(halves[1], NULL, 10) : 0;
+    return (pid_t)proc_text_number(status, "\nPPid:", 10);
 }
 
 /* An MPI program or another hotlens, unlike a wrapper script, is the rank itself, and what it starts is not. */

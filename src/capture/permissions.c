@@ -1,5 +1,8 @@
 #include "capture/permissions.h"
 
+#include "base/file.h"
+#include "base/proc_text.h"
+
 #include <errno.h>
 #include <limits.h>
 #include <linux/capability.h>
@@ -10,25 +13,14 @@
 
 #define NO_SETTING LONG_MIN
 
-static char *read_text(const char *path)
-{
-    char *text;
-    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
-}
-
 long kernel_setting(const char *name, long fallback)
 {
-    g_autofree char *path = g_build_filename("/proc/sys/kernel", name, NULL);
-    g_autofree char *text = read_text(path);
+    g_autofree char *text = file_read_text("/proc/sys/kernel/%s", name);
+    if (!text)
+        return fallback;
     char *end;
     long value = strtol(text, &end, 10);
     return end == text ? fallback : value;
-}
-
-static unsigned long long status_field(const char *status, const char *label, int base)
-{
-    const char *line = strstr(status, label);
-    return line ? strtoull(line + strlen(label), NULL, base) : 0;
 }
 
 /* The kernel rejects unknown flags before it checks any permission, so another answer comes from a filter. */
@@ -40,16 +32,16 @@ static bool is_perf_filtered(void)
 /* Capabilities held in a user namespace, as in a rootless container, count for nothing here. */
 static bool is_in_user_namespace(void)
 {
-    g_autofree char *map = read_text("/proc/self/uid_map");
-    return *map && !strstr(map, "4294967295");
+    g_autofree char *map = file_read_text("/proc/self/uid_map");
+    return map && *map && !strstr(map, "4294967295");
 }
 
 static struct access_settings read_settings(void)
 {
-    g_autofree char *status = read_text("/proc/self/status");
-    unsigned long long capabilities = is_in_user_namespace() ? 0 : status_field(status, "\nCapEff:", 16);
+    g_autofree char *status = file_read_text("/proc/self/status");
+    unsigned long long capabilities = is_in_user_namespace() ? 0 : proc_text_number(status, "\nCapEff:", 16);
     long paranoid = kernel_setting("perf_event_paranoid", NO_SETTING);
-    bool has_filter = status_field(status, "\nSeccomp:", 10) != 0;
+    bool has_filter = proc_text_number(status, "\nSeccomp:", 10) != 0;
     return (struct access_settings){
         .has_perf_events = paranoid != NO_SETTING,
         .perf_event_paranoid = paranoid,
@@ -63,7 +55,7 @@ static struct access_settings read_settings(void)
         .has_sys_admin = capabilities & 1ULL << CAP_SYS_ADMIN,
         .has_syslog = capabilities & 1ULL << CAP_SYSLOG,
         .has_sys_ptrace = capabilities & 1ULL << CAP_SYS_PTRACE,
-        .is_traced = status_field(status, "\nTracerPid:", 10) != 0,
+        .is_traced = proc_text_number(status, "\nTracerPid:", 10) != 0,
     };
 }
 

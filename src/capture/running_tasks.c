@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/proc_text.h"
 #include "capture/ptrace/task_files.h"
 #include "capture/ptrace/tracee.h"
 #include "symbols/kernel.h"
@@ -24,8 +25,8 @@ bool list_threads(pid_t pid, number_list *tids)
 static pid_t process_of(pid_t tid)
 {
     g_autofree char *status = file_read_text("/proc/%d/status", tid);
-    const char *field = status ? strstr(status, "\nTgid:") : NULL;
-    return field ? (pid_t)g_ascii_strtoll(field + strlen("\nTgid:"), NULL, 10) : tid;
+    pid_t pid = (pid_t)proc_text_number(status, "\nTgid:", 10);
+    return pid ? pid : tid;
 }
 
 struct mapping_target {

@@ -1,6 +1,7 @@
 #include "capture/ptrace/task_files.h"
 
 #include "base/file.h"
+#include "base/proc_text.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -115,24 +116,18 @@ bool task_read_state(struct task_files *files, struct task_state *state)
     return read_polled(files, &files->stat_fd, "stat", text, sizeof text) && task_parse_state(text, state);
 }
 
-static uint64_t labelled_number(const char *text, const char *label, int base)
-{
-    const char *line = strstr(text, label);
-    return line ? strtoull(line + strlen(label), NULL, base) : 0;
-}
-
 bool task_read_status(pid_t tid, struct task_status *status)
 {
     char text[32768]; /* the list of groups comes before most fields */
     if (!read_once(tid, "status", text, sizeof text))
         return false;
     *status = (struct task_status){
-        .pid = (pid_t)labelled_number(text, "\nTgid:", 10),
-        .parent_pid = (pid_t)labelled_number(text, "\nPPid:", 10),
-        .ignored_signals = labelled_number(text, "\nSigIgn:", 16),
-        .caught_signals = labelled_number(text, "\nSigCgt:", 16),
-        .code_kb = labelled_number(text, "\nVmExe:", 10) + labelled_number(text, "\nVmLib:", 10),
-        .has_no_new_privileges = labelled_number(text, "\nNoNewPrivs:", 10),
+        .pid = (pid_t)proc_text_number(text, "\nTgid:", 10),
+        .parent_pid = (pid_t)proc_text_number(text, "\nPPid:", 10),
+        .ignored_signals = proc_text_number(text, "\nSigIgn:", 16),
+        .caught_signals = proc_text_number(text, "\nSigCgt:", 16),
+        .code_kb = proc_text_number(text, "\nVmExe:", 10) + proc_text_number(text, "\nVmLib:", 10),
+        .has_no_new_privileges = proc_text_number(text, "\nNoNewPrivs:", 10),
     };
     return true;
 }
@@ -142,7 +137,7 @@ bool task_first_argument(pid_t tid, uint64_t *argument)
     char text[256];
     if (!read_once(tid, "syscall", text, sizeof text) || !g_ascii_isdigit(text[0]))
         return false;
-    *argument = labelled_number(text, " ", 16);
+    *argument = proc_text_number(text, " ", 16);
     return true;
 }
 
@@ -164,5 +159,5 @@ bool task_descriptor_blocks(pid_t tid, int fd)
     char name[24];
     char text[128];
     g_snprintf(name, sizeof name, "fdinfo/%d", fd);
-    return read_once(tid, name, text, sizeof text) && !(labelled_number(text, "\nflags:", 8) & O_NONBLOCK);
+    return read_once(tid, name, text, sizeof text) && !(proc_text_number(text, "\nflags:", 8) & O_NONBLOCK);
 }

@@ -53,9 +53,6 @@ static void take_field(struct pprof_tables *tables, struct proto_field *field)
     case PPROF_DURATION_NS:
         tables->duration_ns = field->value <= INT64_MAX ? field->value : 0;
         break;
-    case PPROF_PERIOD:
-        tables->period = field->value;
-        break;
     case PPROF_DEFAULT_TYPE:
         tables->default_type = field->value;
         break;

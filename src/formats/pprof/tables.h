@@ -27,7 +27,7 @@ struct pprof_tables {
     struct id_map sparse_ids; /* by id and field, for those that are not their position plus one */
     struct id_map frames_of;  /* by function, module and whether it is inlined */
     VEC(struct frame) known_frames, frames;
-    uint64_t duration_ns, period, default_type;
+    uint64_t duration_ns, default_type;
     const char *fault; /* the first */
 };
 
