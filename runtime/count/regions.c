@@ -5,6 +5,7 @@
 #include "links.h"
 #include "monitor.h"
 #include "rseq.h"
+#include "spans.h"
 
 #include <sys/mman.h>
 
@@ -17,22 +18,9 @@ enum {
 static struct region regions[MAX_REGIONS]; /* sorted */
 static size_t region_count;
 
-static size_t first_ending_after(uint64_t address)
-{
-    size_t low = 0;
-    for (size_t high = region_count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (regions[middle].end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
 static const struct region *region_at(uint64_t address)
 {
-    size_t index = first_ending_after(address);
+    size_t index = first_ending_after(regions, region_count, address);
     return index < region_count && regions[index].start <= address ? &regions[index] : NULL;
 }
 
@@ -93,7 +81,7 @@ static void insert_at(size_t index, struct region region)
 /* Returns the index of the first region from `address` on. */
 static size_t split_at(uint64_t address)
 {
-    size_t index = first_ending_after(address);
+    size_t index = first_ending_after(regions, region_count, address);
     if (index == region_count || regions[index].start >= address)
         return index;
     insert_at(index, regions[index]);
@@ -184,7 +172,7 @@ void regions_move(uint64_t from, uint64_t old_size, uint64_t to, uint64_t new_si
 
 void regions_discard(uint64_t start, uint64_t end)
 {
-    for (size_t i = first_ending_after(start); i < region_count && regions[i].start < end; i++) {
+    for (size_t i = first_ending_after(regions, region_count, start); i < region_count && regions[i].start < end; i++) {
         struct region part = regions[i];
         part.start = MAX(start, part.start);
         part.end = MIN(end, part.end);

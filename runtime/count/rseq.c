@@ -4,6 +4,7 @@
 #include "monitor.h"
 #include "routines.h"
 #include "signals.h"
+#include "spans.h"
 
 enum {
     MAX_SEQUENCES = 1 << 18,
@@ -17,28 +18,15 @@ static struct sequence sequences[MAX_SEQUENCES]; /* sorted */
 static size_t sequence_count;
 static uint64_t readable_pages[128]; /* by their last bits; they save two system calls for most constants */
 
-static size_t first_ending_after(uint64_t address)
-{
-    size_t low = 0;
-    for (size_t high = sequence_count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (sequences[middle].end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
-}
-
 const struct sequence *sequence_from(uint64_t address)
 {
-    size_t index = first_ending_after(address);
+    size_t index = first_ending_after(sequences, sequence_count, address);
     return index < sequence_count ? &sequences[index] : NULL;
 }
 
 void sequences_forget(uint64_t start, uint64_t end)
 {
-    size_t first = first_ending_after(start);
+    size_t first = first_ending_after(sequences, sequence_count, start);
     size_t last = first;
     while (last < sequence_count && sequences[last].start < end)
         last++;
@@ -55,7 +43,7 @@ void sequences_doubt_pages(void)
 /* False if it is known already. */
 static bool learn(struct sequence sequence)
 {
-    size_t index = first_ending_after(sequence.start);
+    size_t index = first_ending_after(sequences, sequence_count, sequence.start);
     if (sequence.start >= sequence.end || (index < sequence_count && sequences[index].start < sequence.end))
         return false;
     if (sequence_count == MAX_SEQUENCES)
