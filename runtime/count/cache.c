@@ -106,11 +106,11 @@ void emit_add(struct code *code, uint32_t offset, uint8_t amount)
         EMIT(code, amount);
 }
 
-void emit_add_through_rax(struct code *code, uint32_t offset, uint8_t amount)
+void emit_add_through_r11(struct code *code, uint32_t offset, uint8_t amount)
 {
-    emit_load(code, RAX, offset);
-    EMIT(code, REX_W, 0x8d, 0x40, amount); /* lea rax, [rax + amount] */
-    emit_store(code, offset, RAX);
+    emit_load(code, R11, offset);
+    EMIT(code, 0x4d, 0x8d, 0x5b, amount); /* lea r11, [r11 + amount] */
+    emit_store(code, offset, R11);
 }
 
 void emit_add_register(struct code *code, uint32_t offset, unsigned reg)
@@ -136,19 +136,22 @@ void emit_set_if(struct code *code, uint32_t offset, unsigned condition)
     emit_u32(code, offset);
 }
 
-uint8_t *emit_jump(struct code *code, unsigned condition, const void *to)
+static uint8_t *emit_branch(struct code *code, const uint8_t *opcode, unsigned size, const void *to)
 {
     /* A store is atomic only within a cache line. */
-    unsigned field_in_line = ((uintptr_t)code->next + (condition == ALWAYS ? 1 : 2)) % LINE_BYTES;
+    unsigned field_in_line = ((uintptr_t)code->next + size) % LINE_BYTES;
     if (field_in_line > LINE_BYTES - sizeof(uint32_t))
         emit_nops(code, LINE_BYTES - field_in_line);
-    if (condition == ALWAYS)
-        EMIT(code, 0xe9);
-    else
-        EMIT(code, 0x0f, 0x80 | condition);
+    emit_bytes(code, opcode, size);
     patch_jump(code->next, to);
     code->next += sizeof(uint32_t);
     return code->next - sizeof(uint32_t);
+}
+
+uint8_t *emit_jump(struct code *code, unsigned condition, const void *to)
+{
+    return condition == ALWAYS ? emit_branch(code, (uint8_t[]){0xe9}, 1, to)
+                               : emit_branch(code, (uint8_t[]){0x0f, 0x80 | condition}, 2, to);
 }
 
 void patch_jump(uint8_t *field, const void *to)
@@ -161,46 +164,32 @@ uint8_t *jump_destination(const uint8_t *field)
     return (uint8_t *)field + sizeof(int32_t) + *(const int32_t *)field;
 }
 
-void emit_call(struct code *code, const void *to)
+uint8_t *emit_call(struct code *code, const void *to)
 {
-    EMIT(code, 0xe8);
-    patch_jump(code->next, to);
-    code->next += sizeof(uint32_t);
+    return emit_branch(code, (uint8_t[]){0xe8}, 1, to);
 }
 
-static void emit_push_link(struct code *code, uint32_t link)
+void emit_gate_call(struct code *code, uint32_t link)
 {
     emit_store(code, STATE(guest_sp), RSP);
     emit_load(code, RSP, STATE(stack));
     EMIT(code, 0x68);
     emit_u32(code, link);
-}
-
-void emit_routine_call(struct code *code, const char *routine, uint32_t link)
-{
-    emit_push_link(code, link);
-    emit_call(code, (void *)cache_routine(routine));
+    emit_call(code, (void *)cache_routine(routine_gate));
     EMIT(code, 0x58 | RSP); /* pop rsp */
 }
 
-void emit_routine_jump(struct code *code, const char *routine, uint32_t link)
+uint8_t *emit_exit_to(struct code *code, const char *routine, uint32_t link)
 {
-    emit_push_link(code, link);
+    uint8_t *start = code->next;
+    EMIT(code, GS, 0xc7, 0x04, 0x25);
+    emit_u32(code, STATE(exit_link));
+    emit_u32(code, link);
     emit_jump(code, ALWAYS, (void *)cache_routine(routine));
-}
-
-void emit_jump_to_next(struct code *code)
-{
-    EMIT(code, GS, 0xff, 0x24, 0x25);
-    emit_u32(code, STATE(next));
+    return start;
 }
 
 uint8_t *emit_exit(uint32_t link)
 {
-    uint8_t *start = exit_code.next;
-    EMIT(&exit_code, GS, 0xc7, 0x04, 0x25);
-    emit_u32(&exit_code, STATE(exit_link));
-    emit_u32(&exit_code, link);
-    emit_jump(&exit_code, ALWAYS, (void *)cache_routine(routine_exit));
-    return start;
+    return emit_exit_to(&exit_code, routine_exit, link);
 }

@@ -14,12 +14,14 @@ struct code {
     uint8_t *limit;
 };
 
-/* Blocks in the program's own order; what calls pass through; and what runs only until a jump is linked. */
+/* Blocks in the program's own order; fast paths; and what runs only until a jump is linked or has a fast path. */
 extern struct code block_code, call_code, exit_code;
 
 enum {
     JUMP_BYTES = 5,
     ALWAYS = 0x10, /* beside the sixteen conditions of x86 */
+    IF_BELOW = 2,
+    IF_EQUAL = 4,
     IF_NOT_EQUAL = 5,
 };
 
@@ -63,7 +65,7 @@ void emit_address(struct code *code, unsigned reg, const struct memory_operand *
 void emit_store(struct code *code, uint32_t offset, unsigned reg);
 void emit_load(struct code *code, unsigned reg, uint32_t offset);
 void emit_add(struct code *code, uint32_t offset, uint8_t amount);             /* changes the flags */
-void emit_add_through_rax(struct code *code, uint32_t offset, uint8_t amount); /* does not */
+void emit_add_through_r11(struct code *code, uint32_t offset, uint8_t amount); /* does not */
 void emit_add_register(struct code *code, uint32_t offset, unsigned reg);
 void emit_compare(struct code *code, uint32_t offset, unsigned reg);
 void emit_set_byte(struct code *code, uint32_t offset, uint8_t value);
@@ -73,12 +75,11 @@ void emit_set_if(struct code *code, uint32_t offset, unsigned condition);
 uint8_t *emit_jump(struct code *code, unsigned condition, const void *to);
 void patch_jump(uint8_t *field, const void *to);
 uint8_t *jump_destination(const uint8_t *field);
-void emit_call(struct code *code, const void *to);
+uint8_t *emit_call(struct code *code, const void *to); /* likewise */
 
-/* Switches to the runtime's stack, runs a routine of routines.h, and switches back. */
-void emit_routine_call(struct code *code, const char *routine, uint32_t link);
-void emit_routine_jump(struct code *code, const char *routine, uint32_t link);
-void emit_jump_to_next(struct code *code);
+/* Takes `link` to the gate, and goes on behind itself. */
+void emit_gate_call(struct code *code, uint32_t link);
 
-/* Returns code that takes `link` to the gate. */
+/* Returns code that takes `link` to `routine`, which is routine_exit or its like. */
+uint8_t *emit_exit_to(struct code *code, const char *routine, uint32_t link);
 uint8_t *emit_exit(uint32_t link);

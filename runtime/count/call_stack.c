@@ -1,5 +1,6 @@
 #include "call_stack.h"
 
+#include "monitor.h"
 #include "parked.h"
 
 /* A frame that starts a signal handler has no arc, and uses fields otherwise. */
@@ -26,34 +27,82 @@ static uint64_t instructions_so_far(const struct thread_totals *totals)
     return totals->stripes[0] + totals->stripes[1] + totals->stripes[2] + totals->stripes[3];
 }
 
-static void start_measuring(struct thread *thread, struct call_frame *frame)
+static void note_totals(const struct thread *thread, struct call_frame *frame)
 {
     const struct thread_totals *totals = &thread->state->totals;
-    ++*thread_counter(thread, frame->callee);
     frame->entry_totals[EVENT_IR] = instructions_so_far(totals);
-    if (settings_simulate(&launch.settings))
-#pragma GCC unroll 16
-        for (unsigned event = EVENT_IR + 1; event < COUNT_EVENTS; event++)
-            frame->entry_totals[event] = totals->simulated[event];
+    for (unsigned event = EVENT_IR + 1; event < settings_costs(&launch.settings); event++)
+        frame->entry_totals[event] = totals->simulated[event];
+}
+
+static void charge_arc(struct thread *thread, const struct call_frame *frame)
+{
+    const struct thread_totals *totals = &thread->state->totals;
+    uint64_t *costs = thread_counter(thread, frame->arc) + 1;
+    costs[EVENT_IR] += instructions_so_far(totals) - frame->entry_totals[EVENT_IR];
+    for (unsigned event = EVENT_IR + 1; event < settings_costs(&launch.settings); event++)
+        costs[event] += totals->simulated[event] - frame->entry_totals[event];
+}
+
+static void start_measuring(struct thread *thread, struct call_frame *frame)
+{
+    ++*thread_counter(thread, frame->callee);
+    note_totals(thread, frame);
 }
 
 static void stop_measuring(struct thread *thread, const struct call_frame *frame)
 {
-    const struct thread_totals *totals = &thread->state->totals;
-    if (--*thread_counter(thread, frame->callee))
-        return;
-    uint64_t *costs = thread_counter(thread, frame->arc) + 1;
-    costs[EVENT_IR] += instructions_so_far(totals) - frame->entry_totals[EVENT_IR];
-    if (settings_simulate(&launch.settings))
-#pragma GCC unroll 16
-        for (unsigned event = EVENT_IR + 1; event < COUNT_EVENTS; event++)
-            costs[event] += totals->simulated[event] - frame->entry_totals[event];
+    if (!--*thread_counter(thread, frame->callee))
+        charge_arc(thread, frame);
 }
 
+static struct held_frame *add_held(struct thread *thread, struct call_frame *frame)
+{
+    if (thread->held_frame_count == MAX_HELD_FRAMES)
+        refuse("the program's calls nest deeper than the engine can follow");
+    thread->held_frames[thread->held_frame_count].frame = frame;
+    return &thread->held_frames[thread->held_frame_count++];
+}
+
+/* Forgets those above `last`. Returns the first of those that belong to the same handler, or to none. */
+static struct held_frame *held_up_to(struct thread *thread, const struct call_frame *last)
+{
+    while (thread->held_frame_count && thread->held_frames[thread->held_frame_count - 1].frame > last)
+        thread->held_frame_count--;
+    struct held_frame *first = thread->held_frames + thread->held_frame_count;
+    while (first > thread->held_frames && first[-1].frame->arc)
+        first--;
+    return first;
+}
+
+static void hold(struct thread *thread, struct held_frame *held)
+{
+    held->open_frames = *thread_counter(thread, held->frame->callee);
+    *thread_counter(thread, held->frame->callee) = 0;
+    charge_arc(thread, held->frame);
+}
+
+/* Only a callee's outermost frame has a cost. They are listed, so that a deep recursion is walked only once. */
 static void hold_frames(struct thread *thread)
 {
-    for (struct call_frame *frame = call_stack_top(thread); frame->arc; frame = frame_below(frame))
-        stop_measuring(thread, frame);
+    struct call_frame *frame = call_stack_top(thread);
+    for (; frame->arc && !frame->was_held; frame = frame_below(frame))
+        frame->was_held = true;
+    struct held_frame *held = held_up_to(thread, frame);
+    for (; held < thread->held_frames + thread->held_frame_count; held++)
+        hold(thread, held);
+    while ((frame = frame_above(frame)) <= call_stack_top(thread))
+        if (*thread_counter(thread, frame->callee))
+            hold(thread, add_held(thread, frame));
+}
+
+static void release_frames(struct thread *thread)
+{
+    const struct held_frame *held = held_up_to(thread, call_stack_top(thread));
+    for (; held < thread->held_frames + thread->held_frame_count; held++) {
+        *thread_counter(thread, held->frame->callee) = held->open_frames;
+        note_totals(thread, held->frame);
+    }
 }
 
 void call_stack_reopen(struct thread *thread)
@@ -66,7 +115,7 @@ void call_stack_toggle_collecting(struct thread *thread)
 {
     hold_frames(thread);
     thread_set_collecting(thread, !thread->state->totals.is_collecting);
-    call_stack_reopen(thread);
+    release_frames(thread);
 }
 
 void call_stack_start(struct thread *thread, struct call_frame *bottom)
@@ -93,6 +142,7 @@ static void open_frame(struct thread *thread, const struct link *link, const str
     frame->arc = link->arc;
     frame->callee = link->callee;
     frame->link = link_id(link);
+    frame->was_held = false;
     start_measuring(thread, frame);
     set_top(thread, frame);
 }
@@ -110,7 +160,7 @@ void call_stack_pop(struct thread *thread)
     if (!frame->arc) {
         if (frame->was_collecting != thread->state->totals.is_collecting)
             thread_set_collecting(thread, frame->was_collecting);
-        call_stack_reopen(thread);
+        release_frames(thread);
         return;
     }
     stop_measuring(thread, frame);
@@ -195,6 +245,7 @@ void call_stack_enter_handler(struct thread *thread, uint64_t context)
                                  .is_on_other_stack = context - (uint64_t)altstack->ss_sp < altstack->ss_size,
                                  .was_collecting = thread->state->totals.is_collecting};
     set_top(thread, frame);
+    add_held(thread, frame);
     if (frame->was_collecting != launch.settings.collects_at_start) /* as in Callgrind */
         thread_set_collecting(thread, launch.settings.collects_at_start);
 }

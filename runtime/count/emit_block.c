@@ -1,5 +1,6 @@
 #include "emit_block.h"
 
+#include "fast_paths.h"
 #include "journal.h"
 #include "probes.h"
 #include "routines.h"
@@ -68,13 +69,13 @@ static void emit_count(const struct block_record *record, bool may_change_flags)
         emit_add(&block_code, total, record->instruction_count);
         return;
     }
-    emit_store(&block_code, STATE(spill), RAX);
-    emit_add_through_rax(&block_code, record->counter, 1);
-    emit_add_through_rax(&block_code, total, record->instruction_count);
-    emit_load(&block_code, RAX, STATE(spill));
+    emit_store(&block_code, STATE(spill), R11);
+    emit_add_through_r11(&block_code, record->counter, 1);
+    emit_add_through_r11(&block_code, total, record->instruction_count);
+    emit_load(&block_code, R11, STATE(spill));
 }
 
-/* Where the flags are about to be overwritten, if anywhere. Routines and the gate count their own blocks. */
+/* Where the flags are about to be overwritten, if anywhere. Fast paths and the gate count their own blocks. */
 static unsigned choose_counting_point(const struct draft *draft)
 {
     if (settings_simulate(&launch.settings) || draft_last(draft)->kind >= INSTRUCTION_CALL)
@@ -147,51 +148,45 @@ static void emit_load_target(const struct instruction *instruction)
     emit_bytes(code, modrm + 1, instruction->length - instruction->modrm_offset - 1);
 }
 
-static const char *fast_or_gate(const char *fast, const char *gate)
+/* It leads to the gate until the link has a fast path. */
+static void emit_call_or_jump(struct link link, const char *routine)
 {
-    return settings_simulate(&launch.settings) ? gate : fast;
+    uint32_t id = link_new(link);
+    const uint8_t *way_out = emit_exit_to(&exit_code, routine, id);
+    bool is_call = link.kind == LINK_CALL || link.kind == LINK_INDIRECT_CALL;
+    link_with_id(id)->code =
+        cache_offset(is_call ? emit_call(&block_code, way_out) : emit_jump(&block_code, ALWAYS, way_out));
 }
 
 static void emit_direct_call(const struct block *block, const struct instruction *call)
 {
     struct link link = link_from(block, LINK_CALL, call->target);
     link_add_arc(&link);
-    emit_call(&block_code, call_code.next);
-    emit_routine_call(&call_code, link.toggles ? routine_gate : fast_or_gate(routine_call, routine_gate),
-                      link_new(link));
-    emit_linked_jump(&call_code, ALWAYS, block, LINK_ONWARD, call->target);
+    emit_call_or_jump(link, routine_exit);
 }
 
 static void emit_indirect(const struct block *block, const struct instruction *last, const struct place *place)
 {
     emit_load_target(last);
-    if (last->kind == INSTRUCTION_RETURN) {
-        struct link link = link_from(block, LINK_RETURN_TO_CALLER, 0);
-        link.return_address = last->target;
-        emit_routine_jump(&block_code,
-                          last->target ? routine_return_gate : fast_or_gate(routine_return, routine_return_gate),
-                          link_new(link));
+    if (last->kind == INSTRUCTION_RETURN && !last->target) {
+        emit_fast_return(block_record_of(block));
         return;
     }
-    struct code *code = &block_code;
-    const char *routine = routine_indirect_jump;
-    enum link_kind kind = LINK_INDIRECT_JUMP;
-    if (last->kind == INSTRUCTION_INDIRECT_CALL) {
-        emit_call(code, call_code.next);
-        code = &call_code;
-        routine = routine_indirect_call;
-        kind = LINK_INDIRECT_CALL;
+    struct link link = link_from(block, LINK_INDIRECT_JUMP, 0);
+    if (last->kind == INSTRUCTION_RETURN) {
+        link.kind = LINK_RETURN_AND_POP;
+        link.return_address = last->target;
+    } else if (last->kind == INSTRUCTION_INDIRECT_CALL) {
+        link.kind = LINK_INDIRECT_CALL;
     } else if (place->flags & (FUNCTION_STUBS | FUNCTION_RESOLVER)) {
-        routine = routine_forward;
-        kind = LINK_FORWARD;
+        link.kind = LINK_FORWARD;
     }
-    emit_routine_call(code, fast_or_gate(routine, routine_indirect_gate), link_new(link_from(block, kind, 0)));
-    emit_jump_to_next(code);
+    emit_call_or_jump(link, routine_indirect_exit);
 }
 
-static void emit_gate_call(const struct block *block, enum link_kind kind, uint64_t argument)
+static void emit_request(const struct block *block, enum link_kind kind, uint64_t argument)
 {
-    emit_routine_call(&block_code, routine_gate, link_new(link_from(block, kind, argument)));
+    emit_gate_call(&block_code, link_new(link_from(block, kind, argument)));
 }
 
 static void emit_direct_jump(const struct block *block, const struct instruction *last, const struct place *place)
@@ -240,17 +235,19 @@ static void emit_last(struct block *block, const struct draft *draft, const stru
         emit_indirect(block, last, place);
         break;
     case INSTRUCTION_REPEAT:
-        emit_gate_call(block, LINK_REPEAT, last->condition);
+        if (last->condition == REPEAT_ALWAYS && !settings_simulate(&launch.settings))
+            emit_fast_repeat(block_record_of(block));
+        else
+            emit_request(block, LINK_REPEAT, last->condition);
         break;
     case INSTRUCTION_SYSCALL:
-        emit_gate_call(block, LINK_SYSCALL, 0);
-        emit_jump_to_next(&block_code);
+        emit_exit_to(&block_code, routine_exit, link_new(link_from(block, LINK_SYSCALL, 0)));
         break;
     case INSTRUCTION_CPUID:
-        emit_gate_call(block, LINK_CPUID, 0);
+        emit_request(block, LINK_CPUID, 0);
         break;
     case INSTRUCTION_CLIENT_REQUEST:
-        emit_gate_call(block, LINK_CLIENT_REQUEST, 0);
+        emit_request(block, LINK_CLIENT_REQUEST, 0);
         break;
     default:
         break;

@@ -3,6 +3,7 @@
 #include "call_stack.h"
 #include "client_request.h"
 #include "cpu_level.h"
+#include "fast_paths.h"
 #include "routines.h"
 #include "rseq.h"
 #include "signals.h"
@@ -52,14 +53,14 @@ static struct link describe_edge(const struct thread *thread, const struct link 
 }
 
 /* Also sets the way on. */
-static const struct link *find_edge(struct thread *thread, const struct link *branch, uint64_t stack_pointer,
+static struct link *find_edge(struct thread *thread, const struct link *branch, uint64_t stack_pointer,
                                     bool needs_gate)
 {
     uint64_t target = thread->state->target;
     const struct call_frame *top = call_stack_top(thread);
     bool forwards = branch->kind == LINK_FORWARD && top->arc && link_with_id(top->link)->is_passing;
     uint32_t key = forwards ? top->arc + 1 : link_id(branch);
-    const struct link *edge = edge_find(key, target);
+    struct link *edge = edge_find(key, target);
     if (edge) {
         go_to_code(thread, cache + edge->code, target);
         return edge;
@@ -68,7 +69,8 @@ static const struct link *find_edge(struct thread *thread, const struct link *br
     struct link added = describe_edge(thread, branch, target, stack_pointer);
     const struct block *block = translate(thread, target);
     added.code = block ? block->code : cache_offset(emit_exit(link_new((struct link){target, .kind = LINK_DISPATCH})));
-    edge = edge_add(added, key, needs_gate || added.toggles);
+    added.needs_gate = needs_gate || added.toggles || (branch->kind == LINK_FORWARD && !forwards);
+    edge = edge_add(added, key);
     unlock();
     go_to_code(thread, block ? cache + block->code : NULL, target);
     return edge;
@@ -84,23 +86,38 @@ static bool follow_stack(struct thread *thread, const struct link *jump, uint64_
         return true;
     }
     const struct link *edge = edge_find(link_id(jump), thread->state->target);
-    bool is_ordinary = edge && !edge_needs_gate(edge) && top->stack_pointer >= stack_pointer;
+    bool is_ordinary = edge && !edge->needs_gate && top->stack_pointer >= stack_pointer;
     if (!is_ordinary && call_stack_resume(thread, slot, thread->state->target))
         return true;
     call_stack_leave_for(thread, stack_pointer);
     return false;
 }
 
-static void take_indirect_branch(struct thread *thread, const struct link *branch, uint64_t stack_pointer)
+static void take_indirect_branch(struct thread *thread, struct link *branch, uint64_t stack_pointer)
 {
     bool has_returned = branch->kind == LINK_INDIRECT_JUMP && follow_stack(thread, branch, stack_pointer);
-    const struct link *edge = find_edge(thread, branch, stack_pointer, has_returned);
+    struct link *edge = find_edge(thread, branch, stack_pointer, has_returned);
     if (edge->kind == LINK_INDIRECT_CALL)
         call_stack_call(thread, edge, (uint64_t *)stack_pointer);
     else if (edge->kind == LINK_FORWARD)
         call_stack_forward(thread, edge);
     else if (edge->arc && !has_returned)
         call_stack_tail_call(thread, edge);
+    fast_path_consider(branch, edge);
+}
+
+static void take_direct_branch(struct thread *thread, struct link *link, uint64_t stack_pointer)
+{
+    if (link->kind == LINK_CALL) {
+        call_stack_call(thread, link, (uint64_t *)stack_pointer);
+    } else if (link->kind == LINK_TAIL_CALL) {
+        call_stack_leave_for(thread, stack_pointer);
+        call_stack_tail_call(thread, link);
+    } else if (call_stack_top(thread)->tail_calls) {
+        call_stack_pop(thread);
+    }
+    go_to(thread, link->target);
+    fast_path_consider(link, link);
 }
 
 static void take_return(struct thread *thread, const struct link *link, struct registers *registers)
@@ -122,19 +139,19 @@ static void take_return(struct thread *thread, const struct link *link, struct r
     go_to(thread, thread->state->target);
 }
 
-static void take_counted_link(struct thread *thread, const struct link *link, struct registers *registers)
+static void take_counted_link(struct thread *thread, struct link *link, struct registers *registers)
 {
     tally_block(thread, link);
     switch (link->kind) {
     case LINK_CALL:
-        call_stack_call(thread, link, (uint64_t *)registers->general[RSP]);
+        take_direct_branch(thread, link, registers->general[RSP]);
         break;
     case LINK_INDIRECT_CALL:
     case LINK_INDIRECT_JUMP:
     case LINK_FORWARD:
         take_indirect_branch(thread, link, registers->general[RSP]);
         break;
-    case LINK_RETURN_TO_CALLER:
+    case LINK_RETURN_AND_POP:
         take_return(thread, link, registers);
         break;
     case LINK_SYSCALL:
@@ -204,12 +221,11 @@ void gate_handle(struct registers *registers)
         take_abort(thread, link, registers);
         break;
     case LINK_TAIL_CALL:
-        call_stack_leave_for(thread, registers->general[RSP]);
-        call_stack_tail_call(thread, link);
-        break;
     case LINK_BACK:
-        if (call_stack_top(thread)->tail_calls)
-            call_stack_pop(thread);
+        take_direct_branch(thread, link, registers->general[RSP]);
+        break;
+    case LINK_RETURN_TO_CALLER:
+        take_return(thread, link, registers);
         break;
     case LINK_REPEAT:
         tally_repeat(thread, block_with_id(link->block), registers, (unsigned)link->target);

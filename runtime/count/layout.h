@@ -1,4 +1,4 @@
-/* Addresses and offsets that C, assembly and translated code agree on. thread.h and links.h check the offsets. */
+/* Addresses and offsets that C, assembly and translated code agree on. thread.h checks the offsets. */
 #pragma once
 
 /* Our memory lies where the kernel puts position-independent programs, which sanitizers leave alone too. */
@@ -13,6 +13,8 @@
 
 /* struct thread_state, which GS points at */
 #define STATE_STRIPES 0
+#define STATE_SIMULATED 32
+#define STATE_WRONG_TARGETS 128
 #define STATE_TOP 136
 #define STATE_GUEST_SP 168
 #define STATE_STACK 176
@@ -23,8 +25,10 @@
 #define STATE_HAS_SIGNAL 216
 #define STATE_IS_IN_GATE 217
 #define STATE_HAS_ENTERED_KERNEL 218
+#define STATE_FAST_SPILLS 224
+#define STATE_REPEAT_START 248
 
-/* struct call_frame, without simulation */
+/* struct call_frame */
 #define FRAME_SP 0
 #define FRAME_RETURN 8
 #define FRAME_HOST_RETURN 16
@@ -32,19 +36,28 @@
 #define FRAME_CALLEE 28
 #define FRAME_LINK 32
 #define FRAME_TAIL_CALLS 36
+#define FRAME_WAS_HELD 38
 #define FRAME_ENTRY 40
-#define FRAME_BYTES 48
 #define MAX_TAIL_CALLS 64 /* then each replaces the last, so that a loop of them needs no memory */
 
-/* struct link */
-#define LINK_TARGET 0
-#define LINK_RETURN 8
-#define LINK_ARC 16
-#define LINK_COUNTER 24
-#define LINK_KEY 28
-#define LINK_NEXT 32
-#define LINK_CODE 36
-#define LINK_INSTRUCTIONS 44
+/* What fast_paths.c fills into snippets.S, where each stands as a byte under the mark. A wide one takes two. */
+#define HOLE_MARK 0x7a7b7c
+#define HOLE_SLOW 0
+#define HOLE_OTHER_EDGES 1
+#define HOLE_LAST_RELATIVE HOLE_OTHER_EDGES
+#define HOLE_BRANCH 2
+#define HOLE_LINK 3
+#define HOLE_ARC 4
+#define HOLE_CALLEE 5
+#define HOLE_TARGET 6
+#define HOLE_RETURN 8
+#define HOLE_TOP_ARC 10
+#define HOLE_COUNTER 11
+#define HOLE_LAST_TARGET 12
+#define HOLE_EDGE_TABLE 13
+#define HOLE_FRAME_BYTES 14
+#define HOLE_FRAME_BYTES_DOWN 15
+#define HOLE_COUNT 16
 
 #define EDGE_HASH_BITS 17
 #define EDGE_HASH_FACTOR 0x61c88647

@@ -1,10 +1,10 @@
 #include "links.h"
 
+#include "fast_paths.h"
 #include "journal.h"
 #include "monitor.h"
 
 #define LINKS_BYTES (UINT64_C(1) << 30)
-#define HIDDEN_FROM_ROUTINES 2U /* in a key, which is otherwise 0 or 1 modulo 8 */
 
 enum {
     CALLEE_BUCKETS = 1 << 15
@@ -16,7 +16,7 @@ struct callee {
     uint32_t counter;
 };
 
-uint32_t edge_buckets[1 << EDGE_HASH_BITS];
+static uint32_t edge_buckets[1 << EDGE_HASH_BITS];
 static struct callee *callees[CALLEE_BUCKETS];
 static uint32_t last_id;
 
@@ -80,35 +80,30 @@ bool is_tail_call(const struct place *from, const struct place *to, uint64_t tar
     return to->flags & FUNCTION_STUBS || to->object != from->object;
 }
 
-static uint32_t *edge_bucket(uint32_t key, uint64_t target)
+uint32_t edge_hash(uint32_t key, uint64_t target)
 {
-    uint32_t mixed = (uint32_t)target + (key & ~HIDDEN_FROM_ROUTINES) * 8;
-    return &edge_buckets[mixed * EDGE_HASH_FACTOR >> (32 - EDGE_HASH_BITS)];
+    return ((uint32_t)target + key * 8) * EDGE_HASH_FACTOR >> (32 - EDGE_HASH_BITS);
 }
 
-const struct link *edge_find(uint32_t key, uint64_t target)
+struct link *edge_find(uint32_t key, uint64_t target)
 {
-    for (uint32_t id = LOAD(*edge_bucket(key, target)); id; id = LOAD(link_with_id(id)->next)) {
-        const struct link *edge = link_with_id(id);
-        if (edge->target == target && (edge->key & ~HIDDEN_FROM_ROUTINES) == key)
+    for (uint32_t id = LOAD(edge_buckets[edge_hash(key, target)]); id; id = LOAD(link_with_id(id)->next)) {
+        struct link *edge = link_with_id(id);
+        if (edge->target == target && edge->key == key)
             return edge;
     }
     return NULL;
 }
 
-const struct link *edge_add(struct link edge, uint32_t key, bool needs_gate)
+struct link *edge_add(struct link edge, uint32_t key)
 {
-    uint32_t *bucket = edge_bucket(key, edge.target);
-    edge.key = key | (needs_gate ? HIDDEN_FROM_ROUTINES : 0);
+    uint32_t *bucket = &edge_buckets[edge_hash(key, edge.target)];
+    edge.key = key;
     edge.next = *bucket;
+    edge.fast_path = 0;
     uint32_t id = link_new(edge);
     PUBLISH(*bucket, id);
     return link_with_id(id);
-}
-
-bool edge_needs_gate(const struct link *edge)
-{
-    return edge->key & HIDDEN_FROM_ROUTINES;
 }
 
 /* Their arcs name an object that has gone, and another may take its place. */
@@ -117,10 +112,13 @@ void edges_forget(uint64_t start, uint64_t end)
     for (size_t i = 0; i < LENGTH(edge_buckets); i++) {
         for (uint32_t *id = &edge_buckets[i]; *id;) {
             struct link *edge = link_with_id(*id);
-            if (edge->target >= start && edge->target < end)
-                PUBLISH(*id, edge->next);
-            else
+            if (edge->target < start || edge->target >= end) {
                 id = &edge->next;
+                continue;
+            }
+            PUBLISH(*id, edge->next);
+            edge->needs_gate = true;
+            fast_path_forget(edge);
         }
     }
 }

@@ -5,19 +5,16 @@
 
 extern const char routines_begin[], routines_end[];
 
-/* Translated code enters these on the runtime's stack, with a link pushed. Each leaves the program's stack pointer in
- * the link's place. They are fast paths of gate_handle(), to which they turn in any unusual case. */
-extern const char routine_call[], routine_tail_call[];
-
-/* Likewise, with the target in RCX and the program's RCX in `spill`. Its translation is left in `next`. */
-extern const char routine_indirect_call[], routine_indirect_jump[], routine_forward[], routine_indirect_gate[];
-extern const char routine_return[], routine_return_gate[]; /* jumped to, not called */
-
-extern const char routine_gate[];      /* saves the registers and calls gate_handle() */
+/* Called on the runtime's stack, with a link pushed. It saves the registers, calls gate_handle(), and leaves the
+ * program's stack pointer in the link's place. */
+extern const char routine_gate[];
 extern const char routine_gate_tail[]; /* from here on it has looked for a held signal */
 extern const char routine_leave[];     /* back to the program's stack, and on to `next` */
 extern const char routine_exit[];      /* jumped to on the program's stack, with `exit_link` set */
 extern const char routine_resume[];    /* on to the program's address in `target`; its state is whole here */
+extern const char routine_indirect_exit[]; /* routine_exit, with the target in RCX and the program's RCX in `spill` */
+extern const char routine_slow[];          /* room for the way from a fast path to routine_exit */
+extern const char routine_signal_stop[];   /* after a trap that stands for the jump to `next` */
 extern const char routine_plain_return[];
 extern const char routine_simulate_fetch[], routine_simulate_data[];
 

@@ -161,6 +161,11 @@ void signals_catch(int number, siginfo_t *info, void *context)
         catch_fault(thread, info, context);
         return;
     }
+    greg_t *host_address = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+    if (number == SIGTRAP && info->si_code == SI_KERNEL && (uint64_t)*host_address == cache_routine(routine_signal_stop)) {
+        *host_address = (greg_t)thread->state->next;
+        is_step = true;
+    }
     if (is_step && !thread->state->has_signal)
         refuse("a program that single-steps itself cannot be counted");
     if (!is_step && !thread->state->has_signal) {

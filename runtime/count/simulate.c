@@ -5,10 +5,6 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
-enum {
-    INDIRECT_TARGETS = 512,
-};
-
 struct simulated_cache {
     struct cached_line *lines;
     uint32_t set_mask;
@@ -19,7 +15,6 @@ struct simulated_cache {
 struct simulator {
     struct simulated_cache caches[CACHE_LEVELS];
     uint32_t instrumentation_plus_one; /* as when the caches were last emptied */
-    uint64_t last_targets[INDIRECT_TARGETS];
     _Alignas(64) struct cached_line lines[];
 };
 
@@ -168,8 +163,7 @@ static void simulate_conditional(struct thread *thread, uint64_t address, uint32
 void simulate_indirect(struct thread *thread, const struct block_record *block)
 {
     unsigned index = block->probe_count - 1;
-    uint64_t *last =
-        &thread->state->simulator->last_targets[(block->address + block_probes(block)[index].size) % INDIRECT_TARGETS];
+    uint64_t *last = &thread->state->last_targets[indirect_slot(block)];
     bool is_wrong = *last != thread->state->target;
     *last = thread->state->target;
     thread_counter(thread, probe_counter(block, index))[1] += is_wrong;

@@ -27,6 +27,11 @@ static inline uint32_t probe_counter(const struct block_record *block, unsigned 
     return block->counter + (1 + index * PROBE_COUNTERS) * sizeof(uint64_t);
 }
 
+static inline unsigned indirect_slot(const struct block_record *block)
+{
+    return (block->address + block_probes(block)[block->probe_count - 1].size) % INDIRECT_TARGETS;
+}
+
 /* For the gate: a block's indirect branch, a block that was cut short, and a `rep` instruction. */
 void simulate_indirect(struct thread *thread, const struct block_record *block);
 void simulate_first(struct thread *thread, const struct block_record *block, unsigned instructions);

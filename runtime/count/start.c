@@ -3,6 +3,7 @@
 #include "cpu_level.h"
 #include "elf_loader.h"
 #include "exec.h"
+#include "fast_paths.h"
 #include "journal.h"
 #include "links.h"
 #include "monitor.h"
@@ -137,6 +138,7 @@ void runtime_main(uint64_t *stack)
     cache_start();
     blocks_start();
     links_start();
+    fast_paths_start();
     zydis_load(launch.decoder_fd, *auxiliary(&parts, AT_HWCAP2) & HWCAP2_FSGSBASE);
     struct thread *thread = thread_new();
     journal_close_file();

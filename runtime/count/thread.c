@@ -18,6 +18,7 @@ struct private_memory {
     char stack[STACK_BYTES];
     char signal_stack[STACK_BYTES];
     char scratch[THREAD_SCRATCH_BYTES];
+    struct held_frame held_frames[MAX_HELD_FRAMES];
     struct thread thread;
     _Alignas(PAGE_BYTES) char simulator[];
 };
@@ -74,6 +75,7 @@ struct thread *thread_new(void)
     thread->guest_altstack.ss_flags = SS_DISABLE;
     thread->host_altstack = (stack_t){.ss_sp = memory->signal_stack, .ss_size = STACK_BYTES};
     thread->scratch = memory->scratch;
+    thread->held_frames = memory->held_frames;
     struct thread_state *state = memset(thread->state, 0, thread_state_bytes());
     state->totals.number = ++threads_started;
     state->totals.is_collecting = launch.settings.collects_at_start;

@@ -24,9 +24,11 @@ enum general_register {
 
 enum {
     MAX_PROBES = 200,
+    MAX_HELD_FRAMES = 1 << 20,
     RECENT_LINES = 1024,
     BRANCH_HISTORY_BITS = 7,
     BRANCH_ADDRESS_BITS = 7,
+    INDIRECT_TARGETS = 512,
     SIGNAL_COUNT = 64,
 };
 
@@ -57,9 +59,10 @@ struct thread_state {
     volatile bool is_in_gate;
     volatile bool has_entered_kernel; /* since it last left the gate */
     bool is_taken;                    /* of the conditional branch being simulated */
+    uint64_t fast_spills[3];
+    uint64_t repeat_start; /* RCX before a `rep` instruction */
     struct thread *thread;
     uint64_t second_spill;
-    uint64_t repeat_start; /* RCX before a `rep` instruction */
     uint64_t fs_base;
     volatile uint64_t *rseq_cs; /* that field of the registered `struct rseq` */
     uint64_t guard_spills[2];
@@ -69,6 +72,7 @@ struct thread_state {
     _Alignas(16) struct cached_line recent_lines[CACHE_LL][RECENT_LINES];
     uint64_t access_clock;
     uint64_t branch_history;
+    uint64_t last_targets[INDIRECT_TARGETS];
     uint8_t branch_states[1 << BRANCH_ADDRESS_BITS][1 << BRANCH_HISTORY_BITS]; /* twice a two-bit counter */
 };
 
@@ -98,6 +102,12 @@ struct held_signal {
     uint64_t handler_mask; /* to which the action's is added; sigsuspend() and its kin make it differ */
 };
 
+/* The outermost of a callee's frames, or one that starts a signal handler. */
+struct held_frame {
+    struct call_frame *frame;
+    uint64_t open_frames; /* what the callee's counter was */
+};
+
 struct thread {
     struct thread_state *state;
     char *counters; /* the slot, or its stand-in while nothing is collected; GS holds the same */
@@ -114,6 +124,8 @@ struct thread {
     bool has_rseq;
     uint32_t rseq_signature;
     uint64_t idle_rseq_cs; /* stands in without a registration, and is never 0 */
+    struct held_frame *held_frames; /* from the bottom up; the last ones may have been closed since */
+    size_t held_frame_count;
     void *scratch;         /* THREAD_SCRATCH_BYTES */
 };
 
@@ -146,6 +158,10 @@ bool is_past_frames(uint64_t address); /* in the guard after a slot */
 
 _Static_assert(sizeof(struct thread_state) <= SLOT_COUNTERS_OFFSET, "shared.h");
 _Static_assert(offsetof(struct thread_state, totals.stripes) == STATE_STRIPES &&
+                   offsetof(struct thread_state, totals.simulated) == STATE_SIMULATED &&
+                   offsetof(struct thread_state, totals.simulated[COUNT_EVENTS - 1]) == STATE_WRONG_TARGETS &&
+                   offsetof(struct thread_state, fast_spills) == STATE_FAST_SPILLS &&
+                   offsetof(struct thread_state, repeat_start) == STATE_REPEAT_START &&
                    offsetof(struct thread_state, totals.top) == STATE_TOP &&
                    offsetof(struct thread_state, guest_sp) == STATE_GUEST_SP &&
                    offsetof(struct thread_state, stack) == STATE_STACK &&
@@ -164,5 +180,6 @@ _Static_assert(offsetof(struct call_frame, stack_pointer) == FRAME_SP &&
                    offsetof(struct call_frame, callee) == FRAME_CALLEE &&
                    offsetof(struct call_frame, link) == FRAME_LINK &&
                    offsetof(struct call_frame, tail_calls) == FRAME_TAIL_CALLS &&
+                   offsetof(struct call_frame, was_held) == FRAME_WAS_HELD &&
                    offsetof(struct call_frame, entry_totals) == FRAME_ENTRY,
                "layout.h");

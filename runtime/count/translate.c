@@ -112,12 +112,9 @@ static const uint8_t *emit_transfer(const struct thread *thread, const struct li
     else
         return destination;
 
+    link.code = jump->code;
     cache_check_room();
-    const uint8_t *start = call_code.next;
-    bool is_simple = link.kind == LINK_TAIL_CALL && !link.toggles && !settings_simulate(&launch.settings);
-    emit_routine_call(&call_code, is_simple ? routine_tail_call : routine_gate, link_new(link));
-    emit_jump(&call_code, ALWAYS, destination);
-    return start;
+    return emit_exit_to(&call_code, routine_exit, link_new(link));
 }
 
 const uint8_t *translate_link(struct thread *thread, struct link *link)

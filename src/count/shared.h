@@ -109,7 +109,7 @@ struct message {
 
 enum {
     MAX_SLOTS = 8192,
-    SLOT_COUNTERS_OFFSET = 13 * 4096,
+    SLOT_COUNTERS_OFFSET = 14 * 4096,
     TOTAL_STRIPES = 4,
 };
 
@@ -219,7 +219,8 @@ struct call_frame {
     uint32_t arc;    /* its counter; 0 where a signal handler begins, and the frames below are on hold meanwhile */
     uint32_t callee; /* a counter of the callee's open frames */
     uint32_t link;
-    uint32_t tail_calls; /* how many frames below share its return address */
+    uint16_t tail_calls; /* how many frames below share its return address */
+    bool was_held;       /* since it was opened; and then so were all below */
     uint64_t entry_totals[];
 };
 
