@@ -1,5 +1,6 @@
 """`script` against perf's own, line by line, apart from what each knows of symbols."""
 
+import random
 import re
 import shutil
 import struct
@@ -129,6 +130,56 @@ def test_a_format_that_fails_on_a_later_value_is_survived(print_format, bad, tex
     result = hotlens("script", recording.save(pipe=True), "-F", "trace")
     assert [line.strip() for line in result.stdout.splitlines()] == [texts[0], "[FAILED TO PRINT]", texts[1]]
     assert "fails on some samples" in result.stderr
+
+
+def ticks_printed(print_format, numbers, text=b"ab"):
+    recording = TracepointRecording(print_format)
+    for number in numbers:
+        recording.tick(number, text)
+    result = hotlens("script", recording.save(pipe=True), "-F", "trace")
+    assert result.stderr == ""
+    return result.stdout.splitlines()
+
+
+def random_expression(chance, depth):
+    if not depth or chance.random() < 0.1:
+        return chance.choice(["REC->n"] * 4 + ["REC->s[1]", "3", "0x80000000", "7U", "5UL", "4294967296"])
+    a, b, c = (random_expression(chance, depth - 1) for _ in range(3))
+    sign = chance.choice("+ - * & | ^ < > <= >= == != && ||".split())
+    kind = chance.choice(["int", "unsigned int", "long", "unsigned long long", "short", "u8", "s8", "u32", "s64"])
+    return chance.choice([f"{a} {sign} {b}", f"({a}) {sign} ({b})", f"({a} ? {b} : {c})", f"({kind})({a})",
+                          f"{chance.choice('-~!')}({a})", f"({a}) {chance.choice('/%')} (({b}) & 6 | 1)",
+                          f"(({a}) {chance.choice(['<<', '>>'])} (({b}) & 7))"])
+
+
+def test_print_formats_follow_the_compiler():
+    chance = random.Random(7)
+    numbers = [0, 1, -1, 77, -5000, 2**31 - 1, -2**31]
+    conversions = ["%d", "%u", "%x", "%hd", "%hhu", "%08x", "%#x", "%-5d", "%5u", "%04d", "%o", "%X", "%.3d", "%+d"]
+    pairs = [(chance.choice(conversions), f"(int)({random_expression(chance, 2)})") for _ in range(40)]
+    pairs += [(chance.choice(["%lld", "%llx", "%20llu"]), f"(long long)({random_expression(chance, 3)})")
+              for _ in range(80)]
+    pairs += [("%d", "REC->n ^ 5"), ("%d", "1000 / (REC->n & 6 | 1)"), ("%d", "REC->n - 2 - 1"), ("%5s", "REC->s"),
+              ("%-5s", "REC->s"), ("%.*s", "REC->n & 1, REC->s"), ("%c%%", "REC->n < 0 ? '-' : '+'"),
+              ("%s", 'REC->n < 0 ? "low" : REC->n ? "high" : ""')]
+    print_format = '"' + "|".join(spelt for spelt, _ in pairs) + '|", ' + ", ".join(value for _, value in pairs)
+    run("gcc", "-w", "-fwrapv", "-x", "c", "-", "-o", "oracle", input=f"""
+        #include <stdio.h>
+        typedef unsigned char u8; typedef signed char s8; typedef unsigned u32; typedef long long s64;
+        struct {{ int n; unsigned char s[12]; }} ticks[] = {{{", ".join(f'{{{n}, "ab"}}' for n in numbers)}}}, *REC;
+        int main() {{ for (REC = ticks; REC < ticks + {len(numbers)}; REC++) printf({print_format}), puts(""); }}""")
+    assert ticks_printed(print_format, numbers) == run("./oracle").stdout.splitlines()
+
+
+@pytest.mark.parametrize("print_format, texts", [
+    ('"%s.", __print_flags(REC->n, "|", {3, "BOTH"}, {1, "A"}, {1 << 2, "C"}, {UNDEFINED, "?"})',
+     [".", "A.", "BOTH|C.", "BOTH|0xfffffff8."]),
+    ('"%s", __print_symbolic(REC->n, {0, "NONE"}, {-5, "EIO"}, {7, "ALL"}, {-1, ((void *)0)}, {1, "late"})',
+     ["NONE", "0x1", "ALL", "EIO"]),
+    ('"%s %d", __print_hex(REC->s, 2), REC->n ^ 1', ["61 62 1", "61 62 0", "61 62 6", "61 62 -6"])],
+    ids=["flags", "symbols", "partly by the library"])
+def test_helpers_of_print_formats(print_format, texts):
+    assert ticks_printed(print_format, [0, 1, 7, -5]) == texts
 
 
 def test_fields_by_type_of_event():

@@ -42,14 +42,9 @@ void hiperf_describe(const struct perf_file *file, struct run_facts *facts)
 
 static void add_build_id(struct module_set *modules, const char *path, const char *hex)
 {
-    uint8_t bytes[BUILD_ID_MAX];
-    size_t size = 0;
-    for (; size < BUILD_ID_MAX && g_ascii_isxdigit(hex[0]) && g_ascii_isxdigit(hex[1]); hex += 2)
-        bytes[size++] = (uint8_t)(16 * g_ascii_xdigit_value(hex[0]) + g_ascii_xdigit_value(hex[1]));
-    if (size && !*hex) {
-        struct build_id id = build_id_from(bytes, size);
+    struct build_id id = build_id_take_hex(&hex);
+    if (id.size && !*hex)
         module_set_add_build_id(modules, path, &id);
-    }
 }
 
 /* A kernel module is listed by its path, but mapped by its name. */

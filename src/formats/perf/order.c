@@ -1,5 +1,7 @@
 #include "formats/perf/order.h"
 
+#include "base/heap.h"
+
 #include <stdbool.h>
 
 enum {
@@ -7,21 +9,9 @@ enum {
 };
 
 /* Records with equal times keep the order of the file. */
-static inline bool runs_before(struct order_run a, struct order_run b)
+static inline bool runs_before(const struct order_run *a, const struct order_run *b)
 {
-    return a.time_ns < b.time_ns || (a.time_ns == b.time_ns && a.next < b.next);
-}
-
-/* Puts `run` into the heap, starting from the hole at `index`. */
-static inline void sift_down(struct order_run *heap, size_t count, size_t index, struct order_run run)
-{
-    for (size_t child; (child = 2 * index + 1) < count; index = child) {
-        child += child + 1 < count && runs_before(heap[child + 1], heap[child]);
-        if (!runs_before(heap[child], run))
-            break;
-        heap[index] = heap[child];
-    }
-    heap[index] = run;
+    return a->time_ns < b->time_ns || (a->time_ns == b->time_ns && a->next < b->next);
 }
 
 /* Each CPU's records are in order already, so this merges the ascending runs of the queue instead of sorting it. */
@@ -38,7 +28,7 @@ static void merge_runs(struct order *order, uint64_t limit_ns)
     struct order_run *heap = order->runs.items;
     size_t count = order->runs.count;
     for (size_t i = count / 2; i-- > 0;)
-        sift_down(heap, count, i, heap[i]);
+        HEAP_SINK(heap, count, i, heap[i], runs_before);
     while (count && heap->time_ns <= limit_ns) {
         struct order_run run = *heap;
         order->deliver(queue[run.next].record, order->context);
@@ -46,7 +36,7 @@ static void merge_runs(struct order *order, uint64_t limit_ns)
             run.time_ns = queue[run.next].time_ns;
         else
             run = heap[--count];
-        sift_down(heap, count, 0, run);
+        HEAP_SINK(heap, count, 0, run, runs_before);
     }
 }
 

@@ -112,11 +112,11 @@ static void add_details(struct sample_reader *reader, const struct perf_sample *
     VEC_EACH(frame, &reader->stacks.frames)
         vec_push(&batch->frame_addresses, frame->address);
     batch->fields[i] = NULL;
-    if (sample->raw_size) {
+    if (!sample->raw_size || reader->run->profile.events.items[batch->event[i]].perf_type != PERF_TYPE_TRACEPOINT)
+        return;
+    if (reader->machine->modules->kernel->carried_names.ranges.count) /* a look-up may sort them */
         batch_pipe_wait(&reader->pipe);
-        if (reader->run->profile.events.items[batch->event[i]].perf_type == PERF_TYPE_TRACEPOINT)
-            batch->fields[i] = tracepoints_text(reader->tracepoints, sample->raw, sample->raw_size);
-    }
+    batch->fields[i] = tracepoints_text(reader->tracepoints, sample->raw, sample->raw_size);
 }
 
 static void add_to_batch(struct sample_reader *reader, const struct perf_sample *sample, uint32_t event,

@@ -13,5 +13,5 @@ void tracepoints_free(struct tracepoints *tracepoints);
 /* "system:name", to be freed; NULL if the file does not describe it. */
 char *tracepoints_name(struct tracepoints *tracepoints, uint64_t id);
 
-/* A sample's raw data as perf prints it, or NULL. The text lasts for the next SAMPLE_BATCH_SIZE - 1 calls. */
+/* A sample's raw data as perf prints it, or NULL. The text lasts for the next 2 * SAMPLE_BATCH_SIZE calls. */
 const char *tracepoints_text(struct tracepoints *tracepoints, const uint8_t *raw, size_t size);
