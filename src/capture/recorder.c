@@ -11,6 +11,13 @@
 /* As much as `kill -9` can lose. */
 static const uint64_t FLUSH_INTERVAL_NS = 200 * NS_PER_MS;
 
+/* Of a process's generated code. */
+enum framing {
+    FRAMING_NOT_ASKED,
+    FRAMING_UNKNOWN,
+    FRAMING_KEPT,
+};
+
 struct recorder {
     const struct perf_events *fed_events;
     struct perf_events stored_events;
@@ -24,6 +31,7 @@ struct recorder {
     struct machine *machine;
     struct live_binaries *binaries;
     struct detours detours;
+    struct id_map framings; /* an enum framing for each pid */
     struct unwound_stack stack;
     VEC(uint64_t) chain;
     uint64_t flushed_ns;
@@ -56,6 +64,7 @@ static void replace_copy_by_chain(struct recorder *recorder, const struct perf_e
     struct unwound_stack *stack = &recorder->stack;
     struct code_finder finder = address_space_code_finder(space);
     finder.detours = recorder->detours;
+    finder.generated_code_is_framed = id_map_get(&recorder->framings, (uint32_t)sample->pid, 0) == FRAMING_KEPT;
     perf_sample_unwind(attr, sample, HOST_ARCH, &finder, stack);
     stack_holes_fill(sample, stack);
 
@@ -88,6 +97,19 @@ static void note_rank(struct recorder *recorder, const struct task_record *exec)
                               strcmp(exec->name, "orterun") == 0 || strcmp(exec->name, "prterun") == 0;
 }
 
+static void note_framing(struct recorder *recorder, const struct task_record *task, const struct module *mapped)
+{
+    struct id_map *framings = &recorder->framings;
+    uint32_t pid = (uint32_t)task->pid;
+    if (mapped && mapped->kind == MODULE_GENERATED) {
+        if (id_map_intern(framings, pid, 0, FRAMING_NOT_ASKED) == FRAMING_NOT_ASKED)
+            id_map_set(framings, pid, 0, jit_keeps_frame_pointers(task->pid) ? FRAMING_KEPT : FRAMING_UNKNOWN);
+    } else if ((task->change == TASK_EXEC || (task->change == TASK_FORK && task->tid == task->pid)) &&
+               id_map_get(framings, pid, 0) != NO_ID) {
+        id_map_set(framings, pid, 0, FRAMING_NOT_ASKED);
+    }
+}
+
 static void store_task(struct recorder *recorder, struct task_record *task)
 {
     if (task->change == TASK_MAP)
@@ -97,6 +119,7 @@ static void store_task(struct recorder *recorder, struct task_record *task)
     if (task->change == TASK_EXEC)
         note_rank(recorder, task);
     struct module *mapped = task_record_apply(task, recorder->machine);
+    note_framing(recorder, task, mapped);
     if (mapped && recorder->has_trace)
         live_binaries_hold(mapped);
     /* A scheduler capture has a tracepoint for exits, and perf 7's sched timehist forgets a thread at this record. */
@@ -360,6 +383,7 @@ void recorder_free(struct recorder *recorder)
     perf_events_clear(&recorder->stored_events);
     vec_clear(&recorder->chain);
     vec_clear(&recorder->ranks);
+    id_map_clear(&recorder->framings);
     id_map_clear(&recorder->caught_up);
     g_free(recorder);
 }

@@ -32,8 +32,9 @@ bool build_id_equal(const struct build_id *a, const struct build_id *b)
 struct build_id_text build_id_text(const struct build_id *id)
 {
     struct build_id_text text = {0};
-    for (size_t i = 0; i < id->size; i++)
-        snprintf(text.hex + 2 * i, 3, "%02x", id->bytes[i]);
+    /* Once for each mapping in a recording, where snprintf would take most of the time. */
+    for (size_t i = 0; i < 2 * (size_t)id->size; i++)
+        text.hex[i] = "0123456789abcdef"[id->bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
     return text;
 }
 

@@ -3,6 +3,7 @@
 #include "symbols/fde_table.h"
 
 #include "base/cursor.h"
+#include "base/order.h"
 #include "symbols/range_index.h"
 
 #include <dwarf.h>
@@ -157,14 +158,7 @@ static uint64_t search_table_field(const struct fde_table *table, size_t row, si
 
 static bool find_in_search_table(const struct fde_table *table, uint64_t elf_vaddr, uint64_t *start, uint64_t *end)
 {
-    size_t rank = 0;
-    for (size_t high = table->search_count; rank < high;) {
-        size_t middle = (rank + high) / 2;
-        if (search_table_field(table, middle, 0) <= elf_vaddr)
-            rank = middle + 1;
-        else
-            high = middle;
-    }
+    size_t rank = BISECT(i, table->search_count, search_table_field(table, i, 0) <= elf_vaddr);
     struct range code = rank ? read_fde(table->image, search_table_field(table, rank - 1, 1)) : (struct range){0};
     if (code.start <= elf_vaddr && elf_vaddr < code.end) {
         *start = code.start;

@@ -2,6 +2,7 @@
 #include "symbols/go_table.h"
 
 #include "base/cursor.h"
+#include "base/order.h"
 
 #define MAGIC_GO_1_16 0xfffffffaU
 #define MAGIC_GO_1_18 0xfffffff0U
@@ -143,14 +144,9 @@ bool go_table_predates_1_20(const struct go_table *table)
 
 bool go_table_function_at(const struct go_table *table, uint64_t elf_vaddr, struct go_function *function)
 {
-    uint64_t low = 0;
-    uint64_t high = table->function_count;
-    if (elf_vaddr < entry_address(table, low) || elf_vaddr >= entry_address(table, high))
+    if (elf_vaddr < entry_address(table, 0) || elf_vaddr >= entry_address(table, table->function_count))
         return false;
-    while (high - low > 1) {
-        uint64_t middle = low + (high - low) / 2;
-        *(entry_address(table, middle) <= elf_vaddr ? &low : &high) = middle;
-    }
+    uint64_t low = BISECT(i, table->function_count - 1, entry_address(table, i + 1) <= elf_vaddr);
     struct cursor index = skip(table->functions, (low * 2 + 1) * table->index_width);
     struct cursor record = skip(skip(table->functions, read_word(&index, table->index_width)), table->index_width);
     bool has_start_line = table->magic == MAGIC_GO_1_20;
@@ -161,7 +157,7 @@ bool go_table_function_at(const struct go_table *table, uint64_t elf_vaddr, stru
     *function = (struct go_function){
         .name = cursor_string(&name),
         .start = entry_address(table, low),
-        .end = entry_address(table, high),
+        .end = entry_address(table, low + 1),
         .switches_stack = fields[has_start_line ? FIELD_FLAGS_GO_1_20 : FIELD_FLAGS] & FLAG_WRITES_SP,
         .record = fields,
     };

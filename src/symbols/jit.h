@@ -14,6 +14,9 @@ struct jit_source {
  * so that they can still be read after it has gone. Cheap for other processes. */
 void jit_remember_live(const struct jit_source *source);
 
+/* Whether a running process is a JVM that was told to give each compiled method a frame pointer. */
+bool jit_keeps_frame_pointers(pid_t pid);
+
 /* A runtime reuses addresses, so the name of one depends on when it was sampled. */
 struct jit_symbols;
 

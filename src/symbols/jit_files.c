@@ -22,16 +22,9 @@ struct live_process {
 static GMutex live_lock;
 static GHashTable *live_processes; /* by pid; kept until the program ends */
 
-static char *read_proc_file(pid_t pid, const char *name)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    char *text;
-    return g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
-}
-
 static pid_t read_own_pid(pid_t pid)
 {
-    g_autofree char *status = read_proc_file(pid, "status");
+    g_autofree char *status = file_read_text("/proc/%d/status", pid);
     char *line = status ? strstr(status, "\nNSpid:\t") : NULL;
     if (!line)
         return pid;
@@ -43,7 +36,7 @@ static uint64_t read_start_real_ns(pid_t pid)
     enum {
         START_TIME_FIELD = 20
     }; /* counted from the end of the name */
-    g_autofree char *text = read_proc_file(pid, "stat");
+    g_autofree char *text = file_read_text("/proc/%d/stat", pid);
     const char *field = text ? strrchr(text, ')') : NULL;
     for (int i = 0; field && i < START_TIME_FIELD; i++)
         field = strchr(field + 1, ' ');
@@ -60,7 +53,7 @@ static int open_if_foreign(pid_t pid, const char *path, int flags)
     struct stat theirs;
     struct stat ours;
     if (lstat(inside, &theirs) != 0 || !(S_ISDIR(theirs.st_mode) || S_ISREG(theirs.st_mode)) ||
-        (stat(path, &ours) == 0 && ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino))
+        (stat(path, &ours) == 0 && file_is_same(&ours, &theirs)))
         return -1;
     return open(inside, flags | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 }
@@ -96,6 +89,37 @@ void jit_remember_live(const struct jit_source *source)
     replace_fd(&process->tmp_fd, open_if_foreign(source->pid, "/tmp", O_PATH | O_DIRECTORY));
     if (source->jitdump_path)
         replace_fd(&process->dump_fd, open_if_foreign(source->pid, source->jitdump_path, O_RDONLY));
+}
+
+/* The strings of /proc/PID/cmdline or environ. */
+static GStrv read_proc_strings(pid_t pid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    g_autofree char *text = NULL;
+    size_t size = 0;
+    g_file_get_contents(path, &text, &size, NULL);
+    g_autoptr(GStrvBuilder) strings = g_strv_builder_new();
+    for (size_t at = 0; at < size; at += strlen(text + at) + 1)
+        g_strv_builder_add(strings, text + at);
+    return g_strv_builder_end(strings);
+}
+
+static bool is_set_by_options(char *const *options, bool was_set)
+{
+    for (; *options; options++) {
+        const char *option = *options + (g_str_has_prefix(*options, "-J") ? strlen("-J") : 0); /* as javac takes it */
+        was_set = strcmp(option, "-XX:+PreserveFramePointer") == 0 ||
+                  (was_set && strcmp(option, "-XX:-PreserveFramePointer") != 0);
+    }
+    return was_set;
+}
+
+bool jit_keeps_frame_pointers(pid_t pid)
+{
+    g_auto(GStrv) arguments = read_proc_strings(pid, "cmdline");
+    g_auto(GStrv) environment = read_proc_strings(pid, "environ");
+    g_auto(GStrv) defaults = g_strsplit(g_environ_getenv(environment, "JAVA_TOOL_OPTIONS") ?: "", " ", -1);
+    return is_set_by_options(arguments, is_set_by_options(defaults, false));
 }
 
 /* What was noted while recording; or else what can be seen now, if the process has run since before then. */

@@ -1,6 +1,7 @@
 #include "symbols/kallsyms.h"
 
 #include "base/error.h"
+#include "base/order.h"
 #include "symbols/range_index.h"
 
 #define TABLE_MAGIC "hlksym01"
@@ -167,14 +168,7 @@ bool kallsyms_find(GBytes *table, uint64_t address, struct kallsyms_symbol *symb
 {
     const struct table *header = g_bytes_get_data(table, NULL);
     const struct table_entry *entries = (const struct table_entry *)(header + 1);
-    size_t rank = 0;
-    for (size_t high = header->count; rank < high;) {
-        size_t middle = (rank + high) / 2;
-        if (entries[middle].start <= address)
-            rank = middle + 1;
-        else
-            high = middle;
-    }
+    size_t rank = BISECT(i, header->count, entries[i].start <= address);
     if (!rank)
         return false;
     const struct table_entry *entry = &entries[rank - 1];

@@ -1,5 +1,6 @@
 #include "symbols/range_index.h"
 
+#include "base/order.h"
 #include "base/radix_sort.h"
 
 /* The last of the first `count` ranges that ends after `address`, counting from 1; or 0. */
@@ -20,15 +21,7 @@ void range_index_sort(struct range_index *index)
 
 size_t range_index_rank(const struct range_index *index, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = index->ranges.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (index->ranges.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BISECT(i, index->ranges.count, index->ranges.items[i].start <= address);
 }
 
 static const struct range *find_among_first(const struct range_index *index, size_t count, uint64_t address)

@@ -1,5 +1,6 @@
 /* Encodings are from the A64 index of the Arm Architecture Reference Manual. Only those that can move the stack
  * pointer, a return address or the flow of control are told apart. */
+#include "base/bits.h"
 #include "base/cursor.h"
 #include "unwind/architecture.h"
 
@@ -29,11 +30,6 @@ static uint32_t word_at(const struct elf_image *image, uint64_t elf_vaddr)
 static unsigned field(uint32_t word, unsigned low, unsigned width)
 {
     return word >> low & ((1U << width) - 1);
-}
-
-static int32_t signed_field(uint32_t word, unsigned low, unsigned width)
-{
-    return (int32_t)(word << (32 - low - width)) >> (32 - width);
 }
 
 static bool is_call(uint32_t word)

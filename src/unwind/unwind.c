@@ -10,6 +10,7 @@ enum {
     MAX_SIGNAL_FRAME_SIZE = 128 * 1024,
     RED_ZONE_SIZE = 128, /* a leaf may keep data below the stack pointer, where the kernel does not copy */
     MAX_STACK_SIZE = 1 << 30,
+    JVM_LEAF_ROOM = 24, /* a small method lowers the stack pointer by this before it saves the frame pointer */
 };
 
 struct frame {
@@ -293,6 +294,12 @@ static bool keeps_frame_pointer(const struct walk *walk)
     return unwind_table_sets_frame_pointer(frame->table, frame->file_offset, frame->is_exact);
 }
 
+static bool holds_return_address(struct walk *walk, uint64_t address)
+{
+    uint64_t word;
+    return snapshot_read(&walk->snapshot, address, &word) && is_return_address(walk, word);
+}
+
 /* Generated code cannot be read here, so the frame pointer may be that of an outer frame: in a prologue, in a stub, or
  * in code that never sets it. The frames in between would then have left a return address where this looks. */
 static bool may_hide_frame(struct walk *walk)
@@ -300,22 +307,41 @@ static bool may_hide_frame(struct walk *walk)
     struct snapshot *snapshot = &walk->snapshot;
     uint64_t record = snapshot->registers[walk->architecture->fp];
     unsigned link = walk->architecture->link;
+    bool is_framed = walk->finder->generated_code_is_framed;
     uint64_t word;
     if (walk->frame.is_exact && link == NO_REGISTER) {
+        uint64_t above_room = walk->frame_bottom + JVM_LEAF_ROOM;
         if (!snapshot_read(snapshot, walk->frame_bottom, &word) ||
-            (walk->frame_bottom != record && is_return_address(walk, word)))
+            (walk->frame_bottom != record && is_return_address(walk, word)) ||
+            (is_framed && above_room < record && above_room % 16 == 8 && holds_return_address(walk, above_room)))
             return true;
     } else if (walk->frame.is_exact) {
         if (!snapshot_knows(snapshot, link) ||
             (is_return_address(walk, snapshot->registers[link]) &&
              (!snapshot_read(snapshot, record + 8, &word) || word != snapshot->registers[link])))
             return true;
+    } else if (is_framed) {
+        return false; /* whatever looks like a frame in it is left over from an earlier call */
     }
     for (uint64_t address = walk->frame_bottom; address < record && snapshot_read(snapshot, address, &word);
          address += 8)
-        if (word == record && snapshot_read(snapshot, address + 8, &word) && is_return_address(walk, word))
+        if (word == record && holds_return_address(walk, address + 8))
             return true;
     return false;
+}
+
+/* The JVM's frames keep an x86 stack aligned to 16 bytes, and its interpreter has only live values on top. So a return
+ * address at the top of an unaligned stack is current: this is a stub, or the start or end of a method. */
+static bool step_out_of_unmade_frame(struct walk *walk)
+{
+    if (!walk->finder->generated_code_is_framed || !walk->frame.is_exact || walk->architecture->link != NO_REGISTER ||
+        walk->frame_bottom % 16 != 8 || walk->frame_bottom == walk->snapshot.registers[walk->architecture->fp])
+        return false;
+    const struct frame_rule rule = {.kind = RULE_LOCATIONS,
+                                    .clobbers_all = true,
+                                    .cfa = location_value(walk->architecture->sp, 8),
+                                    .return_address = location_memory(REGISTER_CFA, -8)};
+    return step_by_rule(walk, &rule) == STACK_COMPLETE;
 }
 
 static enum stack_end step_out_of_generated_code(struct walk *walk)
@@ -323,6 +349,8 @@ static enum stack_end step_out_of_generated_code(struct walk *walk)
     struct snapshot *snapshot = &walk->snapshot;
     uint64_t record = snapshot->registers[walk->architecture->fp];
     uint64_t word;
+    if (step_out_of_unmade_frame(walk))
+        return STACK_COMPLETE;
     if (!walk->chain.has_left_copy) {
         if (!snapshot_knows(snapshot, walk->architecture->fp) || record % 8 ||
             record - walk->frame_bottom >= MAX_STACK_SIZE || may_hide_frame(walk))

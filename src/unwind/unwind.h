@@ -42,6 +42,7 @@ struct code_finder {
     bool (*find)(void *context, uint64_t address, struct code_region *region); /* false if no code is mapped there */
     void *context;
     struct detours detours;
+    bool generated_code_is_framed; /* each function of it that makes a call is known to keep a frame pointer */
 };
 
 /* The byte arrays lie in a record, so they may be unaligned. */

@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "symbols/jit.h"
 
+#include <sys/wait.h>
+
 enum {
     NO_SUCH_PID = 5000000 /* above the kernel's limit */
 };
@@ -122,6 +124,33 @@ TEST(the_file_of_another_process_or_machine_is_not_used)
     assert_false(is_used(0, (struct symbol_search){.same_machine = true, .recorded_real_ns = now - minute}));
 }
 
+static bool is_framed(const char *tool_options, const char *first, const char *second)
+{
+    g_autofree char *variable = g_strconcat("JAVA_TOOL_OPTIONS=", tool_options, NULL);
+    const char *command[] = {"/bin/sh", "-c", "echo; read -r _", first, second, NULL};
+    GPid pid;
+    int in;
+    int out;
+    assert_true(g_spawn_async_with_pipes(NULL, (char **)command, (char *[]){variable, NULL}, G_SPAWN_DO_NOT_REAP_CHILD,
+                                         NULL, NULL, &pid, &in, &out, NULL, NULL));
+    assert_int_equal(read(out, &(char){0}, 1), 1);
+    bool answer = jit_keeps_frame_pointers(pid);
+    close(in);
+    close(out);
+    waitpid(pid, NULL, 0);
+    return answer;
+}
+
+TEST(the_last_option_says_whether_a_jvm_keeps_frame_pointers)
+{
+    assert_true(is_framed("", "-XX:+PreserveFramePointer", "Main"));
+    assert_true(is_framed("", "-XX:-PreserveFramePointer", "-J-XX:+PreserveFramePointer"));
+    assert_true(is_framed("-Xmx1g -XX:+PreserveFramePointer", "-jar", "app.jar"));
+    assert_false(is_framed("-XX:+PreserveFramePointer", "-XX:-PreserveFramePointer", "Main"));
+    assert_false(is_framed("", "-Dchild=-XX:+PreserveFramePointer", "Main"));
+    assert_false(jit_keeps_frame_pointers(NO_SUCH_PID));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -130,6 +159,7 @@ int main(void)
         cmocka_unit_test(the_lines_of_v8_are_shifted_back_and_its_garbled_ones_dropped),
         cmocka_unit_test(a_cut_dump_gives_its_whole_records),
         cmocka_unit_test(the_file_of_another_process_or_machine_is_not_used),
+        cmocka_unit_test(the_last_option_says_whether_a_jvm_keeps_frame_pointers),
     };
     return cmocka_run_group_tests(tests, enter_workshop, leave_workshop);
 }
