@@ -95,8 +95,9 @@ static void close_unmapped(struct live_binaries *binaries)
     void *item;
     for (g_hash_table_iter_init(&iterator, binaries->machine->processes);
          g_hash_table_iter_next(&iterator, NULL, &item);)
-        VEC_EACH(mapping, &((struct machine_process *)item)->space.mappings)
-            g_hash_table_add(mapped, mapping->module);
+        VEC_EACH(block, &((struct machine_process *)item)->space.blocks)
+            VEC_EACH(mapping, &(*block)->mappings)
+                g_hash_table_add(mapped, mapping->module);
     for (g_hash_table_iter_init(&iterator, binaries->states); g_hash_table_iter_next(&iterator, &item, NULL);)
         if (!g_hash_table_contains(mapped, item))
             module_close(item);

@@ -1,49 +1,104 @@
 #include "model/address_space.h"
 
-#include "base/order.h"
+enum {
+    MOST_IN_BLOCK = 256
+};
 
-size_t address_space_rank(const struct address_space *space, uint64_t address)
+static const struct mapping *last_of(const struct mapping_block *block)
 {
-    return BISECT(i, space->mappings.count, space->mappings.items[i].end <= address);
+    return &block->mappings.items[block->mappings.count - 1];
+}
+
+/* The first block that reaches past `address`, or else the last. The space must not be empty. */
+static size_t block_for(const struct address_space *space, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = space->blocks.count - 1; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (last_of(space->blocks.items[middle])->end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* How many of its mappings end by `address`. */
+static size_t rank_in(const struct mapping_block *block, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = block->mappings.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (block->mappings.items[middle].end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+void address_space_neighbours(const struct address_space *space, uint64_t address, const struct mapping *neighbours[2])
+{
+    neighbours[0] = neighbours[1] = NULL;
+    if (!space->blocks.count)
+        return;
+    size_t index = block_for(space, address);
+    const struct mapping_block *block = space->blocks.items[index];
+    size_t rank = rank_in(block, address);
+    if (rank < block->mappings.count)
+        neighbours[0] = &block->mappings.items[rank];
+    if (rank || index)
+        neighbours[1] = rank ? &block->mappings.items[rank - 1] : last_of(space->blocks.items[index - 1]);
 }
 
 const struct mapping *address_space_search(struct address_space *space, uint64_t address)
 {
-    size_t index = address_space_rank(space, address);
-    if (index == space->mappings.count || space->mappings.items[index].start > address)
+    const struct mapping *neighbours[2];
+    address_space_neighbours(space, address, neighbours);
+    if (!neighbours[0] || neighbours[0]->start > address)
         return NULL;
-    space->last_hit = index;
-    return &space->mappings.items[index];
+    return space->last_hit = neighbours[0];
+}
+
+static struct mapping_block *block_new(const struct mapping *mappings, size_t count)
+{
+    struct mapping_block block = {{g_memdup2(mappings, count * sizeof *mappings), count, count}, .owners = 1};
+    return g_memdup2(&block, sizeof block);
+}
+
+static void block_release(struct mapping_block *block)
+{
+    if (--block->owners)
+        return;
+    vec_clear(&block->mappings);
+    g_free(block);
 }
 
 void address_space_clear(struct address_space *space)
 {
-    if (!space->owners || --*space->owners == 0) {
-        g_free(space->owners);
-        g_free(space->mappings.items);
+    VEC_EACH(block, &space->blocks)
+        block_release(*block);
+    vec_clear(&space->blocks);
+    space->last_hit = NULL;
+}
+
+static struct mapping_block *own_block(struct address_space *space, size_t index)
+{
+    struct mapping_block *block = space->blocks.items[index];
+    if (block->owners > 1) {
+        block->owners--;
+        space->blocks.items[index] = block_new(block->mappings.items, block->mappings.count);
     }
-    *space = (struct address_space){0};
+    return space->blocks.items[index];
 }
 
-static void own_mappings(struct address_space *space)
+/* Takes the mapping's addresses from those in the block and, if `is_added`, puts it in their place. */
+static void make_way(struct mapping_block *block, const struct mapping *mapping, bool is_added)
 {
-    if (!space->owners || *space->owners == 1)
-        return;
-    --*space->owners;
-    space->owners = NULL;
-    space->mappings.items = g_memdup2(space->mappings.items, space->mappings.count * sizeof *space->mappings.items);
-    space->mappings.capacity = space->mappings.count;
-}
-
-void address_space_map(struct address_space *space, const struct mapping *mapping)
-{
-    if (mapping->end <= mapping->start)
-        return;
-    own_mappings(space);
-    size_t count = space->mappings.count;
-    vec_reserve(&space->mappings, count + 2);
-    struct mapping *items = space->mappings.items;
-    size_t first = address_space_rank(space, mapping->start);
+    size_t count = block->mappings.count;
+    vec_reserve(&block->mappings, count + 2);
+    struct mapping *items = block->mappings.items;
+    size_t first = rank_in(block, mapping->start);
     size_t after = first;
     while (after < count && items[after].start < mapping->end)
         after++;
@@ -54,7 +109,8 @@ void address_space_map(struct address_space *space, const struct mapping *mappin
         pieces[piece_count] = items[first];
         pieces[piece_count++].end = mapping->start;
     }
-    pieces[piece_count++] = *mapping;
+    if (is_added)
+        pieces[piece_count++] = *mapping;
     if (first < after && items[after - 1].end > mapping->end) {
         struct mapping rest = items[after - 1];
         rest.module_address += mapping->end - rest.start;
@@ -63,18 +119,60 @@ void address_space_map(struct address_space *space, const struct mapping *mappin
     }
     memmove(items + first + piece_count, items + after, (count - after) * sizeof *items);
     memcpy(items + first, pieces, piece_count * sizeof *items);
-    space->mappings.count = count - (after - first) + piece_count;
+    block->mappings.count = count - (after - first) + piece_count;
 }
 
-void address_space_copy(struct address_space *to, struct address_space *from)
+static void split_block(struct address_space *space, size_t index)
+{
+    struct mapping_block *block = space->blocks.items[index];
+    size_t kept = block->mappings.count / 2;
+    vec_push(&space->blocks, NULL);
+    struct mapping_block **next = space->blocks.items + index + 1;
+    memmove(next + 1, next, (space->blocks.count - index - 2) * sizeof(struct mapping_block *));
+    *next = block_new(block->mappings.items + kept, block->mappings.count - kept);
+    block->mappings.count = kept;
+}
+
+static void clear_later_blocks(struct address_space *space, size_t first, const struct mapping *mapping)
+{
+    struct mapping_block **blocks = space->blocks.items;
+    size_t after = first;
+    while (after < space->blocks.count && last_of(blocks[after])->end <= mapping->end)
+        block_release(blocks[after++]);
+    if (after < space->blocks.count && blocks[after]->mappings.items->start < mapping->end)
+        make_way(own_block(space, after), mapping, false);
+    memmove(blocks + first, blocks + after, (space->blocks.count - after) * sizeof(struct mapping_block *));
+    space->blocks.count -= after - first;
+}
+
+void address_space_map(struct address_space *space, const struct mapping *mapping)
+{
+    if (mapping->end <= mapping->start)
+        return;
+    space->last_hit = NULL;
+    if (!space->blocks.count) {
+        vec_push(&space->blocks, block_new(mapping, 1));
+        return;
+    }
+    size_t index = block_for(space, mapping->start);
+    struct mapping_block *block = own_block(space, index);
+    if (last_of(block)->end < mapping->end)
+        clear_later_blocks(space, index + 1, mapping);
+    make_way(block, mapping, true);
+    if (block->mappings.count > MOST_IN_BLOCK)
+        split_block(space, index);
+}
+
+void address_space_copy(struct address_space *to, const struct address_space *from)
 {
     if (to == from)
         return;
     address_space_clear(to);
-    if (!from->owners)
-        from->owners = g_memdup2(&(size_t){1}, sizeof *from->owners);
-    ++*from->owners;
-    *to = *from;
+    vec_reserve(&to->blocks, from->blocks.count);
+    VEC_EACH(block, &from->blocks) {
+        (*block)->owners++;
+        vec_push(&to->blocks, *block);
+    }
 }
 
 static bool find_code(void *space, uint64_t address, struct code_region *region)

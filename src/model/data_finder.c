@@ -29,13 +29,10 @@ static bool narrow(struct data_range *range, uint64_t address, uint64_t start, u
     return is_inside;
 }
 
-/* The mapping that holds `address` or else the next one, and the one before it; NULL where there is none. */
 static void find_neighbours(const struct address_space *space, uint64_t address, const struct mapping *neighbours[2],
                             struct data_range *range)
 {
-    size_t rank = address_space_rank(space, address);
-    neighbours[0] = rank < space->mappings.count ? &space->mappings.items[rank] : NULL;
-    neighbours[1] = rank ? &space->mappings.items[rank - 1] : NULL;
+    address_space_neighbours(space, address, neighbours);
     for (int i = 0; i < 2; i++)
         if (neighbours[i])
             narrow(range, address, neighbours[i]->start, neighbours[i]->end);

@@ -215,7 +215,7 @@ struct module *machine_map(struct machine *machine, uint64_t time_ns, pid_t pid,
     struct mapping code = {mapping->start, mapping_end(mapping), module_address, module};
     struct mapping joined = module->kind == MODULE_GENERATED ? join_neighbours(&process->space, code) : code;
     address_space_map(&process->space, &joined);
-    if (process->data_space.mappings.count)
+    if (process->data_space.blocks.count)
         address_space_map(&process->data_space, &code);
     machine->map_version++;
     return module;
