@@ -123,6 +123,7 @@ static void *drain_until_stopped(void *context)
     struct feed *feed = recorder_feed(capture->file.recorder);
     uint64_t start_ns = capture->file.facts.start_ns;
     ask_for_prompt_wakeups();
+    priority_raise();
     while (capture->end_ns == UINT64_MAX && !capture->has_failed) {
         sched_rings_wait(capture->rings, capture->stop_fd);
         /* A ring that is left to fill says what it lost. */

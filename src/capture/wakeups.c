@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <stdint.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -24,4 +25,17 @@ void ask_for_prompt_wakeups(void)
         return;
     attributes.runtime_ns = SHORTEST_SLICE_NS; /* since Linux 6.12, a task with a shorter slice preempts on waking */
     syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
+/* On Linux, these concern only the calling thread. */
+int priority_raise(void)
+{
+    int usual = getpriority(PRIO_PROCESS, 0);
+    setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+    return usual;
+}
+
+void priority_restore(int nice)
+{
+    setpriority(PRIO_PROCESS, 0, nice);
 }
