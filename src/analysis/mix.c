@@ -187,8 +187,8 @@ static void add_loop_row(const struct view *view, struct table *table, const str
 static bool is_outranked(const struct view *view, const region_list *regions, struct cost cost)
 {
     size_t costlier = 0;
-    VEC_EACH(region, regions)
-        costlier += view->top && region->cost.total >= cost.total;
+    for (size_t i = 0; view->top && i < regions->count; i++)
+        costlier += regions->items[i].cost.total >= cost.total;
     return !cost.samples || (view->top && costlier >= view->top);
 }
 

@@ -22,6 +22,7 @@
 #include "analysis/ranks/tables.h"
 #include "analysis/region_findings.h"
 #include "analysis/region_tables.h"
+#include "analysis/routine.h"
 #include "analysis/sched/tables.h"
 #include "analysis/side_events.h"
 #include "analysis/slice_tables.h"
@@ -294,6 +295,17 @@ static void fill_for_side_events(struct view *view, const struct plan *plans)
         view_select_event(view, main_id);
 }
 
+/* For the tables of instructions and all events to share, so that each routine is decoded once. NULL if none is due. */
+static GPtrArray *shared_routines(const struct view *view, const struct plan *plans)
+{
+    for (size_t i = 0; i < ENTRY_COUNT; i++) {
+        const struct table_kind *kind = entries[i].kind;
+        if (plans[i].table && (kind == &instructions_table || kind == &mix_table || kind == &loops_table))
+            return routines_gather(view, NULL);
+    }
+    return NULL;
+}
+
 /* Returns the number of events that have rows. */
 static size_t fill_for_each_event(struct view *view, const struct plan *plans)
 {
@@ -368,7 +380,9 @@ struct document *report_build(struct run *run, const struct report_options *opti
     for (size_t i = 0; i < ENTRY_COUNT; i++)
         plans[i] = plan_table(&view, &entries[i]);
     fill_tables(&view, plans, true);
+    view.routines = shared_routines(&view, plans);
     size_t sampled_events = fill_for_each_event(&view, plans);
+    g_clear_pointer(&view.routines, g_ptr_array_unref);
     drop_dull_tables(&view, plans, sampled_events);
     if (options->annotates_sources)
         annotate_hot_files(&view);

@@ -221,11 +221,10 @@ static uint32_t function_for(struct naming *naming, const struct location *locat
                                 .is_inlined = is_inlined,
                                 .is_named = frame->function != NULL,
                                 .has_bounds = true};
-    uint32_t name = string_id(naming, frame->function);
     if (is_inlined || module->kind == MODULE_GENERATED)
-        return name == NO_ID
-                   ? unknown_function(profile, function.module)
-                   : profile_function_by_name(profile, function, name, string_id(naming, frame->function_file));
+        return frame->function ? profile_function_by_name(profile, function, string_id(naming, frame->function),
+                                                          string_id(naming, frame->function_file))
+                               : unknown_function(profile, function.module);
 
     uint64_t start = location->function_start;
     if (module->kind == MODULE_KERNEL)
@@ -234,11 +233,11 @@ static uint32_t function_for(struct naming *naming, const struct location *locat
     if (id != NO_ID)
         return id;
     if (frame->function && frame->function_file) {
-        id = profile_function_by_name(profile, function, name, string_id(naming, frame->function_file));
+        id = profile_function_by_name(profile, function, string_pool_id(&profile->strings, frame->function),
+                                      string_id(naming, frame->function_file));
     } else {
         g_autofree char *made_up = frame->function ? NULL : g_strdup_printf("%s+0x%" PRIx64, module->name, start);
-        function.linkage_name =
-            made_up ? string_pool_intern(&profile->strings, made_up) : string_pool_text(&profile->strings, name);
+        function.linkage_name = string_pool_intern(&profile->strings, made_up ? made_up : frame->function);
         id = add_function(profile, function);
     }
     return id_map_intern(&profile->function_by_start, start, function.module, id);

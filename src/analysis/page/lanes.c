@@ -25,6 +25,7 @@ struct layout {
     track_list tracks;
     lane_list *lanes; /* by track */
     uint64_t resolution_ns;
+    uint64_t closest_ns; /* up to this resolution, no more of the slices seen so far would be merged */
     size_t piece_count, too_deep;
 };
 
@@ -40,6 +41,8 @@ static void add_slice(struct layout *layout, struct lane *lane, const struct sli
         lane->longest_ns = MAX(lane->longest_ns, length_ns);
         return;
     }
+    if (last)
+        layout->closest_ns = MIN(layout->closest_ns, start_ns + length_ns - last->start_ns);
     vec_push(&lane->pieces, (struct piece){start_ns, length_ns, slice->label, 1});
     lane->longest_ns = length_ns;
     layout->piece_count++;
@@ -53,6 +56,7 @@ static void empty_lanes(struct layout *layout)
         vec_clear(&layout->lanes[i]);
     }
     layout->piece_count = layout->too_deep = 0;
+    layout->closest_ns = UINT64_MAX;
 }
 
 /* False as soon as there are more than `most` pieces. */
@@ -120,8 +124,11 @@ void lanes_draw(struct document *drawings, const struct run *run)
 {
     struct layout layout = {.tracks = track_list_of(run, drawings)};
     layout.lanes = g_new0(lane_list, layout.tracks.count);
-    while (!fill_lanes(&layout, layout.resolution_ns > run->duration_ns ? SIZE_MAX : MOST_SLICES))
-        layout.resolution_ns = coarser(layout.resolution_ns);
+    while (!fill_lanes(&layout, layout.resolution_ns > run->duration_ns ? SIZE_MAX : MOST_SLICES)) {
+        do
+            layout.resolution_ns = coarser(layout.resolution_ns);
+        while (layout.resolution_ns <= MIN(layout.closest_ns, run->duration_ns));
+    }
     if (layout.resolution_ns)
         document_add_fact(drawings, "resolution_ns", NANOSECONDS_VALUE(layout.resolution_ns));
     tabulate(&layout, drawings, run);

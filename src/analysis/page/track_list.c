@@ -91,10 +91,16 @@ struct owner {
     uint64_t busy_ns;
 };
 
+/* g_int64_hash() may take only the low half. */
+static unsigned hash_owner(const void *key)
+{
+    return (unsigned)id_map_hash(*(const uint64_t *)key, 0);
+}
+
 /* Finds or adds. A tid of 0 stands for the process. */
 static struct owner *owner_of(GHashTable *owners, int32_t pid, int32_t tid)
 {
-    uint64_t key = id_pair((uint32_t)MAX(pid, 0), (uint32_t)tid) * 0x9e3779b97f4a7c15U; /* GLib hashes few bits */
+    uint64_t key = id_pair((uint32_t)MAX(pid, 0), (uint32_t)tid);
     struct owner *owner = g_hash_table_lookup(owners, &key);
     if (!owner)
         g_hash_table_insert(owners, g_memdup2(&key, sizeof key), owner = g_new0(struct owner, 1));
@@ -114,7 +120,7 @@ static uint64_t busy_time(const struct track *track)
 /* A process is a group. The busiest come first, and so do their busiest threads, each with its tracks together. */
 static void group_threads(track_list *tracks, const struct run *run, struct document *document)
 {
-    g_autoptr(GHashTable) owners = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, g_free);
+    g_autoptr(GHashTable) owners = g_hash_table_new_full(hash_owner, g_int64_equal, g_free, g_free);
     for (size_t i = 0; run->schedule && i < run->schedule->threads.count; i++)
         if (run->schedule->threads.items[i].process)
             owner_of(owners, run->schedule->threads.items[i].pid, 0)->name = run->schedule->threads.items[i].process;
