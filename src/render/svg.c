@@ -51,8 +51,19 @@ static unsigned colour_of(const char *name, const char *layer)
     return colour;
 }
 
+/* What a function's frames share. A huge name is slow to shorten. */
+struct frame_name {
+    char *fitted;
+    unsigned colour;
+};
+
+static struct frame_name frame_name_of(const char *name, const char *layer)
+{
+    return (struct frame_name){text_shorten_name(name, NAME_LENGTH), colour_of(name, layer)};
+}
+
 struct frame_box {
-    const char *name, *layer;
+    struct frame_name name;
     struct value cost;
     uint64_t offset, total;
     size_t y;
@@ -75,15 +86,14 @@ static void put_frame(const struct frame_box *box, FILE *out)
     double scale = box->total ? 100 / (double)box->total : 0;
     double width = box->total ? (double)box->cost.number * scale : 100;
     g_autofree char *share = escaped(text_percent(width / 100).text);
-    g_autofree char *fitted = text_shorten_name(box->name, NAME_LENGTH);
-    g_autofree char *name = escaped(fitted);
-    g_autofree char *label = label_of(box->name, width);
+    g_autofree char *name = escaped(box->name.fitted);
+    g_autofree char *label = label_of(box->name.fitted, width);
     fprintf(out,
             "<svg x=\"%.4f%%\" y=\"%zu\" width=\"%.4f%%\" height=\"%d\"%s><title>%s (%s, %s)</title>"
             "<rect width=\"100%%\" height=\"100%%\" fill=\"#%06x\"/><text x=\"4\" y=\"12\">%s</text></svg>\n",
             (double)box->offset * scale, box->y, width, ROW_HEIGHT - 1,
             width < NARROW_PERCENT ? " class=\"narrow\"" : "", name, value_readable(box->cost).text, share,
-            colour_of(box->name, box->layer), label);
+            box->name.colour, label);
 }
 
 static void put_heading(const struct table *trees, const char *title, size_t height, FILE *out)
@@ -117,17 +127,23 @@ void render_flame_svg(const struct document *drawings, const char *title, FILE *
 
     fputs("<svg id=\"frames\" x=\"1%\" width=\"98%\">\n", out);
     struct value total = table_cell(trees, 0, "total");
-    put_frame(&(struct frame_box){"all", NULL, total, 0, total.number, HEADER_HEIGHT}, out);
+    put_frame(&(struct frame_box){{"all", colour_of("all", NULL)}, total, 0, total.number, HEADER_HEIGHT}, out);
     g_autofree uint64_t *offsets = g_new0(uint64_t, levels + 1); /* of the next frame at each depth */
+    g_autofree struct frame_name *known = g_new0(struct frame_name, table_row_count(names));
     for (size_t row = 0; row < table_row_count(nodes); row++) {
         size_t depth = table_cell(nodes, row, "depth").number;
         size_t name = table_cell(nodes, row, "name").number;
         struct value cost = table_cell(nodes, row, "inclusive");
-        put_frame(&(struct frame_box){table_cell(names, name, "function").text, table_cell(names, name, "layer").text,
-                                      cost, offsets[depth], total.number, HEADER_HEIGHT + (depth + 1) * ROW_HEIGHT},
+        if (!known[name].fitted)
+            known[name] =
+                frame_name_of(table_cell(names, name, "function").text, table_cell(names, name, "layer").text);
+        put_frame(&(struct frame_box){known[name], cost, offsets[depth], total.number,
+                                      HEADER_HEIGHT + (depth + 1) * ROW_HEIGHT},
                   out);
         offsets[depth + 1] = offsets[depth];
         offsets[depth] += cost.number;
     }
+    for (size_t name = 0; name < table_row_count(names); name++)
+        g_free(known[name].fitted);
     fprintf(out, "</svg>\n<script><![CDATA[%s]]></script>\n</svg>\n", asset_svg_js);
 }

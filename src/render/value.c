@@ -1,10 +1,39 @@
 #include "render/value.h"
 
+#include "base/cursor.h"
+#include "base/id_map.h"
 #include "render/render.h"
 
 #include <inttypes.h>
 
 const char *const severity_names[] = {"info", "warning", "severe"};
+
+/* A table has millions of cells, and printf would take most of its time. */
+static struct short_text decimal(bool is_negative, uint64_t size)
+{
+    struct short_text out = {"-"};
+    size_t length = is_negative + 1;
+    for (uint64_t rest = size; rest >= 10; rest /= 10)
+        length++;
+    for (; length > is_negative; size /= 10)
+        out.text[--length] = (char)('0' + size % 10);
+    return out;
+}
+
+/* The shares of a long table's many cheap rows are the same few numbers. */
+static struct short_text nine_digits(double real)
+{
+    static _Thread_local struct {
+        uint64_t bits;
+        struct short_text text;
+    } recent[64];
+    uint64_t bits = load_u64(&real);
+    __auto_type entry = &recent[id_map_hash(bits, 0) % G_N_ELEMENTS(recent)];
+    if (entry->bits != bits || !*entry->text.text)
+        g_ascii_formatd(entry->text.text, sizeof entry->text.text, "%.9g", real);
+    entry->bits = bits;
+    return entry->text;
+}
 
 struct short_text value_exact(struct value value)
 {
@@ -12,18 +41,15 @@ struct short_text value_exact(struct value value)
     switch (value.kind) {
     case VALUE_COUNT:
     case VALUE_NANOSECONDS:
-        snprintf(out.text, sizeof out.text, "%" PRIu64, value.number);
-        break;
+        return decimal(false, value.number);
     case VALUE_INTEGER:
-        snprintf(out.text, sizeof out.text, "%" PRId64, value.integer);
-        break;
+        return decimal(value.integer < 0, value.integer < 0 ? -value.number : value.number);
     case VALUE_ADDRESS:
         snprintf(out.text, sizeof out.text, "0x%" PRIx64, value.number);
         break;
     case VALUE_SHARE:
     case VALUE_REAL:
-        g_ascii_formatd(out.text, sizeof out.text, "%.9g", value.real);
-        break;
+        return nine_digits(value.real);
     case VALUE_FLAG:
         g_strlcpy(out.text, value.flag ? "true" : "false", sizeof out.text);
         break;

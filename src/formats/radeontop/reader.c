@@ -4,6 +4,8 @@
 #include "base/error.h"
 #include "base/text_lines.h"
 
+#include <float.h>
+
 #define SEPARATORS " ,;\t\""
 
 enum {
@@ -13,7 +15,8 @@ enum {
 };
 
 static const struct unit {
-    const char *suffix, *name_ending, *shown;
+    char suffix[LONGEST_KEY + 1];
+    const char *name_ending, *shown;
 } units[] = {{"%", "", "%"}, {"mb", "_mb", "MiB"}, {"ghz", "_ghz", "GHz"}};
 
 static bool starts_with_key(const char *text)
@@ -123,27 +126,50 @@ static void add_reading(struct reader *reader, const char *key, const struct uni
     reader->readings++;
 }
 
-/* A value always ends in its unit, so a comma before that is a decimal one. */
+/* A value always ends in its unit, so a comma before that is a decimal one. Plain digits need no strtod(), which would
+ * take most of the time. */
+static double take_number(char *text, char **end)
+{
+    uint64_t digits = 0;
+    double scale = 1;
+    for (*end = text; g_ascii_isdigit(**end); ++*end)
+        digits = digits * 10 + (uint64_t)(**end - '0');
+    if (*end > text && **end == ',' && g_ascii_isdigit((*end)[1]))
+        **end = '.';
+    if (*end > text && **end == '.')
+        for (++*end; g_ascii_isdigit(**end); ++*end, scale *= 10)
+            digits = digits * 10 + (uint64_t)(**end - '0');
+    bool is_plain = *end > text ? *end - text <= DBL_DIG && (**end | ' ') != 'e'
+                                : g_ascii_isalpha(*text) && (*text | ' ') != 'i' && (*text | ' ') != 'n';
+    return is_plain ? (double)digits / scale : g_ascii_strtod(text, end);
+}
+
+static bool is_separator(char character)
+{
+    bool is_found = false;
+    for (size_t i = 0; i < strlen(SEPARATORS); i++)
+        is_found |= character == SEPARATORS[i];
+    return is_found;
+}
+
 static void add_fields(struct reader *reader, char *text)
 {
     char key[LONGEST_KEY + 1] = "";
-    while (*(text += strspn(text, SEPARATORS))) {
-        size_t digits = strspn(text, G_CSET_DIGITS);
-        if (digits && text[digits] == ',' && g_ascii_isdigit(text[digits + 1]))
-            text[digits] = '.';
-        char *end;
-        double value = g_ascii_strtod(text, &end);
-        size_t rest = strcspn(end, SEPARATORS);
-        for (const struct unit *unit = units; end > text && *key && unit < units + G_N_ELEMENTS(units); unit++)
-            if (rest == strlen(unit->suffix) && g_ascii_strncasecmp(end, unit->suffix, rest) == 0)
+    for (char *end; *text; text = end) {
+        end = text + 1;
+        if (is_separator(*text))
+            continue;
+        double value = take_number(text, &end);
+        bool is_number = end > text;
+        char word[LONGEST_KEY + 1] = "";
+        for (size_t length = 0; *end && !is_separator(*end); end++)
+            if (length < LONGEST_KEY)
+                word[length++] = (char)(g_ascii_isupper(*end) ? *end | ' ' : *end);
+        if (!is_number)
+            memcpy(key, word, sizeof key);
+        for (const struct unit *unit = units; is_number && *key && unit < units + G_N_ELEMENTS(units); unit++)
+            if (memcmp(word, unit->suffix, sizeof word) == 0)
                 add_reading(reader, key, unit, value);
-        if (end == text) {
-            size_t length = MIN(rest, LONGEST_KEY);
-            for (size_t i = 0; i < length; i++)
-                key[i] = g_ascii_tolower(text[i]);
-            key[length] = '\0';
-        }
-        text = end + rest;
     }
 }
 

@@ -73,10 +73,11 @@ static void fill_samples(struct raw_source *source, struct row_sink *sink)
         const struct profile_event *event = &profile->events.items[sample->event];
         const struct profile_thread *thread = &profile->threads.items[sample->thread];
         const struct profile_process *process = &profile->processes.items[thread->process];
-        add_row(sink, INTEGER_VALUE(sample - profile->log.samples.items + 1),
-                count_if(event->has_time, sample->time_ns), text_value(event->name), COUNT_VALUE(sample->cost),
-                count_if(sample->cpu != NO_CPU, sample->cpu), known_id(process->pid), known_id(thread->tid),
-                text_value(thread->name), COUNT_VALUE(ids[sample->stack]), count_if(process->has_rank, process->rank));
+        /* SQLite numbers the rows from 1, which is quicker than checking that a given id is new. */
+        add_row(sink, NULL_VALUE, count_if(event->has_time, sample->time_ns), text_value(event->name),
+                COUNT_VALUE(sample->cost), count_if(sample->cpu != NO_CPU, sample->cpu), known_id(process->pid),
+                known_id(thread->tid), text_value(thread->name), COUNT_VALUE(ids[sample->stack]),
+                count_if(process->has_rank, process->rank));
     }
 }
 

@@ -58,16 +58,29 @@ static sqlite3_stmt *prepare(struct row_sink *sink)
     return statement;
 }
 
+/* A statement keeps what is bound to it, and most columns seldom change. */
+static bool is_bound_already(const struct row_sink *sink, size_t cell)
+{
+    const struct value *now = &sink->cells.items[cell];
+    const struct value *before = cell < sink->bound.count ? &sink->bound.items[cell] : &NULL_VALUE;
+    return now->kind == before->kind && now->kind != VALUE_FLAG &&
+           (now->kind == VALUE_NULL || now->number == before->number);
+}
+
 static void insert(struct row_sink *sink, sqlite3_stmt **statement)
 {
     if (sink->status == SQLITE_OK && !*statement)
         *statement = prepare(sink);
     if (sink->status == SQLITE_OK) {
         for (size_t i = 0; i < sink->cells.count; i++)
-            bind_value(*statement, (int)i + 1, &sink->cells.items[i]);
+            if (!is_bound_already(sink, i))
+                bind_value(*statement, (int)i + 1, &sink->cells.items[i]);
         sqlite3_step(*statement);
         sink->status = sqlite3_reset(*statement);
     }
+    value_list spare = sink->bound;
+    sink->bound = sink->cells;
+    sink->cells = spare;
     sink->cells.count = 0;
 }
 
@@ -84,9 +97,11 @@ int row_sink_close(struct row_sink *sink)
 {
     sqlite3_finalize(sink->full_statement);
     sqlite3_stmt *last = NULL;
+    sink->bound.count = 0;
     if (sink->cells.count)
         insert(sink, &last);
     sqlite3_finalize(last);
     vec_clear(&sink->cells);
+    vec_clear(&sink->bound);
     return sink->status;
 }

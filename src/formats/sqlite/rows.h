@@ -5,11 +5,14 @@
 
 #include <sqlite3.h>
 
+typedef VEC(struct value) value_list;
+
 struct row_sink {
     sqlite3 *connection;
     const char *table;
     size_t column_count;
-    VEC(struct value) cells; /* not yet inserted */
+    value_list cells; /* not yet inserted */
+    value_list bound; /* to the statement */
     sqlite3_stmt *full_statement;
     int status; /* of the first failure */
 };
