@@ -337,7 +337,7 @@ def perfetto_packets(events, is_compact=False):
     for cpu, follows_gap, own in bundles(events):
         plain = [(2, message((1, event.time), (2, event.tid), (KINDS[event.name][0], payload(event)))) for event in own
                  if not is_compact or not event.name.startswith("sched_")]
-        bundle = message((1, cpu), *plain, *[(3, 1)] * follows_gap, *[(4, compact(own))] * is_compact)
+        bundle = message((1, cpu), *plain, *[(3, 1)] * follows_gap, *([(4, compact(own))] if is_compact else []))
         packets.append(message((1, bundle), (10, 2), *[(42, 1)] * (len(packets) == 1)))
     return packets + [message((34, statistics(2, lost_in(events))), (10, 1))]
 
