@@ -3,19 +3,7 @@
 #ifdef __aarch64__
     .text
 
-.macro FUNCTION name
-    .globl \name
-    .hidden \name
-    .type \name, %function
-    .p2align 4
-\name:
-    .cfi_startproc
-.endm
-
-.macro END name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
+#include "function.inc"
 
 /* Any call may change x16 and x17, as a linker's veneer does. */
 #define FRAME 160

@@ -3,19 +3,7 @@
 #ifdef __x86_64__
     .text
 
-.macro FUNCTION name
-    .globl \name
-    .hidden \name
-    .type \name, @function
-    .p2align 4
-\name:
-    .cfi_startproc
-.endm
-
-.macro END name
-    .cfi_endproc
-    .size \name, . - \name
-.endm
+#include "function.inc"
 
 /* Leaves the stack aligned and `above` bytes below the CFA in the frame pointer, where the caller's is. */
 .macro SAVE above
