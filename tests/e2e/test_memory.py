@@ -272,6 +272,16 @@ def test_amds_other_cores_are_not_another_node():
         ("peer cache", 0, 1), ("RAM", 0, 0), ("remote cache", 1, 1)]
 
 
+def test_an_e_cores_stores_come_described_as_loads():
+    sampled_accesses("cpu_atom/mem-stores/pp", 0x6D0, [(0x1000, HEAP, 9, data_source(2, 0x0A, 1))])
+    assert picked(table("memory_levels"), "operation", "level") == [("store", "L1")]
+
+
+def test_a_shared_line_from_remote_ram_is_no_cache_hit_before_skylake():
+    sampled_accesses("cpu/mem-loads/P", 0x1CD, [(0x1000, HEAP, 300, data_source(2, 0x102, 3, remote=1, snoop=4))])
+    assert picked(table("memory_levels"), "level", "snoops") == [("remote RAM", 0)]
+
+
 def test_old_kernels_give_levels_as_bits():
     bits = {0x0A: "L1", 0x12: "fill buffer", 0x0C: "L1 miss", 0x22: "L2", 0x42: "L3", 0x44: "L3 miss", 0x82: "RAM",
             0x402: "remote cache", 0x102: "remote RAM", 0x1002: "I/O"}

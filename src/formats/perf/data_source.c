@@ -11,6 +11,7 @@ enum {
 enum {
     LOAD_LATENCY_EVENT = 0x01cd,
     ATOM_LOAD_LATENCY_EVENT = 0x05d0,
+    ATOM_STORE_LATENCY_EVENT = 0x06d0, /* the kernel describes its samples from its table for loads */
     NEHALEM_LOAD_LATENCY_EVENT = 0x100b,
     FASTER_THAN_ANY_LOAD = 3,
     IBS_L3_MISSES_ONLY = 1 << 16,
@@ -21,12 +22,14 @@ struct access_scope perf_access_scope(const struct perf_event_attr *attr, const 
     if (!(attr->sample_type & PERF_SAMPLE_DATA_SRC))
         return (struct access_scope){0};
     if (strstr(name, "ibs_op"))
-        return (struct access_scope){true, true, true, attr->config1 & 0xfff, attr->config & IBS_L3_MISSES_ONLY};
+        return (struct access_scope){true, true, true, attr->config1 & 0xfff,
+                                     .has_event_filter = attr->config & IBS_L3_MISSES_ONLY};
     uint16_t event = (uint16_t)attr->config;
     uint16_t threshold = (uint16_t)attr->config1;
     if (event == LOAD_LATENCY_EVENT || event == ATOM_LOAD_LATENCY_EVENT || event == NEHALEM_LOAD_LATENCY_EVENT)
         return (struct access_scope){true, true, .least_latency = threshold > FASTER_THAN_ANY_LOAD ? threshold : 0};
-    return (struct access_scope){.tells_operation = attr->type != PERF_TYPE_SOFTWARE && attr->precise_ip};
+    bool is_precise = attr->type != PERF_TYPE_SOFTWARE && attr->precise_ip;
+    return (struct access_scope){is_precise, .takes_only_stores = is_precise && event == ATOM_STORE_LATENCY_EVENT};
 }
 
 static const uint8_t level_numbers[LEVEL_COUNT] = {
@@ -88,6 +91,8 @@ static enum level level_of(union perf_mem_data_src source)
         [PERF_MEM_LVLNUM_PMEM] = LEVEL_FAR_MEMORY,
     };
     enum level level = by_number[source.mem_lvl_num] ? by_number[source.mem_lvl_num] : level_by_bits(source.mem_lvl);
+    if (source.mem_lvl & (PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2))
+        return LEVEL_REMOTE_RAM; /* before Skylake, a shared line from there has the L3's number */
     /* AMD calls another group of cores remote even if it is in the same node, and before Zen 4 cannot tell it from
      * the L3. */
     if (source.mem_hops == PERF_MEM_HOPS_0 && level != LEVEL_RAM && level <= LEVEL_REMOTE_CACHE)
@@ -132,7 +137,8 @@ struct access perf_sample_access(const struct perf_event_attr *attr, const struc
         .data_source = NO_DATA_SOURCE,
     };
     struct access_kind *kind = &access.kind;
-    kind->operation = source.mem_op & PERF_MEM_OP_LOAD    ? OPERATION_LOAD
+    kind->operation = scope->takes_only_stores            ? OPERATION_STORE
+                      : source.mem_op & PERF_MEM_OP_LOAD  ? OPERATION_LOAD
                       : source.mem_op & PERF_MEM_OP_STORE ? OPERATION_STORE
                       : scope->takes_other_operations     ? OPERATION_OTHER
                                                           : OPERATION_NOT_TOLD;

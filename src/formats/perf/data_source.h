@@ -11,6 +11,7 @@ struct access_scope {
     bool takes_other_operations;
     uint64_t least_latency; /* 0 for any */
     bool has_event_filter;
+    bool takes_only_stores; /* whatever data_src says */
 };
 
 struct access_scope perf_access_scope(const struct perf_event_attr *attr, const char *name);
