@@ -1,5 +1,6 @@
 #include "analysis/annotate.h"
 
+#include "analysis/annotate_subject.h"
 #include "analysis/call_tables.h"
 #include "analysis/code_listing.h"
 #include "analysis/code_tables.h"
@@ -17,7 +18,6 @@
 
 enum {
     LISTED_ROUTINES = 3, /* of the many that a function may be inlined into */
-    TRIED_ROUTINES = 20,
     BRIEF_ROWS = 5,
     FEW_SAMPLES = 100,
     AUTO_CONTEXT = 8, /* as in callgrind_annotate, like the next */
@@ -27,15 +27,25 @@ static const double AUTO_THRESHOLD = 0.99;
 
 #define SOURCE_TABLE "source"
 #define CODE_TABLE "disassembly"
+#define WITH_CALLS ", in shares of the function with its calls"
 
 static const struct table_kind *const kinds[] = {&lines_table, &instructions_table, &mix_table, &loops_table};
+
+struct listed_routine {
+    struct routine *routine;
+    uint64_t cost; /* with its calls */
+    size_t rank;
+};
 
 struct annotation {
     struct view view;
     const struct annotate_options *options;
     struct sources sources;
     GPtrArray *routines;
-    struct cost *totals; /* of the chosen code, for each event */
+    struct call_sites calls;
+    GPtrArray *calling_routines;
+    VEC(struct listed_routine) listed; /* those of both, each once, the costliest first */
+    struct cost *totals;               /* of the chosen code, for each event */
     const char *subject;
 };
 
@@ -47,146 +57,10 @@ bool annotate_check_tables(char *const *tables, GError **error)
     return report_check_ids(tables, ids, error);
 }
 
-static void choose_no_functions(struct view *view)
+bool annotate_has_listings(const struct report_options *report)
 {
-    view->has_choice = true;
-    view->choice = (struct code_choice){g_new0(bool, view->profile->functions.count), view->profile->functions.count,
-                                        .file = NO_ID};
-}
-
-static void choose_function(struct annotation *annotation, uint32_t function)
-{
-    choose_no_functions(&annotation->view);
-    annotation->view.choice.functions[function] = true;
-    annotation->subject = profile_function_name(annotation->view.profile, function);
-}
-
-/* An ordinary user cannot read the kernel's code, and has come to see some; but not of a trifle. */
-static void choose_hottest(struct annotation *annotation)
-{
-    struct view *view = &annotation->view;
-    if (view->event->is_exact) {
-        choose_function(annotation, hottest_function(view, &(struct cost){0}));
-        return;
-    }
-    g_autoptr(GPtrArray) routines = routines_gather(view, NULL);
-    const struct routine *hottest = routines->pdata[0];
-    const struct routine *chosen = NULL;
-    for (unsigned i = 0; i < MIN(routines->len, TRIED_ROUTINES) && !chosen; i++) {
-        struct routine *routine = routines->pdata[i];
-        if (routine->totals[view->event_id].total < hottest->totals[view->event_id].total / 4)
-            break;
-        const struct location *sampled = &view->profile->locations.items[routine->hits.items->location];
-        if (location_frames(view->profile, sampled)->line || routine_decode(view, routine))
-            chosen = routine;
-    }
-    if (chosen && chosen != hottest)
-        document_add_finding(
-            view->document, "hottest_unreadable", SEVERITY_WARNING,
-            document_text(view->document, "%s is hotter, with %s of %s, but its code cannot be read",
-                          profile_function_name(view->profile, hottest->function),
-                          text_percent(view_share(view, hottest->totals[view->event_id]).real).text, view->event->name),
-            document_text(view->document, "%s", hottest->problem->message), "name it to see its sampled addresses");
-    choose_function(annotation, (chosen ? chosen : hottest)->function);
-}
-
-static bool is_ending_of(const char *ending, const char *path)
-{
-    const char *rest = g_str_has_suffix(path, ending) ? path + strlen(path) - strlen(ending) : NULL;
-    return rest && (rest == path || rest[-1] == '/');
-}
-
-/* The sampled files that `wanted` may mean: those that end with it or, if it is a file here, that it shares the longest
- * ending with. */
-static GPtrArray *match_files(const struct profile *profile, const char *wanted)
-{
-    g_autofree char *here = g_file_test(wanted, G_FILE_TEST_IS_REGULAR) ? g_canonicalize_filename(wanted, NULL) : NULL;
-    g_autofree bool *was_seen = g_new0(bool, profile->strings.strings.count);
-    GPtrArray *paths = g_ptr_array_new();
-    unsigned best = 1;
-    VEC_EACH(frame, &profile->frames) {
-        if (frame->file == NO_ID || was_seen[frame->file])
-            continue;
-        was_seen[frame->file] = true;
-        const char *path = string_pool_text(&profile->strings, frame->file);
-        unsigned score = here ? path_common_ending(here, path) : is_ending_of(wanted, path);
-        if (score > best)
-            g_ptr_array_set_size(paths, 0);
-        best = MAX(best, score);
-        if (score == best)
-            g_ptr_array_add(paths, (char *)path);
-    }
-    return paths;
-}
-
-/* Compilers split and copy a function, under its name with an ending. In Go's names a dot means something else. */
-static bool is_copy_name(const char *name, const char *stem)
-{
-    static const char *const endings[] = {"cold", "part.", "isra.", "constprop.", "lto_priv.", "llvm.", "specialized."};
-    for (size_t i = 0; g_str_has_prefix(name, stem) && i < G_N_ELEMENTS(endings); i++)
-        if (g_str_has_prefix(name + strlen(stem), endings[i]))
-            return true;
-    return false;
-}
-
-static void note_copies(struct view *view)
-{
-    const struct function *functions = view->profile->functions.items;
-    size_t count = view->choice.function_count;
-    size_t chosen = 0;
-    while (!view->choice.functions[chosen])
-        chosen++;
-    const char *name = functions[chosen].linkage_name;
-    g_autofree char *stem = g_strconcat(name, ".", NULL);
-    g_autofree struct cost *self = NULL;
-    struct cost sum = {0};
-    uint32_t hottest = NO_ID;
-    for (uint32_t id = 0; id < count; id++) {
-        if (functions[id].module != functions[chosen].module || !is_copy_name(functions[id].linkage_name, stem))
-            continue;
-        self = self ? self : self_by_outer_function(view);
-        cost_add(&sum, self[id]);
-        hottest = hottest == NO_ID || self[id].total > self[hottest].total ? id : hottest;
-    }
-    if (!sum.total)
-        return;
-    struct document *document = view->document;
-    document_add_finding(document, "other_copies", SEVERITY_INFO,
-                         document_text(document, "The compiler's copies and parts of it have another %s of %s",
-                                       text_percent(view_share(view, sum).real).text, view->event->name),
-                         document_text(document, "the hottest is %s", functions[hottest].linkage_name),
-                         "annotate that, or the source file, which adds them up");
-}
-
-static bool choose_named(struct annotation *annotation, const char *wanted, GError **error)
-{
-    struct view *view = &annotation->view;
-    struct profile *profile = view->profile;
-    g_autoptr(GPtrArray) paths = match_files(profile, wanted);
-    if (paths->len == 1) {
-        annotation->subject = paths->pdata[0];
-        view->has_choice = true;
-        view->choice.file = string_pool_id(&profile->strings, annotation->subject);
-        return true;
-    }
-    if (paths->len) {
-        g_ptr_array_add(paths, NULL);
-        g_autofree char *list = g_strjoinv("\n  ", (char **)paths->pdata);
-        return fail(error, "'%s' could be several files:\n  %s", wanted, list);
-    }
-    if (!view_choose_function(view, error)) {
-        if (!view->chosen_name && strchr(wanted, '.')) {
-            g_clear_error(error);
-            fail(error, "no %s function or source file is called '%s'; files are known for code built with -g",
-                 view->event->is_exact ? "counted" : "sampled", wanted);
-        }
-        return false;
-    }
-    annotation->subject = view->chosen_name;
-    choose_no_functions(view);
-    for (uint32_t function = 0; function < profile->functions.count; function++)
-        view->choice.functions[function] = view_is_chosen(view, function);
-    return true;
+    return report->tables ? report_asks_for_table(report, SOURCE_TABLE) || report_asks_for_table(report, CODE_TABLE)
+                          : report->length != REPORT_FULL;
 }
 
 static struct cost *whole_costs(const struct profile *profile)
@@ -238,11 +112,16 @@ static void describe(struct annotation *annotation)
         struct cost cost = annotation->totals[id];
         if (!event->cost.samples || event->is_exact)
             continue;
+        uint64_t called = is_function && annotation->calls.totals ? annotation->calls.totals[id].total : 0;
+        const char *with_calls =
+            called ? document_text(document, "; %s with them",
+                                   text_percent(share_value(cost.total + called, event->cost.total).real).text)
+                   : "";
         has_skid |= event->has_skid && cost.samples;
         const char *text =
-            document_text(document, "%s of %s, in %s sample%s, without its calls",
+            document_text(document, "%s of %s, in %s sample%s, without its calls%s",
                           text_percent(share_value(cost.total, event->cost.total).real).text, event->name,
-                          text_with_commas(cost.samples).text, cost.samples == 1 ? "" : "s");
+                          text_with_commas(cost.samples).text, cost.samples == 1 ? "" : "s", with_calls);
         vec_push(&document->headlines, (struct headline){label, text});
         label = "";
     }
@@ -256,8 +135,9 @@ static void check_code(struct annotation *annotation)
 {
     struct view *view = &annotation->view;
     struct document *document = view->document;
-    struct routine *routine = annotation->routines->len ? annotation->routines->pdata[0] : NULL;
+    struct routine *routine = annotation->listed.count ? annotation->listed.items->routine : NULL;
     uint64_t samples = annotation->totals[view->event_id].samples;
+    samples += annotation->calls.totals ? annotation->calls.totals[view->event_id].samples : 0;
     if (samples && samples < FEW_SAMPLES && view->run->sample_records)
         document_add_finding(document, "few_samples", SEVERITY_WARNING, "There are too few samples for exact shares",
                              NULL, view_more_samples_advice(view));
@@ -282,8 +162,7 @@ static void check_code(struct annotation *annotation)
 
 static bool is_wanted(const struct view *view, const char *id, bool is_usual)
 {
-    const char *const *asked = (const char *const *)view->options->tables;
-    return asked ? g_strv_contains(asked, id) || g_strv_contains(asked, "all") : is_usual;
+    return view->options->tables ? report_asks_for_table(view->options, id) : is_usual;
 }
 
 static void add_listings(struct annotation *annotation)
@@ -293,14 +172,20 @@ static void add_listings(struct annotation *annotation)
     bool is_for_reading = view->options->length != REPORT_FULL;
     bool is_whole = options->is_whole || !is_for_reading;
     g_autofree struct cost *of_run = whole_costs(view->profile);
-    const struct cost *whole = view->choice.functions ? annotation->totals : of_run;
-    g_autofree struct cost *with_calls = g_memdup2(whole, view->profile->events.count * sizeof *whole);
-    const char *title = view->choice.functions ? "Source, in shares of the function" : "Source";
+    size_t size = view->profile->events.count * sizeof *of_run;
+    g_autofree struct cost *whole = g_memdup2(view->choice.functions ? annotation->totals : of_run, size);
+    const char *scope = view->choice.functions ? ", in shares of the function" : "";
+    if (view->choice.functions && annotation->calls.totals) {
+        costs_add(view, whole, annotation->calls.totals);
+        scope = WITH_CALLS;
+    }
+    g_autofree struct cost *with_calls = g_memdup2(whole, size);
+    const char *title = document_text(view->document, "Source%s", scope);
     for (size_t arc = 0; view->choice.functions && arc < view->profile->arcs.list.count; arc++) {
         if (view_has_location(view, view->profile->arcs.list.items[arc].site) &&
             !arc_graph_may_overlap(&view->graph, view->profile, arc)) {
             arc_add_costs(view->profile, arc, with_calls);
-            title = "Source, in shares of the function with its calls";
+            title = "Source" WITH_CALLS;
         }
     }
 
@@ -308,21 +193,20 @@ static void add_listings(struct annotation *annotation)
     struct listing listing;
     listing_begin(&listing, view, SOURCE_TABLE, title, with_calls);
     if (!options->hides_source)
-        source_listing_fill(&listing, &annotation->sources, is_whole);
+        source_listing_fill(&listing, &annotation->sources, &annotation->calls, is_whole);
     if (!is_wanted(view, SOURCE_TABLE, is_for_reading && table_row_count(listing.table)))
         g_ptr_array_remove(view->document->tables, listing.table);
     listing_end(&listing);
 
-    bool has_addresses = annotation->routines->len && !routine_lacks_addresses(annotation->routines->pdata[0]);
+    bool has_addresses = annotation->listed.count && !routine_lacks_addresses(annotation->listed.items->routine);
     if (!is_wanted(view, CODE_TABLE, is_for_reading && view->choice.functions && has_addresses))
         return;
-    listing_begin(&listing, view, CODE_TABLE,
-                  view->choice.functions ? "Instructions, in shares of the function" : "Instructions", whole);
-    size_t count = is_whole ? annotation->routines->len : MIN(annotation->routines->len, LISTED_ROUTINES);
+    listing_begin(&listing, view, CODE_TABLE, document_text(view->document, "Instructions%s", scope), whole);
+    size_t count = is_whole ? annotation->listed.count : MIN(annotation->listed.count, LISTED_ROUTINES);
     for (size_t i = 0; i < count; i++)
-        code_listing_add(&listing, options->hides_source ? NULL : &annotation->sources, annotation->routines->pdata[i],
-                         is_whole);
-    listing.table->omitted_rows = annotation->routines->len - count;
+        code_listing_add(&listing, options->hides_source ? NULL : &annotation->sources,
+                         annotation->listed.items[i].routine, &annotation->calls, is_whole);
+    listing.table->omitted_rows = annotation->listed.count - count;
     listing_end(&listing);
 }
 
@@ -358,9 +242,46 @@ static uint32_t leading_event(const struct view *view)
     return profile_is_exact(view->profile) ? side_events_main(view->side) : view_main_event(view);
 }
 
+static int compare_listed(const void *left, const void *right)
+{
+    const struct listed_routine *a = left;
+    const struct listed_routine *b = right;
+    return a->cost != b->cost ? COMPARE(b->cost, a->cost) : COMPARE(a->rank, b->rank);
+}
+
+static void list_routine(struct annotation *annotation, struct routine *routine)
+{
+    const struct view *view = &annotation->view;
+    struct listed_routine listed = {routine, routine->totals[view->event_id].total, annotation->listed.count};
+    VEC_EACH(site, &annotation->calls.list)
+        if (routine_holds_location(view, routine, site->location))
+            listed.cost += site->costs[view->event_id].total;
+    vec_push(&annotation->listed, listed);
+}
+
+static void list_routines(struct annotation *annotation)
+{
+    const struct view *view = &annotation->view;
+    const GPtrArray *sampled = annotation->routines;
+    const GPtrArray *calling = annotation->calling_routines = call_sites_routines(&annotation->calls, view);
+    for (unsigned i = 0; i < sampled->len; i++)
+        list_routine(annotation, sampled->pdata[i]);
+    for (unsigned i = 0; i < calling->len; i++) {
+        struct routine *routine = calling->pdata[i];
+        unsigned same = 0;
+        while (same < sampled->len &&
+               !routine_holds_location(view, sampled->pdata[same], routine->hits.items->location))
+            same++;
+        if (same == sampled->len)
+            list_routine(annotation, routine);
+    }
+    vec_sort(&annotation->listed, compare_listed);
+}
+
 static void annotate_routines(struct annotation *annotation)
 {
     struct view *view = &annotation->view;
+    list_routines(annotation);
     annotation->totals = g_new0(struct cost, view->profile->events.count);
     for (unsigned i = 0; i < annotation->routines->len; i++)
         costs_add(view, annotation->totals, ((struct routine *)annotation->routines->pdata[i])->totals);
@@ -368,7 +289,7 @@ static void annotate_routines(struct annotation *annotation)
     describe(annotation);
     check_code(annotation);
     if (view->choice.functions)
-        note_copies(view);
+        subject_note_copies(view);
     add_listings(annotation);
     view->routines = annotation->routines;
     add_tables(view);
@@ -380,6 +301,9 @@ static void annotation_clear(struct annotation *annotation)
 {
     sources_clear(&annotation->sources);
     g_clear_pointer(&annotation->routines, g_ptr_array_unref);
+    g_clear_pointer(&annotation->calling_routines, g_ptr_array_unref);
+    vec_clear(&annotation->listed);
+    call_sites_clear(&annotation->calls);
     g_free(annotation->totals);
     g_free(annotation->view.choice.functions);
 }
@@ -402,12 +326,13 @@ static bool annotate(struct annotation *annotation, GError **error)
     named_stacks_build(&view->stacks, profile);
     view_select_event(view, leading_event(view));
     if (!annotation->options->subject)
-        choose_hottest(annotation);
-    else if (!choose_named(annotation, annotation->options->subject, error))
+        annotation->subject = subject_choose_hottest(view);
+    else if (!subject_choose_named(view, annotation->options->subject, &annotation->subject, error))
         return false;
 
     annotation->routines = routines_gather(view, NULL);
-    if (!annotation->routines->len && view->choice.functions)
+    call_sites_gather(&annotation->calls, view);
+    if (!annotation->routines->len && !annotation->calls.totals && view->choice.functions)
         return fail(error, "%s has no %s of its own; hotlens report --function shows what it calls",
                     annotation->subject, view->event->is_exact ? "cost" : "samples");
     annotate_routines(annotation);
@@ -455,7 +380,10 @@ void annotate_hot_files(struct view *view)
     g_autofree struct cost *whole = whole_costs(view->profile);
     struct listing listing;
     listing_begin(&listing, view, SOURCE_TABLE, "Source", whole);
-    source_listing_fill(&listing, &sources, true);
+    struct call_sites calls = {0};
+    call_sites_gather(&calls, view);
+    source_listing_fill(&listing, &sources, &calls, true);
+    call_sites_clear(&calls);
     listing_end(&listing);
     sources_clear(&sources);
     view->choice = (struct code_choice){0};
@@ -495,7 +423,7 @@ struct document *annotate_function(const struct view *view, uint32_t function, c
     struct view *own = &annotation.view;
     own->document = document_new();
     sources_init(&annotation.sources, own, &options->search);
-    choose_function(&annotation, function);
+    annotation.subject = subject_choose_function(own, function);
     annotation.routines = routines_gather(own, NULL);
     if (annotation.routines->len)
         annotate_routines(&annotation);

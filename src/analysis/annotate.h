@@ -14,6 +14,8 @@ struct annotate_options {
 /* Fails with ERROR_USAGE if a table is unknown. */
 bool annotate_check_tables(char *const *tables, GError **error);
 
+bool annotate_has_listings(const struct report_options *report);
+
 /* For report --auto: adds the source files of the functions within the threshold, as far as they are found. */
 void annotate_hot_files(struct view *view);
 
@@ -21,6 +23,6 @@ void annotate_hot_files(struct view *view);
 struct document *annotate_build(struct run *run, const struct report_options *report,
                                 const struct annotate_options *options, GError **error);
 
-/* For annotating many: `view` has brief options, its side events and its selected event. NULL if the function has no
- * cost of its own. */
+/* For annotating many: `view` has brief options, its side events and its selected event. The calls of samples
+ * are left out. NULL if the function has no cost of its own. */
 struct document *annotate_function(const struct view *view, uint32_t function, const struct annotate_options *options);

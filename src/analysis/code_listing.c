@@ -23,11 +23,21 @@ struct hot_loop {
     struct cost *costs;
 };
 
+struct placed_call {
+    uint64_t offset;      /* from the routine's start */
+    uint32_t instruction; /* NO_ID if there is none */
+    const struct call_site *site;
+};
+
 struct page {
     struct listing *listing;
     struct sources *sources;
     const struct routine *routine;
-    VEC(struct hot_loop) loops; /* outer ones first */
+    VEC(struct hot_loop) loops;    /* outer ones first */
+    VEC(struct placed_call) calls; /* by offset */
+    size_t told_calls;
+    struct cost *costs; /* for each instruction, each event's, with its calls */
+    bool is_whole;
     bool *is_shown;
     struct frame told_source;
 };
@@ -35,6 +45,52 @@ struct page {
 static const struct location *location_at(const struct view *view, const struct routine *routine, uint32_t instruction)
 {
     return &view->profile->locations.items[routine->locations[instruction]];
+}
+
+static struct cost *costs_with_calls(const struct page *page, uint32_t instruction)
+{
+    return page->costs + (size_t)instruction * page->listing->view->profile->events.count;
+}
+
+static int compare_calls(const void *left, const void *right)
+{
+    const struct placed_call *a = left;
+    const struct placed_call *b = right;
+    return a->offset != b->offset ? COMPARE(a->offset, b->offset) : COMPARE(a->site, b->site);
+}
+
+static void place_calls(struct page *page, const struct call_sites *calls)
+{
+    const struct view *view = page->listing->view;
+    const struct routine *routine = page->routine;
+    VEC_EACH(site, &calls->list) {
+        if (!routine_holds_location(view, routine, site->location) || !view_has_location(view, site->location))
+            continue;
+        const struct location *location = &view->profile->locations.items[site->location];
+        uint64_t offset = location->address - (routine->is_given ? routine->start : location->function_start);
+        uint32_t index = page->costs ? instruction_index_at(routine->instructions.items, routine->instructions.count,
+                                                            routine->code.address + offset)
+                                     : NO_ID;
+        vec_push(&page->calls, (struct placed_call){offset, index, site});
+        if (index != NO_ID)
+            costs_add(view, costs_with_calls(page, index), site->costs);
+    }
+    vec_sort(&page->calls, compare_calls);
+}
+
+/* Passes the calls up to the offset `last`, and adds those from `first` on. */
+static void add_calls(struct page *page, uint64_t first, uint64_t last, uint32_t loop_depth)
+{
+    call_notes notes = {0};
+    for (; page->told_calls < page->calls.count && page->calls.items[page->told_calls].offset <= last;
+         page->told_calls++) {
+        const struct placed_call *call = &page->calls.items[page->told_calls];
+        if (call->offset >= first)
+            vec_push(&notes, (struct call_note){call->site->callee, call->site->costs});
+    }
+    if (notes.count)
+        listing_add_calls(page->listing, &notes, page->routine->module, loop_depth, page->is_whole);
+    vec_clear(&notes);
 }
 
 /* An interpreter's dispatch is many large loops, each nearly all of the one around it. */
@@ -60,6 +116,10 @@ static void find_hot_loops(struct page *page)
             if (hit->instruction >= region->first && hit->instruction <= region->last &&
                 region_has(region, hit->instruction))
                 cost_add(&costs[hit->event], hit->cost);
+        VEC_EACH(call, &page->calls)
+            if (call->instruction >= region->first && call->instruction <= region->last &&
+                region_has(region, call->instruction))
+                costs_add(view, costs, call->site->costs);
         if (listing_heat(page->listing, costs) >= HOT_LOOP_SHARE)
             vec_push(&page->loops, (struct hot_loop){*region, costs});
         else
@@ -86,7 +146,7 @@ static void show_hot_spots(struct page *page)
     uint32_t count = (uint32_t)page->routine->instructions.count;
     VEC(struct spot) spots = {0};
     for (uint32_t i = 0; i < count; i++) {
-        double heat = listing_heat(page->listing, routine_costs(view, page->routine, i));
+        double heat = listing_heat(page->listing, costs_with_calls(page, i));
         if (heat > 0 && heat >= view->options->least_share)
             vec_push(&spots, (struct spot){i, heat});
     }
@@ -101,7 +161,7 @@ static void show_hot_spots(struct page *page)
     vec_clear(&spots);
 }
 
-static void choose_instructions(struct page *page, bool is_whole)
+static void choose_instructions(struct page *page)
 {
     const struct view *view = page->listing->view;
     const struct routine *routine = page->routine;
@@ -109,7 +169,7 @@ static void choose_instructions(struct page *page, bool is_whole)
     uint32_t chosen = 0;
     for (uint32_t i = 0; i < count; i++)
         chosen += page->is_shown[i] = view_chosen_frames(view, location_at(view, routine, i)) > 0;
-    if (!is_whole && chosen > SHORT_ROUTINE)
+    if (!page->is_whole && chosen > SHORT_ROUTINE)
         memset(page->is_shown, 0, count * sizeof *page->is_shown);
     show_hot_spots(page);
     VEC_EACH(loop, &page->loops) {
@@ -205,7 +265,7 @@ static void add_instructions(struct page *page)
         if (!page->is_shown[i]) {
             uint32_t depth = open_loops(page, i);
             hidden_depth = hidden_count++ ? MAX(hidden_depth, depth) : depth;
-            costs_add(view, hidden, routine_costs(view, routine, i));
+            costs_add(view, hidden, costs_with_calls(page, i));
             page->told_source.file = NO_ID;
             continue;
         }
@@ -219,12 +279,14 @@ static void add_instructions(struct page *page)
         listing_add(listing, &(struct listing_row){ROW_INSTRUCTION, routine_costs(view, routine, i), depth,
                                                    ADDRESS_VALUE(instruction->address), mark_of(routine, i), text,
                                                    describe_source(page, frame), .place = &place});
+        uint64_t offset = instruction->address - routine->code.address;
+        add_calls(page, offset, offset + instruction->size - 1, depth);
     }
     listing_add_gap(listing, &hidden_count, "instruction", hidden, hidden_depth);
 }
 
-/* Without the code, the sampled addresses still tell where the cost is. */
-static void add_bare_addresses(struct page *page, bool is_whole)
+/* Without the code, the sampled addresses still tell where the cost is. A call's is that of its last byte. */
+static void add_bare_addresses(struct page *page)
 {
     struct listing *listing = page->listing;
     const struct view *view = listing->view;
@@ -232,43 +294,59 @@ static void add_bare_addresses(struct page *page, bool is_whole)
     size_t events = view->profile->events.count;
     g_autofree struct cost *hidden = g_new0(struct cost, events);
     size_t hidden_count = 0;
-    const struct hit *end = routine->hits.items + routine->hits.count;
-    for (const struct hit *hit = routine->hits.items; hit < end;) {
+    const struct hit *hit = routine->hits.items;
+    const struct hit *end = hit + routine->hits.count;
+    const struct placed_call *calls = page->calls.items;
+    for (size_t call = 0; hit < end || call < page->calls.count;) {
+        bool is_hit = hit < end && (call == page->calls.count || hit->offset <= calls[call].offset);
+        uint64_t offset = is_hit ? hit->offset : calls[call].offset;
+        uint32_t location = is_hit ? hit->location : calls[call].site->location;
         g_autofree struct cost *costs = g_new0(struct cost, events);
-        const struct hit *first = hit;
-        for (; hit < end && hit->offset == first->offset; hit++)
+        for (; hit < end && hit->offset == offset; hit++)
             cost_add(&costs[hit->event], hit->cost);
-        if (!is_whole && listing_heat(listing, costs) < 2 * WARM_SHARE) {
-            costs_add(view, hidden, costs);
+        g_autofree struct cost *with_calls = g_memdup2(costs, events * sizeof *costs);
+        for (; call < page->calls.count && calls[call].offset == offset; call++)
+            costs_add(view, with_calls, calls[call].site->costs);
+        if (!page->is_whole && listing_heat(listing, with_calls) < 2 * WARM_SHARE) {
+            costs_add(view, hidden, with_calls);
             hidden_count++;
             continue;
         }
-        const struct frame *frame = location_frames(view->profile, &view->profile->locations.items[first->location]);
-        struct listing_place place = {routine, routine->start + first->offset, NULL, frame->file, frame->line};
+        const struct frame *frame = location_frames(view->profile, &view->profile->locations.items[location]);
+        struct listing_place place = {routine, routine->start + offset, NULL, frame->file, frame->line};
         listing_add(listing, &(struct listing_row){ROW_INSTRUCTION, costs, .label = ADDRESS_VALUE(place.module_address),
-                                                   .text = document_text(view->document, "+0x%" PRIx64, first->offset),
+                                                   .text = document_text(view->document, "+0x%" PRIx64, offset),
                                                    describe_source(page, frame), &place});
+        add_calls(page, offset, offset, 0);
     }
     listing_add_gap(listing, &hidden_count, "other instruction", hidden, 0);
 }
 
-void code_listing_add(struct listing *listing, struct sources *sources, struct routine *routine, bool is_whole)
+void code_listing_add(struct listing *listing, struct sources *sources, struct routine *routine,
+                      const struct call_sites *calls, bool is_whole)
 {
     struct view *view = listing->view;
-    struct page page = {listing, sources, routine, .told_source.file = NO_ID};
+    struct page page = {listing, sources, routine, .is_whole = is_whole, .told_source.file = NO_ID};
     const char *heading = document_text(view->document, "%s in %s",
                                         profile_function_name(view->profile, routine->function), routine->module->name);
     listing_add(listing, &(struct listing_row){ROW_HEADING, .text = heading});
-    if (!routine_decode(view, routine)) {
-        add_bare_addresses(&page, is_whole);
-        return;
+    if (routine_decode(view, routine)) {
+        size_t count = routine->instructions.count;
+        routine_name(view, routine);
+        page.is_shown = g_new0(bool, count);
+        page.costs = g_memdup2(routine->costs, count * view->profile->events.count * sizeof *page.costs);
+        place_calls(&page, calls);
+        find_hot_loops(&page);
+        choose_instructions(&page);
+        add_instructions(&page);
+    } else {
+        place_calls(&page, calls);
+        add_bare_addresses(&page);
     }
-    routine_name(view, routine);
-    g_autofree bool *is_shown = page.is_shown = g_new0(bool, routine->instructions.count);
-    find_hot_loops(&page);
-    choose_instructions(&page, is_whole);
-    add_instructions(&page);
     VEC_EACH(loop, &page.loops)
         g_free(loop->costs);
     vec_clear(&page.loops);
+    vec_clear(&page.calls);
+    g_free(page.costs);
+    g_free(page.is_shown);
 }

@@ -19,6 +19,9 @@ static bool has_column(const struct view *view, uint32_t event)
 
 static bool has_calls(const struct view *view)
 {
+    VEC_EACH(event, &view->profile->events)
+        if (event->has_stacks && !view->options->hides_inclusive)
+            return true;
     return view->profile->arcs.list.count > 0;
 }
 

@@ -22,7 +22,7 @@ struct listing_row {
     const char *text;
     const char *aside;                 /* the source of this instruction and those that follow */
     const struct listing_place *place; /* NULL if it is neither a line nor an instruction */
-    struct value callee, calls;        /* of a note on the calls of exact counts */
+    struct value callee, calls;        /* of a note on calls */
 };
 
 struct listing {

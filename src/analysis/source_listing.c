@@ -15,7 +15,7 @@ struct entry {
     uint32_t file, line, callee;
     uint32_t costs; /* where each event's start */
     struct module *module;
-    bool is_call; /* of exact counts */
+    bool is_call;
     bool is_recursive;
     uint64_t calls;
 };
@@ -23,6 +23,7 @@ struct entry {
 struct lines {
     struct listing *listing;
     struct sources *sources;
+    const struct call_sites *calls;
     bool is_whole;
     uint32_t own_file;
     VEC(struct entry) entries; /* by file and line, a line's own first */
@@ -102,6 +103,46 @@ static uint32_t own_file_of(const struct view *view, const struct frame *frame, 
 }
 
 /* Inlined calls are noted only in the function's own file: a library's inner layers would bury the rest. */
+static void add_to_inlined(struct lines *lines, struct id_map *ids, const struct location *location, size_t innermost,
+                           uint32_t event, struct cost cost)
+{
+    const struct view *view = lines->listing->view;
+    const struct frame *frames = location_frames(view->profile, location);
+    size_t end = view->choice.functions ? view_chosen_frames(view, location) : location->frame_count;
+    for (size_t i = innermost + 1; i < end; i++) {
+        struct cost *costs = frames[i].file == lines->own_file
+                                 ? costs_at(lines, ids, &frames[i], frames[i - 1].function,
+                                            profile_module(view->profile, location->module))
+                                 : NULL;
+        if (costs)
+            cost_add(&costs[event], cost);
+    }
+}
+
+/* In a file, a call from code that is inlined from elsewhere stands at the line that has brought that in. */
+static void gather_sampled_calls(struct lines *lines, struct id_map *ids)
+{
+    const struct view *view = lines->listing->view;
+    const struct profile *profile = view->profile;
+    VEC_EACH(site, &lines->calls->list) {
+        const struct location *location = &profile->locations.items[site->location];
+        const struct frame *frames = location_frames(profile, location);
+        size_t chosen = view_chosen_frames(view, location);
+        size_t at = 0;
+        while (!chosen && frames[at].file != view->choice.file)
+            at++;
+        if (lines->own_file == NO_ID)
+            lines->own_file = frames[chosen - 1].file;
+        struct entry *entry =
+            entry_at(lines, ids, &frames[at], site->callee, profile_module(profile, location->module));
+        if (entry)
+            entry->is_call = true;
+        costs_add(view, entry ? lines->costs.items + entry->costs : lines->unplaced, site->costs);
+        for (uint32_t event = 0; event < profile->events.count; event++)
+            add_to_inlined(lines, ids, location, at, event, site->costs[event]);
+    }
+}
+
 static void gather(struct lines *lines)
 {
     const struct view *view = lines->listing->view;
@@ -116,14 +157,10 @@ static void gather(struct lines *lines)
             lines->own_file = own_file_of(view, &frames[chosen - 1], cost->event);
         if (chosen)
             cost_add(&costs_at(lines, &ids, frames, NO_ID, module)[cost->event], cost->cost);
-        for (size_t i = 1; i < (view->choice.functions ? chosen : location->frame_count); i++) {
-            struct cost *costs = frames[i].file == lines->own_file
-                                     ? costs_at(lines, &ids, &frames[i], frames[i - 1].function, module)
-                                     : NULL;
-            if (costs)
-                cost_add(&costs[cost->event], cost->cost);
-        }
+        if (location->frame_count > 1)
+            add_to_inlined(lines, &ids, location, 0, cost->event, cost->cost);
     }
+    gather_sampled_calls(lines, &ids);
     gather_calls(lines, &ids);
     id_map_clear(&ids);
     if (lines->entries.count)
@@ -187,15 +224,21 @@ static void add_line(struct lines *lines, const struct entry *entry, const struc
                                                       .label = INTEGER_VALUE(line),
                                                       .text = text ? document_text(view->document, "%s", text) : NULL,
                                                       .place = &(struct listing_place){.file = file, .line = line}});
+    call_notes sampled = {0};
     for (entry += has_own; entry < end; entry++) {
-        if (entry->is_call)
+        if (entry->is_call && view->event->is_exact)
             add_call(lines, entry);
+        else if (entry->is_call)
+            vec_push(&sampled, (struct call_note){entry->callee, lines->costs.items + entry->costs});
         if (entry->is_call || !is_warm(lines, entry))
             continue;
         g_autofree char *name = text_shorten_name(profile_function_name(view->profile, entry->callee), 80);
         listing_add(lines->listing, &(struct listing_row){ROW_NOTE, lines->costs.items + entry->costs,
                                                           .text = document_text(view->document, "inlined %s", name)});
     }
+    if (sampled.count)
+        listing_add_calls(lines->listing, &sampled, end[-1].module, 0, lines->is_whole);
+    vec_clear(&sampled);
 }
 
 /* What is left out goes to `hidden`. */
@@ -239,13 +282,14 @@ static int compare_parts(const void *left, const void *right)
     return COMPARE(((const struct file_part *)right)->heat, ((const struct file_part *)left)->heat);
 }
 
-void source_listing_fill(struct listing *listing, struct sources *sources, bool is_whole)
+void source_listing_fill(struct listing *listing, struct sources *sources, const struct call_sites *calls,
+                         bool is_whole)
 {
     const struct view *view = listing->view;
     g_autofree struct cost *unplaced = g_new0(struct cost, view->profile->events.count);
     g_autofree struct cost *hidden = g_new0(struct cost, view->profile->events.count);
-    struct lines lines = {listing, sources, is_whole || !view->choice.functions, view->choice.file,
-                          .unplaced = unplaced};
+    struct lines lines = {
+        listing, sources, calls, is_whole || !view->choice.functions, view->choice.file, .unplaced = unplaced};
     gather(&lines);
 
     VEC(struct file_part) parts = {0};
@@ -254,7 +298,7 @@ void source_listing_fill(struct listing *listing, struct sources *sources, bool 
             vec_push(&parts, (struct file_part){
                                  entry, .heat = entry->file == lines.own_file && !view->choice.files ? G_MAXFLOAT : 0});
         parts.items[parts.count - 1].end = entry + 1;
-        if (!entry->is_call)
+        if (!entry->is_call || !view->event->is_exact)
             parts.items[parts.count - 1].heat += listing_heat(listing, lines.costs.items + entry->costs);
     }
     vec_sort(&parts, compare_parts);

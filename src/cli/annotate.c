@@ -25,6 +25,11 @@ static const struct option_spec syntax_options[] = {
     {0},
 };
 
+static const struct option_spec children_options[] = {
+    {"no-children", 0, NULL, take_flag, .help = "leave out what the calls of samples cost"},
+    {0},
+};
+
 /* As with perf, the file may be left out, so a lone word is a recording only if it looks like one. */
 static bool split_operands(char **operands, struct input_settings *input, const char **subject, GError **error)
 {
@@ -47,15 +52,21 @@ int cmd_annotate(int argc, char **argv, GError **error)
         "hotlens annotate [OPTION...] [FILE...] [FUNCTION|SOURCE]",
         .description = "Shows the source lines and instructions of a function, by default the hottest, or a whole\n"
                        "source file, with each event's share. The default FILE is " DEFAULT_FILE ".\n"
-                       "Samples count where they landed; hotlens report --function shows what the calls cost."};
+                       "With stacks, what each call costs stands beneath it."};
     g_auto(input_settings) input = {0};
     g_auto(presentation_settings) presentation = {0};
     struct report_options *report = &presentation.report;
     struct annotate_options *options = &presentation.code;
-    const struct option_group groups[] = {
-        {annotate_options, options},     {syntax_options, &report->syntax}, {format_options, &presentation.format},
-        {page_options, &presentation},   {source_options, options},         {row_options, report},
-        {exact_listing_options, report}, {input_options, &input},           {0}};
+    const struct option_group groups[] = {{annotate_options, options},
+                                          {syntax_options, &report->syntax},
+                                          {children_options, &report->hides_inclusive},
+                                          {format_options, &presentation.format},
+                                          {page_options, &presentation},
+                                          {source_options, options},
+                                          {row_options, report},
+                                          {exact_listing_options, report},
+                                          {input_options, &input},
+                                          {0}};
     char **operands = options_parse(&usage, groups, argc, argv, error);
     if (!operands || !annotate_check_tables(report->tables, error) ||
         !split_operands(operands, &input, &options->subject, error))
@@ -66,7 +77,8 @@ int cmd_annotate(int argc, char **argv, GError **error)
     if (presentation.format == FORMAT_CSV && !report->tables)
         append_word(&report->tables, "instructions");
     report->is_filtered = filter_narrows_run(&input.read.filter);
-    input.read.skips_stacks = true;
+    /* Only the listings show what calls cost. */
+    input.read.skips_stacks = report->hides_inclusive || !annotate_has_listings(report);
     options->search.symfs = input.read.search.symfs;
 
     /* The process ends here, and freeing these would take a tenth of its time. */
