@@ -45,8 +45,7 @@ static enum operation_kind x86_kind(const struct x86_parts *parts, bool touches_
         return source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? OPERATES_AS_STEP : OPERATES_AS_SUM;
     if (strstr(name, "231"))
         return OPERATES_AS_FMA;
-    return strstr(name, "mul") && parts->operands->size == 64 &&
-                   bit_of(parts->operands->reg.value) >> FIRST_VECTOR_BIT == 0
+    return g_strv_contains((const char *[]){"mul", "imul", "mulx", NULL}, name) && parts->operands->size == 64
                ? OPERATES_AS_WIDE_PRODUCT
                : OPERATES_OTHERWISE;
 }
@@ -54,10 +53,14 @@ static enum operation_kind x86_kind(const struct x86_parts *parts, bool touches_
 static struct operands x86_operands(const struct x86_parts *parts)
 {
     struct operands out = {0};
+    if (x86_is_hint(&parts->instruction))
+        return out;
     for (size_t i = 0; i < parts->instruction.operand_count; i++) {
         const ZydisDecodedOperand *operand = &parts->operands[i];
         if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER) {
-            out.reads |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ ? bit_of(operand->reg.value) : 0;
+            /* What may not be written keeps its value. */
+            bool is_read = operand->actions & (ZYDIS_OPERAND_ACTION_MASK_READ | ZYDIS_OPERAND_ACTION_CONDWRITE);
+            out.reads |= is_read ? bit_of(operand->reg.value) : 0;
             out.writes |= operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? bit_of(operand->reg.value) : 0;
         } else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY && operand->mem.type == ZYDIS_MEMOP_TYPE_AGEN) {
             out.reads |= bit_of(operand->mem.base) | bit_of(operand->mem.index);
@@ -67,8 +70,6 @@ static struct operands x86_operands(const struct x86_parts *parts)
         }
     }
     out.kind = x86_kind(parts, out.access_bytes);
-    if (parts->instruction.meta.category == ZYDIS_CATEGORY_CMOV)
-        out.reads |= out.writes;
     bool clears = strstr(ZydisMnemonicGetString(parts->instruction.mnemonic), "xor") && out.reads == out.writes &&
                   parts->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER;
     out.reads = clears ? 0 : out.reads;

@@ -37,13 +37,19 @@ static unsigned traits_of(ZydisMnemonic mnemonic)
     }
 }
 
+/* Clang's sanitizers trap with ud1, whose operand Zydis takes for a load. */
+static bool is_undefined(const ZydisDecodedInstruction *instruction)
+{
+    return instruction->mnemonic >= ZYDIS_MNEMONIC_UD0 && instruction->mnemonic <= ZYDIS_MNEMONIC_UD2;
+}
+
 /* Those that Zydis files with ordinary operations, or that name memory without touching it. */
 static bool is_system(const ZydisDecodedInstruction *instruction)
 {
     switch (instruction->mnemonic) {
     case ZYDIS_MNEMONIC_PAUSE: case ZYDIS_MNEMONIC_LFENCE: case ZYDIS_MNEMONIC_MFENCE: case ZYDIS_MNEMONIC_SFENCE:
     case ZYDIS_MNEMONIC_CPUID: case ZYDIS_MNEMONIC_CLFLUSH: case ZYDIS_MNEMONIC_CLI: case ZYDIS_MNEMONIC_STI:
-    case ZYDIS_MNEMONIC_MONITOR: case ZYDIS_MNEMONIC_MWAIT: case ZYDIS_MNEMONIC_UD2: case ZYDIS_MNEMONIC_XGETBV:
+    case ZYDIS_MNEMONIC_MONITOR: case ZYDIS_MNEMONIC_MWAIT: case ZYDIS_MNEMONIC_XGETBV:
     case ZYDIS_MNEMONIC_XEND: case ZYDIS_MNEMONIC_XABORT:
         return true;
     default:
@@ -55,11 +61,11 @@ static bool is_system(const ZydisDecodedInstruction *instruction)
     case ZYDIS_CATEGORY_CLFLUSHOPT: case ZYDIS_CATEGORY_CLWB: case ZYDIS_CATEGORY_RDRAND: case ZYDIS_CATEGORY_RDSEED:
         return true;
     default:
-        return false;
+        return is_undefined(instruction);
     }
 }
 
-static bool is_hint(const ZydisDecodedInstruction *instruction)
+bool x86_is_hint(const ZydisDecodedInstruction *instruction)
 {
     switch (instruction->meta.category) {
     case ZYDIS_CATEGORY_NOP: case ZYDIS_CATEGORY_WIDENOP: case ZYDIS_CATEGORY_PREFETCH: case ZYDIS_CATEGORY_PREFETCHWT1:
@@ -87,7 +93,7 @@ static bool is_fma(const ZydisDecodedInstruction *instruction)
 
 static enum control_flow flow_of(const ZydisDecodedInstruction *instruction)
 {
-    if (instruction->mnemonic == ZYDIS_MNEMONIC_UD2 || instruction->mnemonic == ZYDIS_MNEMONIC_INT3)
+    if (is_undefined(instruction) || instruction->mnemonic == ZYDIS_MNEMONIC_INT3)
         return FLOW_END;
     if (is_system(instruction))
         return FLOW_NEXT;
@@ -202,7 +208,7 @@ bool x86_decode(enum instruction_set isa, const uint8_t *bytes, size_t size, str
     struct operand_summary summary = summarise(&decoded, out);
     out->size = instruction->length;
     out->flow = flow_of(instruction);
-    if (is_system(instruction) || is_hint(instruction)) {
+    if (is_system(instruction) || x86_is_hint(instruction)) {
         bool is_padding = instruction->mnemonic == ZYDIS_MNEMONIC_NOP || instruction->mnemonic == ZYDIS_MNEMONIC_INT3;
         out->class = CLASS_OTHER;
         out->traits |= is_padding ? IS_PADDING : is_system(instruction) ? IS_SLOW : 0;

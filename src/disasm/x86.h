@@ -11,3 +11,6 @@ struct x86_parts {
 };
 
 bool x86_take_apart(enum instruction_set isa, const uint8_t *bytes, size_t size, struct x86_parts *out);
+
+/* Nops, prefetches and the like. Zydis gives them operands that they read. */
+bool x86_is_hint(const ZydisDecodedInstruction *instruction);
