@@ -13,6 +13,7 @@ enum role {
     ROLE_SWAP,
     ROLE_PRESENT,
     ROLE_FLUSH,
+    ROLE_FENCE,
     ROLE_BUFFER_DATA,
     ROLE_MAP_RANGE,
     ROLE_MAP_BUFFER,

@@ -7,6 +7,8 @@
 /* So that what the driver does for the queries is not taken for the program's work. */
 #define OWN_ZONE "hotlens: timer queries"
 
+#define SPANS_WORTH_A_FLUSH 256
+
 static enum {
     GPU_TIMING_DEFAULT,
     GPU_TIMING_BATCHES, /* from the first command that draws to the next swap or flush */
@@ -129,6 +131,7 @@ void gpu_time_before(const struct call *call)
         break;
     case ROLE_SWAP:
     case ROLE_FLUSH:
+    case ROLE_FENCE:
         end_span(context);
         break;
     case ROLE_MAKE_CURRENT:
@@ -167,6 +170,10 @@ void gpu_time_after(const struct call *call)
     case ROLE_MAKE_CURRENT:
         /* Only now have the queries been sent; asking about one that has not would flush it. */
         collect(context);
+        break;
+    case ROLE_FENCE: /* which sends nothing, but may be all that a program without a window does */
+        if (context->gl.next - context->gl.oldest >= SPANS_WORTH_A_FLUSH)
+            collect(context);
         break;
     case ROLE_GET_BOOLEAN:
     case ROLE_GET_INTEGER:

@@ -40,6 +40,16 @@ gl.glClear(), gl.glEnable()
 assert [disjoint(), disjoint()] == [1, 0]
 gl.glFlush(), gl.glClear(), gl.glFlush()
 """
+FENCES = """
+import ctypes
+gl = ctypes.CDLL("./libEGL.so.7")
+questions = ctypes.c_int.in_dll(gl, "questions")
+gl.eglMakeCurrent(0, 0, 0, 1)
+before = questions.value
+for fences in range(1, 257):
+    assert questions.value == before
+    gl.glClear(), gl.glFenceSync()
+"""
 # Format, type and the bytes of a pixel, from the specification's tables.
 PIXELS = [(0x1903, 0x1401, 1), (0x8227, 0x140B, 4), (0x1907, 0x1403, 6), (0x80E1, 0x1406, 16), (0x1907, 0x8032, 1),
           (0x1908, 0x8033, 2), (0x1908, 0x8368, 4), (0x1907, 0x8C3B, 4), (0x190A, 0x1402, 4), (0x80E0, 0x1405, 12)]
@@ -136,6 +146,13 @@ def test_the_disjoint_flag_reaches_both_the_program_and_the_timer():
     trace(sys.executable, "-c", DISJOINT, options=["--gl"])
     assert gpu_zones() == {"GL commands": 1} and report()["meta"]["dropped_events"] == 2
     assert "--buffer-size" not in hotlens("report").stdout, "which would not help"
+
+
+def test_fences_do_not_become_flushes():
+    """To say whether a query is ready, a driver sends the commands before it to the GPU."""
+    build("graphics/fake_egl.c", *FAKE[1:], "-Wl,-soname,libEGL.so.7", output="libEGL.so.7")
+    trace(sys.executable, "-c", FENCES, options=["--gl"])
+    assert gpu_zones() == {"GL commands": 256}
 
 
 @pytest.mark.parametrize("gpu_time", ["off", "batches", "calls"])

@@ -2,6 +2,7 @@
 #include <string.h>
 
 static int disjoint, queries;
+int questions; /* about queries */
 
 int eglMakeCurrent(void)
 {
@@ -18,6 +19,10 @@ void glClear(void)
 }
 
 void glFlush(void)
+{
+}
+
+void glFenceSync(void)
 {
 }
 
@@ -41,6 +46,7 @@ static void get_query(int query, int name, int *value)
 {
     (void)query, (void)name;
     *value = 64;
+    questions++;
 }
 
 void *eglGetProcAddress(const char *name)
