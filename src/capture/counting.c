@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "capture/event_open.h"
+#include "capture/kind_clock.h"
 #include "capture/targets.h"
 #include "formats/stat/writer.h"
 #include "pmu/catalog.h"
@@ -34,6 +35,7 @@ struct slot {
     const char *scope;
     int fd;
     bool leads;
+    const struct kind_clock *clock; /* for a task's event on a hybrid CPU */
     struct reading last;
 };
 
@@ -49,6 +51,7 @@ struct counting {
     struct count_choice choice;
     struct counted_event *events; /* one for each of the choice's */
     place_list places;
+    VEC(struct kind_clock) clocks; /* by place, then by core PMU; on hybrid CPUs only */
     GStringChunk *strings;
     uint64_t read_ns, stopped_ns;
 };
@@ -86,6 +89,9 @@ void counting_close(struct counting *counting)
         if (place->flags && (place == counting->places.items || place[-1].pid != place->pid))
             close(place->pid);
     vec_clear(&counting->places);
+    VEC_EACH(clock, &counting->clocks)
+        kind_clock_close(clock);
+    vec_clear(&counting->clocks);
 }
 
 void counting_free(struct counting *counting)
@@ -185,12 +191,13 @@ static bool needs_kernel(const struct event_spec *spec)
            (spec->pmu && !spec->pmu->is_core);
 }
 
-static int open_at(struct counting *counting, struct event_spec *spec, const struct place *place, int leader_fd)
+static int open_at(struct event_spec *spec, const struct place *place, int leader_fd)
 {
     bool follows_task = place->cpu < 0;
     spec->attr.disabled = leader_fd < 0;
     spec->attr.inherit = follows_task;
-    spec->attr.enable_on_exec = leader_fd < 0 && follows_task && plan_measures_command(&counting->plan->target);
+    /* Also where it starts sooner: without this, Arm's driver leaves it out when it checks that a group fits. */
+    spec->attr.enable_on_exec = leader_fd < 0;
     int fd = perf_event_open_with(&spec->attr, place->pid, place->cpu, leader_fd, place->flags);
     if (fd >= 0 || errno != EMFILE)
         return fd;
@@ -206,7 +213,7 @@ static int settle(struct counting *counting, size_t index, const struct place *p
     const struct perf_event_attr wanted = spec->attr;
     int fd;
     int number = 0;
-    while ((fd = open_at(counting, spec, place, leader_fd)) < 0) {
+    while ((fd = open_at(spec, place, leader_fd)) < 0) {
         number = errno;
         bool would_count_nothing = event_errno_is_denial(number) && (needs_kernel(spec) || place->cpu >= 0);
         if (would_count_nothing || !event_ask_for_less(&spec->attr, number))
@@ -223,6 +230,20 @@ static int settle(struct counting *counting, size_t index, const struct place *p
     return fd;
 }
 
+static const struct kind_clock *clock_for(struct counting *counting, const struct event_spec *spec,
+                                          const struct place *place)
+{
+    const struct pmu_host *host = pmu_this_host();
+    if (place->cpu >= 0 || !spec->cpus || !spec->pmu->is_core)
+        return NULL;
+    vec_extend_to(&counting->clocks, counting->places.count * host->core_count);
+    struct kind_clock *clock = counting->clocks.items + (size_t)(place - counting->places.items) * host->core_count +
+                               (spec->pmu - host->pmus.items);
+    if (!clock->fds.count)
+        kind_clock_open(clock, place->pid, spec->cpus, plan_measures_command(&counting->plan->target));
+    return clock;
+}
+
 /* Returns the descriptor that leads the group from here on. */
 static int open_member(struct counting *counting, size_t index, const struct place *place, int leader_fd)
 {
@@ -231,10 +252,11 @@ static int open_member(struct counting *counting, size_t index, const struct pla
     if (spec->absence || spec->is_tool ||
         (spec->cpus && place->cpu >= 0 && !number_list_has(spec->cpus, (uint32_t)place->cpu)))
         return leader_fd;
-    int fd = event->is_settled ? open_at(counting, spec, place, event->left_group ? -1 : leader_fd)
+    int fd = event->is_settled ? open_at(spec, place, event->left_group ? -1 : leader_fd)
                                : settle(counting, index, place, leader_fd);
     if (fd >= 0)
-        vec_push(&event->slots, (struct slot){place->scope, fd, .leads = spec->attr.disabled});
+        vec_push(&event->slots,
+                 (struct slot){place->scope, fd, spec->attr.disabled, .clock = clock_for(counting, spec, place)});
     else if (errno == ENOENT && place->flags && spec->attr.type == PERF_TYPE_SOFTWARE)
         refuse(counting, index,
                refusal_of("the cgroup has no perf_event controller",
@@ -296,12 +318,14 @@ bool counting_open(struct counting *counting, const struct child *child, GError 
 
 static void control(const struct counting *counting, unsigned long request)
 {
-    for (size_t i = 0; i < counting->choice.events.count; i++) {
-        bool starts_at_exec = counting->choice.events.items[i].attr.enable_on_exec;
+    bool waits_for_exec = request == PERF_EVENT_IOC_ENABLE && plan_measures_command(&counting->plan->target);
+    VEC_EACH(clock, &counting->clocks)
+        if (!waits_for_exec)
+            kind_clock_control(clock, request);
+    for (size_t i = 0; i < counting->choice.events.count; i++)
         VEC_EACH(slot, &counting->events[i].slots)
-            if (slot->leads && !(starts_at_exec && request == PERF_EVENT_IOC_ENABLE))
+            if (slot->leads && !(waits_for_exec && counting->choice.events.items[i].attr.inherit))
                 ioctl(slot->fd, request, 0);
-    }
 }
 
 void counting_start(struct counting *counting)
@@ -326,8 +350,8 @@ static void add_up(struct slot *first, const struct slot *end, struct count *cou
     for (struct slot *slot = first; slot < end; slot++) {
         struct reading now = slot->last;
         is_read &= read(slot->fd, &now, sizeof now) == sizeof now; /* a pinned event that lost its counter gives 0 */
-        double enabled = (double)(now.enabled_ns - slot->last.enabled_ns);
         double running = (double)(now.running_ns - slot->last.running_ns);
+        double enabled = kind_clock_limit(slot->clock, (double)(now.enabled_ns - slot->last.enabled_ns), running);
         enabled_ns += enabled;
         covered_ns += running > 0 ? enabled : 0;
         count->running_ns += running;
@@ -372,6 +396,8 @@ static bool has_whole_usage(const struct counting *counting)
 size_t counting_read(struct counting *counting, count_list *counts)
 {
     const struct child *child = counting->child;
+    VEC_EACH(clock, &counting->clocks)
+        kind_clock_read(clock);
     for (size_t i = 0; i < counting->choice.events.count; i++)
         read_event(counting, i, counts);
     size_t asked_for = counts->count;

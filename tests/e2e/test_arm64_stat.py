@@ -14,6 +14,7 @@ hotlens stat -q -o loop -e instructions:u,inst_retired:u,r8:u,armv8_pmuv3*/event
 hotlens stat -q -o usual known_work 0 0 {LOOPS}
 hotlens stat -q -o many -e {MANY} known_work 0 0 {4 * LOOPS}
 hotlens stat -q -o large -e '{{{MANY}}}' known_work 0 0 {4 * LOOPS}
+hotlens stat -q -o whole -a -e '{{{MANY}}}' known_work 0 0 {LOOPS}
 hotlens -q -o profile -- known_work 0 0 {4 * LOOPS}
 
 mount -t cgroup2 none /sys/fs/cgroup
@@ -69,6 +70,11 @@ def test_multiplexed_counts_are_scaled_and_marked(files, name):
     assert [row["value"] for row in rows] == pytest.approx([16 * LOOPS] * 12, rel=0.1)
     assert all(row["status"] == "scaled" and row["running"] < 1 for row in rows)
     assert ("group_too_large" in findings(document)) == (name == "large")
+
+
+def test_a_group_that_is_too_large_is_split_on_whole_cpus_too(files):
+    """The driver would take one event too many if the leader were not due to start, and then never run the group."""
+    assert rows_of(report(file=files / "whole"), "inst_retired:u")[0]["value"]
 
 
 def test_cgroups_are_counted_apart(files):

@@ -183,6 +183,15 @@ def test_older_kernels_count_arms_kinds_of_core_by_their_own_codes(fake_pmu):
         (9, 0x11, False), (9, 8, True), (10, 0x11, False), (10, 8, True)]
 
 
+@pytest.mark.skipif(not {CPUS[0], CPUS[-1]} <= os.sched_getaffinity(0) or len(CPUS) < 2, reason="needs two CPUs")
+def test_a_kind_of_core_is_not_scaled_over_the_time_on_the_other(fake_pmu):
+    script = f"taskset -c {CPUS[0]} true; taskset -c {CPUS[-1]} true"
+    result = mem(fake_pmu, ALDER_LAKE, "-x,", "-e", "cycles", "--", "sh", "-c", script, command="stat",
+                 KINDS=f"{CPUS[0]} {CPUS[-1]}")
+    lines = [line.split(",") for line in result.stderr.splitlines() if "cycles" in line]
+    assert [(int(count) > 0, share) for count, _, _, _, share, *_ in lines] == [(True, "100.00")] * 2
+
+
 def test_an_old_kernel_costs_no_precision(fake_pmu):
     mem(fake_pmu, SKYLAKE, "--preset", "loads", "--", "true", OLD_KERNEL="1")
     assert picked(requests(), "precise", "layout") == [(2, BASIC | ADDR | DATA_SRC | WEIGHT)]

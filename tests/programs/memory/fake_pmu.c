@@ -67,8 +67,12 @@ long syscall(long sysno, ...)
     fwrite(&attr, PERF_ATTR_SIZE_VER7, 1, log);
     fwrite((int[]){(int)words[2], (int)words[3]}, sizeof(int), 2, log);
     fclose(log);
+    /* Each kind of core has one CPU, and the PMU with the type 4 has the first. Its counters count nanoseconds. */
+    int counts_time = getenv("KINDS") && attr.type == PERF_TYPE_HARDWARE;
+    if (counts_time)
+        words[2] = atoi(attr.config >> 32 == 4 ? getenv("KINDS") : strchr(getenv("KINDS"), ' '));
     attr.type = PERF_TYPE_SOFTWARE;
-    attr.config = PERF_COUNT_SW_DUMMY;
+    attr.config = counts_time ? PERF_COUNT_SW_TASK_CLOCK : PERF_COUNT_SW_DUMMY;
     attr.exclude_kernel = 1;
     attr.sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_STACK;
     return real(sysno, &attr, words[1], words[2], words[3], words[4]);
