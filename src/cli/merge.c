@@ -1,5 +1,6 @@
 #include "formats/merge/merge.h"
 #include "base/count_folder.h"
+#include "base/janitor.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -8,7 +9,7 @@
 #include "cli/rank_output.h"
 #include "formats/merge/bundle.h"
 
-#include <signal.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 struct merge_settings {
@@ -88,32 +89,15 @@ static struct run *write_merged(const struct merge_plan *plan, enum form *form, 
     return bundle_files(plan, out, error);
 }
 
-static char draft[PATH_MAX];
-
-static void abandon_draft(int number)
-{
-    unlink(draft);
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
 /* Beside the file that it will replace, under a name that readers skip and that a job's folder may hold. */
-static FILE *open_draft(const char *path, GError **error)
+static char *choose_draft(struct janitor *janitor, const char *path)
 {
     g_autofree char *target = realpath(path, NULL);
     g_autofree char *folder = g_path_get_dirname(target ? target : path);
-    g_snprintf(draft, sizeof draft, "%s/" JOB_MARK_FILE ".merging.XXXXXX", folder);
-    int fd = g_mkstemp(draft);
-    if (fd < 0 && !fail_errno(error, "cannot create %s", path))
-        return NULL;
-    const int stopping[] = {SIGINT, SIGTERM, SIGHUP};
-    for (size_t i = 0; i < G_N_ELEMENTS(stopping); i++)
-        if (signal(stopping[i], abandon_draft) == SIG_IGN)
-            signal(stopping[i], SIG_IGN);
-    return fdopen(fd, "w");
+    return janitor_choose_path(janitor, folder, JOB_MARK_FILE ".merging.");
 }
 
-static void publish_draft(const char *path, GError **error)
+static void publish_draft(const char *draft, const char *path, GError **error)
 {
     struct output_file file;
     if (!output_file_create(&file, path, error) ||
@@ -124,14 +108,17 @@ static void publish_draft(const char *path, GError **error)
 
 static struct run *merge_to(const struct merge_plan *plan, enum form *form, const char *path, GError **error)
 {
-    FILE *out = open_draft(path, error);
-    if (!out)
+    AUTO_JANITOR struct janitor janitor;
+    g_autofree char *draft = choose_draft(&janitor, path);
+    int fd = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    FILE *out = fd >= 0 ? fdopen(fd, "w") : NULL;
+    if (!out && !fail_errno(error, "cannot create %s", path))
         return NULL;
     g_autoptr(recorded_run) run = write_merged(plan, form, out, error);
     progress_stop();
     if (output_close(out, path, run ? error : NULL) && run) {
         if (*form == FORM_TAR ? run->file_count : run_has_profile(run))
-            publish_draft(path, error);
+            publish_draft(draft, path, error);
         else if (!rank_of_self()) /* a rank's share may well be filtered out */
             fail(error, "there are no %s to merge", *form == FORM_TAR ? "such ranks" : "samples");
     }

@@ -4,6 +4,7 @@ import os
 import random
 import resource
 import struct
+import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,9 +13,10 @@ import pytest
 import diffs
 import perfdata
 import zoned
-from harness import build, findings, hotlens, report, run, table
+from harness import HOTLENS, build, findings, hotlens, report, run, table
 from test_merge import save_job, save_tagged, tag, waiting_for
 from test_ranks import launch
+from unprivileged import wait_until
 
 
 def everything_in(path, *options):
@@ -121,3 +123,14 @@ def test_samples_stay_whole_in_a_file_named_tar():
     save_job(waiting_for([5, 9], 10))
     hotlens("merge", "-o", "job.tar")
     assert hotlens("script", "-i", "job.tar").stdout == hotlens("script").stdout != ""
+
+
+def test_a_killed_merge_leaves_no_draft():
+    """The merge waits for ever on its input, a pipe that nobody writes to."""
+    os.mkfifo("input")
+    with subprocess.Popen([HOTLENS, "merge", "input", "-o", "out"]) as merging:
+        try:
+            wait_until(lambda: len(os.listdir()) == 2)
+        finally:
+            merging.kill()
+    wait_until(lambda: os.listdir() == ["input"])
