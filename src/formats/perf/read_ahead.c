@@ -13,6 +13,8 @@ enum {
     COMPARED_BYTES = 1024,
     STRETCH_BYTES = 256 << 10,
     MOST_RECORDS = 512, /* in a stretch */
+    PREFETCHED_BYTES = 1024,
+    CACHE_LINE = 64,
     STRETCHES_AHEAD = 6,
     STRETCHES_KEPT = 10, /* records wait for two rounds before they are delivered */
     STRETCHES = STRETCHES_AHEAD + STRETCHES_KEPT,
@@ -22,8 +24,8 @@ enum {
 struct stretch {
     size_t count;
     bool is_last; /* something else follows it */
-    byte_buffer bytes;
-    uint32_t places[MOST_RECORDS];      /* in `bytes` */
+    struct sparse_records records;
+    uint32_t places[MOST_RECORDS];      /* in its bytes */
     uint64_t offsets[MOST_RECORDS + 1]; /* in the file, and then the end */
 };
 
@@ -32,7 +34,7 @@ struct read_ahead {
     struct stretch stretches[STRETCHES]; /* a ring */
     size_t passed;                       /* records of the current stretch */
     struct sparse_reader late_reader;    /* for a record that has waited too long */
-    byte_buffer late_record;
+    struct sparse_records late_record;
 
     GThread *thread;
     GMutex lock;
@@ -43,12 +45,12 @@ struct read_ahead {
 
 static void fill(struct sparse_reader *reader, struct stretch *stretch, uint64_t offset)
 {
-    stretch->count = stretch->bytes.count = 0;
+    stretch->count = stretch->records.bytes.count = 0;
     stretch->is_last = false;
     stretch->offsets[0] = offset;
-    while (stretch->count < MOST_RECORDS && stretch->bytes.count < STRETCH_BYTES && !stretch->is_last) {
-        stretch->places[stretch->count] = (uint32_t)stretch->bytes.count;
-        size_t size = sparse_reader_append(reader, offset, &stretch->bytes);
+    while (stretch->count < MOST_RECORDS && stretch->records.bytes.count < STRETCH_BYTES && !stretch->is_last) {
+        stretch->places[stretch->count] = (uint32_t)stretch->records.bytes.count;
+        size_t size = sparse_reader_append(reader, offset, &stretch->records);
         stretch->is_last = !size;
         stretch->count += size != 0;
         stretch->offsets[stretch->count] = offset += size;
@@ -75,8 +77,13 @@ static void *keep_ahead(void *context)
             g_cond_wait(&ahead->changed, &ahead->lock);
             continue;
         }
+        /* The stacks are most of the reading, and are left to a caller that would otherwise wait. */
+        bool has_time = newest > ahead->current + 1;
+        struct stretch *stretch = stretch_at(ahead, newest + 1);
         g_mutex_unlock(&ahead->lock);
-        fill(&ahead->reader, stretch_at(ahead, newest + 1), end_of(stretch_at(ahead, newest)));
+        fill(&ahead->reader, stretch, end_of(stretch_at(ahead, newest)));
+        if (has_time)
+            sparse_records_fill_gaps(&stretch->records, ahead->reader.fd);
         g_mutex_lock(&ahead->lock);
         ahead->newest++;
         g_cond_signal(&ahead->changed);
@@ -131,8 +138,8 @@ void read_ahead_free(struct read_ahead *ahead)
     sparse_reader_clear(&ahead->reader);
     sparse_reader_clear(&ahead->late_reader);
     for (size_t i = 0; i < STRETCHES; i++)
-        vec_clear(&ahead->stretches[i].bytes);
-    vec_clear(&ahead->late_record);
+        sparse_records_clear(&ahead->stretches[i].records);
+    sparse_records_clear(&ahead->late_record);
     g_free(ahead);
 }
 
@@ -151,16 +158,21 @@ static void move_on(struct read_ahead *ahead, uint64_t offset)
 
 const uint8_t *read_ahead_next(struct read_ahead *ahead, uint64_t offset, size_t *size)
 {
-    const struct stretch *stretch = stretch_at(ahead, ahead->current);
+    struct stretch *stretch = stretch_at(ahead, ahead->current);
     if (offset >= end_of(stretch) + stretch->is_last) {
         move_on(ahead, offset);
         stretch = stretch_at(ahead, ahead->current);
+        sparse_records_fill_gaps(&stretch->records, ahead->reader.fd);
         ahead->passed = 0;
     }
     if (ahead->passed == stretch->count)
         return NULL;
+    /* Another core may have written the next one, whose head and innermost frames will be wanted. */
+    size_t next = stretch->places[MIN(ahead->passed + 1, stretch->count - 1)];
+    for (size_t at = next; at < MIN(next + PREFETCHED_BYTES, stretch->records.bytes.count); at += CACHE_LINE)
+        __builtin_prefetch(stretch->records.bytes.items + at, 0, 2);
     *size = stretch->offsets[ahead->passed + 1] - offset;
-    return stretch->bytes.items + stretch->places[ahead->passed++];
+    return stretch->records.bytes.items + stretch->places[ahead->passed++];
 }
 
 static int compare_offsets(const void *left, const void *right)
@@ -176,8 +188,11 @@ const uint8_t *read_ahead_again(struct read_ahead *ahead, uint64_t offset)
                                     ? bsearch(&offset, stretch->offsets, stretch->count, sizeof offset, compare_offsets)
                                     : NULL;
         if (found)
-            return stretch->bytes.items + stretch->places[found - stretch->offsets];
+            return stretch->records.bytes.items + stretch->places[found - stretch->offsets];
     }
-    ahead->late_record.count = 0;
-    return sparse_reader_append(&ahead->late_reader, offset, &ahead->late_record) ? ahead->late_record.items : NULL;
+    ahead->late_record.bytes.count = 0;
+    if (!sparse_reader_append(&ahead->late_reader, offset, &ahead->late_record))
+        return NULL;
+    sparse_records_fill_gaps(&ahead->late_record, ahead->reader.fd);
+    return ahead->late_record.bytes.items;
 }

@@ -62,13 +62,24 @@ static bool is_cached(struct sparse_reader *reader, uint64_t offset)
     return reader->is_cached;
 }
 
-static void append_cut(const uint8_t *record, const struct perf_sample *sample, uint64_t kept, byte_buffer *out)
+/* Keeps `kept` bytes of the copy. Those of `gap` are not in the window. */
+static void append_cut(const struct sparse_reader *reader, const uint8_t *record, const struct perf_sample *sample,
+                       uint64_t kept, struct gap gap, struct sparse_records *records)
 {
+    byte_buffer *out = &records->bytes;
     size_t start = out->count;
     const uint8_t *tail = sample->stack + sample->stack_capacity;
     buffer_put(out, record, (size_t)(sample->stack - record) - sizeof kept);
     buffer_put_u64(out, kept);
-    buffer_put(out, sample->stack, kept);
+    size_t known = 0;
+    if (gap.size) {
+        known = (size_t)(window_at(reader, gap.offset) - sample->stack);
+        buffer_put(out, sample->stack, known);
+        gap.place = (uint32_t)out->count;
+        vec_push(&records->gaps, gap);
+        buffer_extend(out, gap.size);
+    }
+    buffer_put(out, sample->stack + known + gap.size, kept - known - gap.size);
     buffer_put(out, tail, (size_t)(record + record_size(record) - tail));
     uint16_t size = (uint16_t)(out->count - start);
     memcpy(out->items + start + offsetof(struct perf_event_header, size), &size, sizeof size);
@@ -76,7 +87,7 @@ static void append_cut(const uint8_t *record, const struct perf_sample *sample, 
 
 /* Both ends of a sample tell how much of its middle is needed. Fields are parsed in order, so a stale byte can have
  * misled that only if the copy does not seem to cover the middle. */
-static bool append_long_sample(struct sparse_reader *reader, uint64_t start, uint64_t end, byte_buffer *out)
+static bool append_long_sample(struct sparse_reader *reader, uint64_t start, uint64_t end, struct sparse_records *out)
 {
     const uint8_t *record = window_at(reader, start);
     if (!read_up_to(reader, start + HEAD_BYTES / 2))
@@ -95,18 +106,17 @@ static bool append_long_sample(struct sparse_reader *reader, uint64_t start, uin
     uint64_t copy = has_copy ? start + (uint64_t)(sample.stack - record) : 0;
     if (!has_copy || (middle < tail && (copy > middle || copy + sample.stack_capacity < tail))) {
         bool is_read = read_part(reader, middle, tail);
-        buffer_put(out, record, is_read ? end - start : 0);
+        buffer_put(&out->bytes, record, is_read ? end - start : 0);
         return is_read;
     }
     /* A copy that ends short of its room has reached the top of the stack, so some room must stay. */
     uint64_t live = reader->skips_stacks && sample.ip ? 0 : sample.stack_size;
-    if (!read_part(reader, middle, MIN(copy + live, tail)))
-        return false;
-    append_cut(record, &sample, MIN(live / 8 * 8 + 8, sample.stack_capacity), out);
+    struct gap gap = {middle, .size = (uint32_t)(CLAMP(copy + live, middle, tail) - middle)};
+    append_cut(reader, record, &sample, MIN(live / 8 * 8 + 8, sample.stack_capacity), gap, out);
     return true;
 }
 
-size_t sparse_reader_append(struct sparse_reader *reader, uint64_t offset, byte_buffer *out)
+size_t sparse_reader_append(struct sparse_reader *reader, uint64_t offset, struct sparse_records *out)
 {
     move_window(reader, offset);
     if (!read_up_to(reader, offset + RECORD_HEADER_SIZE))
@@ -120,7 +130,7 @@ size_t sparse_reader_append(struct sparse_reader *reader, uint64_t offset, byte_
     if (!(is_long ? append_long_sample(reader, offset, offset + size, out) : read_up_to(reader, offset + size)))
         return 0;
     if (!is_long)
-        buffer_put(out, record, size);
+        buffer_put(&out->bytes, record, size);
     reader->next = offset + size;
     return size;
 }
@@ -128,4 +138,18 @@ size_t sparse_reader_append(struct sparse_reader *reader, uint64_t offset, byte_
 void sparse_reader_clear(struct sparse_reader *reader)
 {
     g_clear_pointer(&reader->window, g_free);
+}
+
+void sparse_records_fill_gaps(struct sparse_records *records, int fd)
+{
+    VEC_EACH(gap, &records->gaps)
+        if (pread(fd, records->bytes.items + gap->place, gap->size, (off_t)gap->offset) != gap->size)
+            memset(records->bytes.items + gap->place, 0, gap->size);
+    records->gaps.count = 0;
+}
+
+void sparse_records_clear(struct sparse_records *records)
+{
+    vec_clear(&records->bytes);
+    vec_clear(&records->gaps);
 }

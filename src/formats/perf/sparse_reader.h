@@ -22,8 +22,23 @@ struct sparse_reader {
     bool is_cached;
 };
 
+struct gap {
+    uint64_t offset; /* in the file */
+    uint32_t place, size;
+};
+
+struct sparse_records {
+    byte_buffer bytes;
+    VEC(struct gap) gaps; /* the bulk of the copies, not read yet */
+};
+
 /* Appends the record at `offset`, with its copy cut down to what is needed, and returns its size in the file.
  * 0 for damage, and for the tool's own records except the end of a round. */
-size_t sparse_reader_append(struct sparse_reader *reader, uint64_t offset, byte_buffer *out);
+size_t sparse_reader_append(struct sparse_reader *reader, uint64_t offset, struct sparse_records *out);
+
+/* Any thread may do this. As with a mapping, what the file has lost meanwhile reads as zeros. */
+void sparse_records_fill_gaps(struct sparse_records *records, int fd);
+
+void sparse_records_clear(struct sparse_records *records);
 
 void sparse_reader_clear(struct sparse_reader *reader);
