@@ -385,7 +385,9 @@ bool perf_sampler_run(struct perf_sampler *sampler, struct run_watch *watch, str
         return fail_errno(error, "cannot wait for samples");
     if (sampler->child && !child_start(sampler->child, error))
         return false;
+    int usual_nice = priority_raise();
     sample_until_over(sampler, watch, poller);
+    priority_restore(usual_nice);
     perf_sampler_end(sampler);
     return true;
 }
