@@ -53,6 +53,11 @@ size_t text_width(const char *text)
 
 char *text_cut_end(const char *text, size_t width)
 {
+    size_t plain = 0;
+    while (g_ascii_isprint(text[plain]))
+        plain++;
+    if (!text[plain] && plain <= width)
+        return g_memdup2(text, plain + 1);
     GString *out = printable(text);
     if (text_width(out->str) > width) {
         const char *end = out->str;

@@ -81,11 +81,8 @@ int cmd_annotate(int argc, char **argv, GError **error)
     input.read.skips_stacks = report->hides_inclusive || !annotate_has_listings(report);
     options->search.symfs = input.read.search.symfs;
 
-    /* The process ends here, and freeing these would take a tenth of its time. */
-    static struct run *volatile run;
-    static struct document *volatile document;
-    memory_prefer_huge_heap();
-    run = input_read(&input, error);
+    static struct document *volatile document; /* as large as the run, and likewise not freed */
+    struct run *run = input_read_for_good(&input, error);
     document = run ? annotate_build(run, report, options, error) : NULL;
     if (document && report_deliver(document, NULL, &presentation, input.output, stdout, error) &&
         (presentation.format != FORMAT_TEXT || !output_is_standard(input.output)))

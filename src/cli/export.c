@@ -189,7 +189,7 @@ static void tell_of_limits(const struct conversion *conversion)
 
 static void convert(struct conversion *conversion, GError **error)
 {
-    conversion->run = input_read(&conversion->input, error);
+    conversion->run = input_read_for_good(&conversion->input, error);
     if (!conversion->run || !check_contents(conversion, error))
         return;
     const char *path = conversion->input.output;
@@ -216,7 +216,6 @@ int cmd_export(int argc, char **argv, GError **error)
     if (operands && input_choose_files(&conversion.input, operands, error) && prepare(&conversion, error))
         convert(&conversion, error);
     document_free(conversion.report);
-    run_free(conversion.run);
     input_settings_clear(&conversion.input);
     return 0;
 }

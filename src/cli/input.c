@@ -158,6 +158,18 @@ struct run *input_read(struct input_settings *settings, GError **error)
     return is_read ? g_steal_pointer(&run) : NULL;
 }
 
+struct run *input_read_for_good(struct input_settings *settings, GError **error)
+{
+    enum {
+        LARGE_FILE_BYTES = 256 << 10
+    };
+    static struct run *volatile run;
+    struct stat status;
+    if (stat(*settings->paths, &status) == 0 && status.st_size >= LARGE_FILE_BYTES)
+        memory_prefer_huge_heap();
+    return run = input_read(settings, error);
+}
+
 void input_warn_of_damage(const struct run *run)
 {
     g_autoptr(report_document) document = document_new();

@@ -30,6 +30,9 @@ bool input_choose_files(struct input_settings *settings, char *const *operands, 
 /* Reads the files, with progress on a terminal, and names them unless the samples were taken one by one. */
 struct run *input_read(struct input_settings *settings, GError **error);
 
+/* The same for a process's only run, which is never freed: that would take a twentieth of its time. */
+struct run *input_read_for_good(struct input_settings *settings, GError **error);
+
 /* For output that has no place for findings: tells on stderr what is wrong with the files. */
 void input_warn_of_damage(const struct run *run);
 

@@ -35,7 +35,7 @@ int cmd_report(int argc, char **argv, GError **error)
     bool is_page = input.keeps_threads_apart = input.keeps_tracks = presentation.format == FORMAT_HTML;
     input.read.drops_addresses = !is_page && !report_needs_addresses(&presentation.report);
     presentation.report.is_filtered = filter_narrows_run(&input.read.filter);
-    g_autoptr(recorded_run) run = input_read(&input, error);
+    struct run *run = input_read_for_good(&input, error);
     if (run && !investigation_read(run, input.paths, &input.read.search, error))
         return 0;
     presentation.code.search.symfs = input.read.search.symfs;

@@ -273,16 +273,15 @@ static char *instruction_text(const struct sheet *sheet, size_t row)
 }
 
 /* 0 if the row's aside has to go above it. */
-static size_t room_beside(const struct sheet *sheet, size_t row)
+static size_t room_beside(const struct sheet *sheet, size_t row, const char *text)
 {
-    g_autofree char *text = instruction_text(sheet, row);
     size_t room = MIN(sheet->aside_width, sheet->code_width - MIN(text_width(text) + GAP, sheet->code_width));
     const char *aside = text_with_role(sheet, row, COLUMN_ASIDE);
     size_t first_word = strcspn(aside, " ");
     return room >= first_word + (aside[first_word] != '\0') ? room : 0;
 }
 
-static void put_instruction(struct sheet *sheet, size_t row, double heat)
+static void put_instruction(struct sheet *sheet, size_t row, const char *text, double heat)
 {
     static const char *const arrows[] = {"", "↑", "↓", "→"};
     unsigned mark = position_in(row_mark_names, MARK_COUNT, text_with_role(sheet, row, COLUMN_MARK));
@@ -291,10 +290,9 @@ static void put_instruction(struct sheet *sheet, size_t row, double heat)
     put_right(sheet, CYAN, arrows[mark & ~MARK_TARGET], sheet->mark_width);
     sheet->pending++;
 
-    g_autofree char *text = instruction_text(sheet, row);
     put(sheet, heat >= 0.05 ? BOLD : NULL, text);
     const char *aside = text_with_role(sheet, row, COLUMN_ASIDE);
-    size_t room = aside ? room_beside(sheet, row) : 0;
+    size_t room = aside ? room_beside(sheet, row, text) : 0;
     if (room) {
         g_autofree char *fitted = text_cut_end(aside, room);
         sheet->pending += sheet->code_width - room - text_width(text);
@@ -351,7 +349,8 @@ static void put_row(struct sheet *sheet, size_t row)
 {
     enum row_kind kind = kind_of(sheet, row);
     const char *aside = text_with_role(sheet, row, COLUMN_ASIDE);
-    if (aside && kind == ROW_INSTRUCTION && !room_beside(sheet, row))
+    g_autofree char *instruction = kind == ROW_INSTRUCTION ? instruction_text(sheet, row) : NULL;
+    if (aside && instruction && !room_beside(sheet, row, instruction))
         put_aside_above(sheet, row, aside);
     double heat = put_fields(sheet, row, kind);
     if (kind == ROW_HEADING) {
@@ -362,7 +361,7 @@ static void put_row(struct sheet *sheet, size_t row)
     } else {
         put_loops(sheet, row, false);
         if (kind == ROW_INSTRUCTION)
-            put_instruction(sheet, row, heat);
+            put_instruction(sheet, row, instruction, heat);
         else
             put_other(sheet, row, kind, heat);
     }
