@@ -12,7 +12,8 @@ enum {
     LEAST_FILE_BYTES = 16 << 20,
     COMPARED_BYTES = 1024,
     STRETCH_BYTES = 256 << 10,
-    MOST_RECORDS = 512, /* in a stretch */
+    MOST_RECORDS = 1024, /* in a stretch */
+    SAMPLES_APART = 640, /* of the two places where heads are read at once */
     PREFETCHED_BYTES = 1024,
     CACHE_LINE = 64,
     STRETCHES_AHEAD = 6,
@@ -33,8 +34,8 @@ struct read_ahead {
     struct sparse_reader reader;
     struct stretch stretches[STRETCHES]; /* a ring */
     size_t passed;                       /* records of the current stretch */
-    struct sparse_reader late_reader;    /* for a record that has waited too long */
-    struct sparse_records late_record;
+    struct sparse_reader own_reader;     /* the caller's thread's */
+    struct sparse_records late_record;   /* one that has waited too long */
 
     GThread *thread;
     GMutex lock;
@@ -43,12 +44,13 @@ struct read_ahead {
     bool is_closed;
 };
 
-static void fill(struct sparse_reader *reader, struct stretch *stretch, uint64_t offset)
+static void fill(struct sparse_reader *reader, struct stretch *stretch, uint64_t offset, uint64_t limit)
 {
     stretch->count = stretch->records.bytes.count = 0;
     stretch->is_last = false;
     stretch->offsets[0] = offset;
-    while (stretch->count < MOST_RECORDS && stretch->records.bytes.count < STRETCH_BYTES && !stretch->is_last) {
+    while (stretch->count < MOST_RECORDS && stretch->records.bytes.count < STRETCH_BYTES && offset < limit &&
+           !stretch->is_last) {
         stretch->places[stretch->count] = (uint32_t)stretch->records.bytes.count;
         size_t size = sparse_reader_append(reader, offset, &stretch->records);
         stretch->is_last = !size;
@@ -81,7 +83,7 @@ static void *keep_ahead(void *context)
         bool has_time = newest > ahead->current + 1;
         struct stretch *stretch = stretch_at(ahead, newest + 1);
         g_mutex_unlock(&ahead->lock);
-        fill(&ahead->reader, stretch, end_of(stretch_at(ahead, newest)));
+        fill(&ahead->reader, stretch, end_of(stretch_at(ahead, newest)), UINT64_MAX);
         if (has_time)
             sparse_records_fill_gaps(&stretch->records, ahead->reader.fd);
         g_mutex_lock(&ahead->lock);
@@ -103,6 +105,8 @@ static int open_again(const struct perf_file *file, const struct input *input)
         (uint64_t)status.st_mtim.tv_sec * NS_PER_SECOND + (uint64_t)status.st_mtim.tv_nsec != input->modified_real_ns ||
         pread(fd, head, sizeof head, 0) != sizeof head || memcmp(head, file->base, sizeof head) != 0)
         file_close(&fd);
+    else
+        posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
     return fd;
 }
 
@@ -110,15 +114,18 @@ struct read_ahead *read_ahead_new(const struct perf_file *file, const struct inp
 {
     bool has_copies = file->events.longest_copy >= LEAST_SPARSE_BYTES;
     int fd = has_copies && file->size >= LEAST_FILE_BYTES ? open_again(file, input) : -1;
-    if (fd < 0)
+    int second_fd = fd >= 0 ? open_again(file, input) : -1; /* two threads would contend for one */
+    if (second_fd < 0) {
+        file_close(&fd);
         return NULL;
-    posix_fadvise(fd, 0, 0, POSIX_FADV_SEQUENTIAL);
+    }
     struct read_ahead *ahead = g_new0(struct read_ahead, 1);
-    ahead->reader = ahead->late_reader = (struct sparse_reader){file, fd, .skips_stacks = skips_stacks};
+    ahead->reader = ahead->own_reader = (struct sparse_reader){file, fd, .skips_stacks = skips_stacks};
+    ahead->own_reader.fd = second_fd;
     ahead->stretches[0].is_last = true;
     g_mutex_init(&ahead->lock);
     g_cond_init(&ahead->changed);
-    if (!skips_stacks) /* the caller then has too little to do meanwhile */
+    if (!skips_stacks)
         ahead->thread = g_thread_try_new("read ahead", keep_ahead, ahead, NULL);
     return ahead;
 }
@@ -135,19 +142,49 @@ void read_ahead_free(struct read_ahead *ahead)
     g_mutex_clear(&ahead->lock);
     g_cond_clear(&ahead->changed);
     close(ahead->reader.fd);
+    close(ahead->own_reader.fd);
     sparse_reader_clear(&ahead->reader);
-    sparse_reader_clear(&ahead->late_reader);
+    sparse_reader_clear(&ahead->own_reader);
     for (size_t i = 0; i < STRETCHES; i++)
         sparse_records_clear(&ahead->stretches[i].records);
     sparse_records_clear(&ahead->late_record);
     g_free(ahead);
 }
 
+struct guessed {
+    struct read_ahead *ahead;
+    uint64_t start, limit;
+};
+
+static void *fill_guessed(void *context)
+{
+    struct guessed *guessed = context;
+    struct read_ahead *ahead = guessed->ahead;
+    fill(&ahead->reader, stretch_at(ahead, ahead->current + 2), guessed->start, guessed->limit);
+    return NULL;
+}
+
+/* Without stacks, following the heads is all the work. So a second thread starts further on, where a sample seems to
+ * be, and its stretch is kept if the first arrives just there. */
+static void fill_two(struct read_ahead *ahead, uint64_t offset)
+{
+    uint64_t span = (uint64_t)SAMPLES_APART * ahead->reader.file->events.longest_copy;
+    struct guessed guessed = {ahead, sparse_reader_guess(&ahead->own_reader, offset + span), offset + 2 * span};
+    GThread *thread = guessed.start ? g_thread_try_new("read ahead", fill_guessed, &guessed, NULL) : NULL;
+    struct stretch *first = stretch_at(ahead, ++ahead->newest);
+    fill(&ahead->own_reader, first, offset, thread ? guessed.start : UINT64_MAX);
+    if (thread)
+        g_thread_join(thread);
+    ahead->newest += thread && !first->is_last && end_of(first) == guessed.start;
+}
+
 static void move_on(struct read_ahead *ahead, uint64_t offset)
 {
     g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&ahead->lock);
-    if (stretch_at(ahead, ahead->current)->is_last || !ahead->thread)
-        fill(&ahead->reader, stretch_at(ahead, ++ahead->newest), offset);
+    if (stretch_at(ahead, ahead->current)->is_last || (!ahead->thread && !ahead->reader.skips_stacks))
+        fill(&ahead->reader, stretch_at(ahead, ++ahead->newest), offset, UINT64_MAX);
+    else if (!ahead->thread && ahead->newest == ahead->current)
+        fill_two(ahead, offset);
     while (ahead->newest == ahead->current)
         g_cond_wait(&ahead->changed, &ahead->lock);
     ahead->current++;
@@ -162,7 +199,7 @@ const uint8_t *read_ahead_next(struct read_ahead *ahead, uint64_t offset, size_t
     if (offset >= end_of(stretch) + stretch->is_last) {
         move_on(ahead, offset);
         stretch = stretch_at(ahead, ahead->current);
-        sparse_records_fill_gaps(&stretch->records, ahead->reader.fd);
+        sparse_records_fill_gaps(&stretch->records, ahead->own_reader.fd);
         ahead->passed = 0;
     }
     if (ahead->passed == stretch->count)
@@ -191,8 +228,8 @@ const uint8_t *read_ahead_again(struct read_ahead *ahead, uint64_t offset)
             return stretch->records.bytes.items + stretch->places[found - stretch->offsets];
     }
     ahead->late_record.bytes.count = 0;
-    if (!sparse_reader_append(&ahead->late_reader, offset, &ahead->late_record))
+    if (!sparse_reader_append(&ahead->own_reader, offset, &ahead->late_record))
         return NULL;
-    sparse_records_fill_gaps(&ahead->late_record, ahead->reader.fd);
+    sparse_records_fill_gaps(&ahead->late_record, ahead->own_reader.fd);
     return ahead->late_record.bytes.items;
 }

@@ -135,6 +135,31 @@ size_t sparse_reader_append(struct sparse_reader *reader, uint64_t offset, struc
     return size;
 }
 
+/* What the kernel did not fill of a copy holds records from the ring's earlier laps, so the latest is the best. */
+uint64_t sparse_reader_guess(struct sparse_reader *reader, uint64_t offset)
+{
+    const struct perf_events *events = &reader->file->events;
+    uint64_t end = offset + MIN(events->longest_copy, UINT16_MAX) + LEAST_SPARSE_BYTES;
+    reader->next = 0;
+    move_window(reader, offset);
+    if (!read_up_to(reader, end + HEAD_BYTES))
+        return 0;
+    uint64_t best = 0;
+    uint64_t latest_ns = 0;
+    for (uint64_t at = offset; at < end; at += 8) {
+        const uint8_t *record = window_at(reader, at);
+        if (record_type(record) != PERF_RECORD_SAMPLE ||
+            record_size(record) - events->longest_copy >= LEAST_SPARSE_BYTES)
+            continue;
+        const struct perf_event *event = perf_event_of(events, record);
+        if (event && (!best || record_time(event, record) > latest_ns)) {
+            best = at;
+            latest_ns = record_time(event, record);
+        }
+    }
+    return best;
+}
+
 void sparse_reader_clear(struct sparse_reader *reader)
 {
     g_clear_pointer(&reader->window, g_free);

@@ -36,6 +36,9 @@ struct sparse_records {
  * 0 for damage, and for the tool's own records except the end of a round. */
 size_t sparse_reader_append(struct sparse_reader *reader, uint64_t offset, struct sparse_records *out);
 
+/* Where a long sample seems to start, soon after `offset`; 0 if none does. A stack's contents can look like one. */
+uint64_t sparse_reader_guess(struct sparse_reader *reader, uint64_t offset);
+
 /* Any thread may do this. As with a mapping, what the file has lost meanwhile reads as zeros. */
 void sparse_records_fill_gaps(struct sparse_records *records, int fd);
 

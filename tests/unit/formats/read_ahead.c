@@ -18,7 +18,7 @@ static const struct perf_event_attr attr = {
     .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
                    PERF_SAMPLE_STACK_USER | PERF_SAMPLE_DATA_SRC,
     .sample_regs_user = 7,
-    .sample_stack_user = 32768,
+    .sample_stack_user = 4096,
     .sample_id_all = true,
 };
 
@@ -28,16 +28,17 @@ static void put_words(byte_buffer *out, uint64_t count)
         buffer_put_u64(out, (out->count + 1) * UINT64_C(0x9e3779b97f4a7c15));
 }
 
-static void put_sample(byte_buffer *out, GRand *random, uint64_t time_ns)
+static void put_sample(byte_buffer *out, GRand *random, uint64_t time_ns, bool is_regular)
 {
     buffer_put_u64(out, g_rand_int_range(random, 0, 9)); /* the address */
     buffer_put_u64(out, time_ns);
-    uint64_t depth = g_rand_int_range(random, 0, g_rand_boolean(random) ? 8 : 600);
+    uint64_t depth = g_rand_int_range(random, 0, is_regular || g_rand_boolean(random) ? 8 : 600);
     buffer_put_u64(out, depth);
     put_words(out, depth);
     buffer_put_u64(out, PERF_SAMPLE_REGS_ABI_64);
     put_words(out, 3);
     int words = g_rand_int_range(random, 0, 5) ? g_rand_int_range(random, 1, 7000) : 0;
+    words = is_regular && g_rand_int_range(random, 0, 20) ? (int)attr.sample_stack_user / 8 : words;
     buffer_put_u64(out, (uint64_t)words * 8);
     put_words(out, words);
     if (words) /* what was filled, which is often all or nearly all */
@@ -45,14 +46,14 @@ static void put_sample(byte_buffer *out, GRand *random, uint64_t time_ns)
     put_words(out, 1 + (g_rand_int_range(random, 0, 20) ? 0 : 50));
 }
 
-/* With rare rounds, most samples wait longer than they are kept. */
-static byte_buffer make_file(GRand *random, int round_odds)
+/* With rare rounds, most samples wait longer than they are kept. Only a regular file is read in two places. */
+static byte_buffer make_file(GRand *random, int round_odds, bool is_regular)
 {
     byte_buffer out = {0};
     buffer_put_zeros(&out, DATA_START);
     for (uint64_t time_ns = 1000; out.count < FILE_BYTES; time_ns += 10) {
         size_t start = out.count;
-        int luck = g_rand_int_range(random, 0, 400);
+        int luck = g_rand_int_range(random, is_regular ? 10 : 0, 400);
         uint32_t type = !g_rand_int_range(random, 0, round_odds) ? RECORD_FINISHED_ROUND
                         : luck < 2                               ? RECORD_THREAD_MAP
                         : luck < 3                               ? 0 /* damage */
@@ -60,7 +61,7 @@ static byte_buffer make_file(GRand *random, int round_odds)
                                                                  : PERF_RECORD_SAMPLE;
         buffer_put_u64(&out, 0);
         if (type == PERF_RECORD_SAMPLE) {
-            put_sample(&out, random, time_ns + (uint64_t)g_rand_int_range(random, 0, 100));
+            put_sample(&out, random, time_ns + (uint64_t)g_rand_int_range(random, 0, 100), is_regular);
         } else if (type != RECORD_FINISHED_ROUND) {
             put_words(&out, g_rand_int_range(random, 0, luck < 10 ? 8000 : 10));
             buffer_put_u64(&out, time_ns);
@@ -118,8 +119,8 @@ static byte_buffer read_file(const struct input *input, bool reads_ahead, bool s
 static void reading_ahead_gives_what_the_mapping_does(G_GNUC_UNUSED void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(11);
-    for (int round_odds = 10; round_odds <= 1000; round_odds *= 100) {
-        byte_buffer contents = make_file(random, round_odds);
+    for (int kind = 0; kind < 3; kind++) {
+        byte_buffer contents = make_file(random, kind == 1 ? 1000 : 10, kind == 2);
         g_autoptr(GBytes) bytes = g_bytes_new_take(contents.items, contents.count);
         g_autofree char *path = NULL;
         AUTO_FD int fd = g_file_open_tmp(NULL, &path, NULL);
@@ -129,7 +130,7 @@ static void reading_ahead_gives_what_the_mapping_does(G_GNUC_UNUSED void **state
         for (int skips_stacks = 0; skips_stacks < 2; skips_stacks++) {
             byte_buffer expected = read_file(&input, false, skips_stacks);
             byte_buffer seen = read_file(&input, true, skips_stacks);
-            assert_true(expected.count > FILE_BYTES / 20);
+            assert_true(expected.count > FILE_BYTES / 100);
             assert_int_equal(seen.count, expected.count);
             assert_true(memcmp(seen.items, expected.items, seen.count) == 0);
             vec_clear(&expected);
