@@ -16,6 +16,13 @@
 #define SPIN_NS UINT64_C(40000)       /* waking from a sleep would keep the thread stopped for about as long */
 #define FAREWELL_NS (250 * NS_PER_MS) /* for repairs that are under way when the command ends */
 
+/* To find any thread's event the kernel looks at them all, so in a crowd such searches are spaced out. Between them we
+ * ask only after the thread that a signal names, and the likely ones. */
+enum {
+    CROWD_THREADS = 200,
+    SEARCH_GAP_NS_A_THREAD = 5000,
+};
+
 struct session {
     struct tracer tracer;
     struct run_watch *watch;
@@ -24,6 +31,8 @@ struct session {
     sigset_t stop_signals;
     uint64_t next_tick_ns;
     uint64_t next_round_ns;
+    uint64_t next_search_ns;
+    bool needs_search;
     bool was_command_stopped;
     GError *error;
 };
@@ -72,7 +81,9 @@ static void tick(struct session *session, uint64_t now_ns)
     /* By index, since threads come and go meanwhile. */
     for (size_t i = 0; i < tracer->threads.count; i++) {
         struct thread *thread = tracer->threads.items[i];
-        enum visit visit = sampling_visit(tracer, thread, clock_now_ns());
+        enum visit visit = sampling_visit(tracer, thread);
+        if (visit == VISIT_INTERRUPTED || visit == VISIT_WOKEN)
+            tracer_expect(tracer, thread->id.tid);
         if (visit == VISIT_NOTHING || visit == VISIT_WOKEN)
             continue;
         CPU_SET(thread->watch.state.cpu, &placement->busy);
@@ -127,23 +138,42 @@ static void do_timed_work(struct session *session)
     }
 }
 
+static void handle_likely_events(struct session *session)
+{
+    struct tracer *tracer = &session->tracer;
+    session->placement.stops += events_handle_next(tracer, run_watch_changed_task(session->watch));
+    pid_t tids[LIKELY_THREADS];
+    memcpy(tids, tracer->likely_tids, sizeof tids);
+    for (size_t i = 0; i < LIKELY_THREADS && tids[i]; i++)
+        session->placement.stops += events_handle_next(tracer, tids[i]);
+}
+
+static void search_for_events(struct session *session)
+{
+    size_t count = session->tracer.threads.count;
+    size_t left = count + 1;
+    for (; left && events_handle_next(&session->tracer, ANY_THREAD); left--)
+        session->placement.stops++;
+    session->needs_search = !left; /* more are waiting, but ticks and signals must have their turn */
+    session->next_search_ns = left && count >= CROWD_THREADS ? clock_now_ns() + count * SEARCH_GAP_NS_A_THREAD : 0;
+}
+
 /* Sleeps until a thread or the clock needs attention, and gives it. */
 static void serve(struct session *session)
 {
     join_when_resumed(session);
     uint64_t due_ns = MIN(session->next_tick_ns, session->next_round_ns);
+    due_ns = session->needs_search ? MIN(due_ns, session->next_search_ns) : due_ns;
     uint64_t now_ns = clock_now_ns();
     struct pollfd signals = {.fd = run_watch_fd(session->watch), .events = POLLIN};
     struct timespec pause = {.tv_nsec = due_ns > now_ns ? (long)(due_ns - now_ns) : 0};
     bool has_events = ppoll(&signals, 1, &pause, NULL) > 0 && run_watch_attend(session->watch);
 
-    for (size_t left = session->tracer.threads.count + 1; has_events && left; left--) {
-        if (!events_handle_next(&session->tracer, ANY_THREAD))
-            break;
-        session->placement.stops++;
-        if (left == 1) /* more are waiting, but ticks and signals must have their turn */
-            kill(getpid(), SIGCHLD);
-    }
+    session->needs_search |= has_events;
+    if (session->needs_search && clock_now_ns() >= session->next_search_ns)
+        search_for_events(session);
+    else if (has_events)
+        handle_likely_events(session);
     do_timed_work(session);
 }
 

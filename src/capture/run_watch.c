@@ -16,6 +16,7 @@ struct run_watch {
     uint64_t deadline_ns; /* on CLOCK_MONOTONIC, as the alarm is; 0 for none */
     bool has_begun;
     bool is_stop_requested;
+    pid_t changed_tid;
     int signal_fd;
     sigset_t previous_mask;
 };
@@ -104,14 +105,21 @@ bool run_watch_attend(struct run_watch *watch)
     struct signalfd_siginfo pending[8]; /* more than can be pending at once */
     ssize_t size = read(watch->signal_fd, pending, sizeof pending);
     for (ssize_t i = 0; i < size / (ssize_t)sizeof *pending; i++) {
-        if (pending[i].ssi_signo == SIGCHLD)
+        if (pending[i].ssi_signo == SIGCHLD) {
             has_child_changed = true;
-        else if (pending[i].ssi_signo != SIGALRM || !watch->duration_ns)
+            watch->changed_tid = (pid_t)pending[i].ssi_pid;
+        } else if (pending[i].ssi_signo != SIGALRM || !watch->duration_ns) {
             handle_request_to_end(watch, &pending[i]);
+        }
     }
     if (watch->deadline_ns && clock_read_ns(CLOCK_MONOTONIC) >= watch->deadline_ns)
         handle_deadline(watch);
     return has_child_changed;
+}
+
+pid_t run_watch_changed_task(const struct run_watch *watch)
+{
+    return watch->changed_tid;
 }
 
 bool run_watch_is_over(struct run_watch *watch)

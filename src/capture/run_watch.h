@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct child;
 struct run_watch;
@@ -17,5 +18,6 @@ bool run_watch_is_over(struct run_watch *watch);
 
 /* The same without reaping, for a tracer, whose stops a wait would swallow. True if a child changed state. */
 bool run_watch_attend(struct run_watch *watch);
+pid_t run_watch_changed_task(const struct run_watch *watch); /* one of those that did, since signals merge */
 
 void run_watch_free(struct run_watch *watch); /* accepts NULL; unblocks the signals */

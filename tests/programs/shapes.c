@@ -52,17 +52,37 @@ static void *work_together(void *unused)
     return unused;
 }
 
-static void run_threads(long count, long at_once)
+static void *sleep_for_good(void *unused)
+{
+    pause();
+    return unused;
+}
+
+static pthread_t start_thread(void *(*run)(void *))
 {
     pthread_attr_t small;
     pthread_attr_init(&small);
     pthread_attr_setstacksize(&small, 1 << 18);
+    pthread_t thread;
+    if (pthread_create(&thread, &small, run, NULL))
+        exit(1);
+    return thread;
+}
+
+static void work_among_sleepers(long count)
+{
+    for (long i = 0; i < count; i++)
+        pthread_detach(start_thread(sleep_for_good));
+    work();
+}
+
+static void run_threads(long count, long at_once)
+{
     pthread_barrier_init(&everyone, NULL, at_once);
     pthread_t *threads = calloc(at_once, sizeof *threads);
     for (long done = 0; done < count; done += at_once) {
         for (long i = 0; i < at_once; i++)
-            if (pthread_create(&threads[i], &small, work_together, NULL))
-                exit(1);
+            threads[i] = start_thread(work_together);
         for (long i = 0; i < at_once; i++)
             pthread_join(threads[i], NULL);
     }
@@ -101,6 +121,8 @@ int main(int argc, char **argv)
         run_threads(size, size);
     else if (strcmp(argv[1], "short-threads") == 0)
         run_threads(size, 1);
+    else if (strcmp(argv[1], "sleepers") == 0)
+        work_among_sleepers(size);
     else if (strcmp(argv[1], "processes") == 0)
         run_processes(size, argv);
     else if (strcmp(argv[1], "names") == 0)

@@ -40,6 +40,7 @@ static struct thread *adopt(struct tracer *tracer, pid_t tid, const struct threa
         creator = leader ? leader : tracer_find(tracer, status.parent_pid);
 
     struct thread *thread = tracer_add(tracer, tid, leader ? leader->process : NULL);
+    tracer_expect(tracer, tid);
     thread->is_new = true;
     thread->watch.stopped_ns = clock_now_ns();
     if (!creator)
@@ -280,6 +281,7 @@ bool events_handle_next(struct tracer *tracer, pid_t tid)
         return false;
     if (event.si_code == CLD_TRAPPED || event.si_code == CLD_STOPPED) {
         struct thread *thread = tracer_find(tracer, event.si_pid);
+        tracer_expect(tracer, event.si_pid);
         handle_stop(tracer, thread ? thread : adopt(tracer, event.si_pid, NULL), event.si_status);
     } else {
         handle_death(tracer, event.si_pid);

@@ -69,10 +69,10 @@ bool sampling_poll(struct thread *thread, uint64_t now_ns)
     return watch->state.letter == 'R';
 }
 
-static bool is_due_for_poll(const struct tracer *tracer, const struct thread *thread, uint64_t now_ns)
+static bool is_due_for_poll(const struct tracer *tracer, const struct thread *thread)
 {
     size_t turns = tracer->threads.count / QUIET_POLLS_PER_TICK + 1;
-    return !thread->watch.asleep_since_ns || now_ns < thread->watch.active_until_ns ||
+    return !thread->watch.asleep_since_ns || tracer->tick_began_ns < thread->watch.active_until_ns ||
            (thread->index + tracer->ticks) % turns == 0;
 }
 
@@ -99,11 +99,12 @@ static void notice_blindness(const struct tracer *tracer, struct thread *thread)
         watch->blind_until_ns = watch->polled.cpu_ns + PERIODS_AFTER_BLINDNESS * period_ns;
 }
 
-enum visit sampling_visit(struct tracer *tracer, struct thread *thread, uint64_t now_ns)
+enum visit sampling_visit(struct tracer *tracer, struct thread *thread)
 {
     struct thread_watch *watch = &thread->watch;
-    if (thread->is_new || thread->is_listening || thread->is_exiting || !is_due_for_poll(tracer, thread, now_ns))
+    if (thread->is_new || thread->is_listening || thread->is_exiting || !is_due_for_poll(tracer, thread))
         return VISIT_NOTHING;
+    uint64_t now_ns = clock_now_ns();
     uint64_t gap_ns = watch->polled_ns ? now_ns - watch->polled_ns : tracer->plan.period_ns;
     bool is_in_repair = thread->repair.phase != REPAIR_IDLE;
     if (thread->is_interrupted || (is_in_repair && watch->sighted_ns)) {

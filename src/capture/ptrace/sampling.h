@@ -17,7 +17,7 @@ enum visit {
 };
 
 /* A thread's turn in a tick. */
-enum visit sampling_visit(struct tracer *tracer, struct thread *thread, uint64_t now_ns);
+enum visit sampling_visit(struct tracer *tracer, struct thread *thread);
 
 /* From another CPU, the kernel flags a thread some microseconds before the interrupt reaches it, and a system call that
  * returns meanwhile sees the flag. A thread that makes calls often would always be found in one. A timer on its own CPU

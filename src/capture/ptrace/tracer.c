@@ -48,6 +48,15 @@ void tracer_renumber(struct tracer *tracer, struct thread *thread, pid_t tid)
     g_hash_table_insert(tracer->threads_by_id, &thread->id.tid, thread);
 }
 
+void tracer_expect(struct tracer *tracer, pid_t tid)
+{
+    size_t place = 0;
+    while (place + 1 < LIKELY_THREADS && tracer->likely_tids[place] != tid)
+        place++;
+    memmove(tracer->likely_tids + 1, tracer->likely_tids, place * sizeof tid);
+    tracer->likely_tids[0] = tid;
+}
+
 void thread_interrupt(struct thread *thread)
 {
     if (!thread->is_interrupted && !thread->is_exiting)

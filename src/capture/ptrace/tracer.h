@@ -76,6 +76,10 @@ struct thread {
     struct sleep_watch sleep;
 };
 
+enum {
+    LIKELY_THREADS = 32
+};
+
 struct tracer {
     struct ptrace_plan plan;
     struct child *child;
@@ -86,6 +90,7 @@ struct tracer {
     GHashTable *program_cache;
     GHashTable *leftovers_by_name; /* of ended threads, for their successors */
     struct capture *capture;
+    pid_t likely_tids[LIKELY_THREADS]; /* to stop soon, latest first; 0 where there is none */
     uint64_t ticks;
     uint64_t tick_began_ns;
     bool has_execd;
@@ -99,5 +104,6 @@ struct thread *tracer_find(const struct tracer *tracer, pid_t tid); /* NULL if i
 struct thread *tracer_add(struct tracer *tracer, pid_t tid, struct process *process);
 void tracer_remove(struct tracer *tracer, struct thread *thread);
 void tracer_renumber(struct tracer *tracer, struct thread *thread, pid_t tid);
+void tracer_expect(struct tracer *tracer, pid_t tid); /* makes it the first of `likely_tids` */
 
 void thread_interrupt(struct thread *thread);

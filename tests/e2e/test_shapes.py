@@ -1,0 +1,43 @@
+"""Files of extreme shape keep their totals in reports and exports."""
+
+import json
+
+import pytest
+import shapes
+from harness import hotlens, report, stacks
+
+SAMPLED = {"recursion": 300, "threads": 300, "processes": 600, "mappings": 700, "modules": 300, "forks": 700,
+           "cpus": 3, "functions": 2000, "spe-threads": 300, "spe-mappings": 700}
+
+
+def make(shape, size):
+    return shapes.SHAPES[shape][0]("hotlens.data", size)
+
+
+@pytest.mark.parametrize("shape", SAMPLED)
+def test_every_sample_is_in_a_mapped_module(shape):
+    count = make(shape, SAMPLED[shape])
+    modules = report("--table", "modules")["tables"]["modules"]
+    assert sum(row["samples"] for row in modules if row["module"] != "[unknown]") == count
+
+
+def test_deep_recursion_is_whole_and_counted_once():
+    count = make("recursion", 1500)
+    assert {len(frames) for frames, _ in stacks()} == {1501}
+    assert {row["inclusive"] for row in report("--table", "functions")["tables"]["functions"]} == {count * 10**6}
+
+
+def test_each_event_has_its_own_instructions():
+    count = make("events", 3)
+    tables = report("--table", "instructions,mix")["tables"]
+    for table in tables.values():
+        assert [sum(row["samples"] for row in table if row["event"] == event)
+                for event in {row["event"] for row in table}] == [count // 3] * 3
+
+
+def test_rows_of_many_statements_keep_their_own_values():
+    count = make("threads", 100)
+    sql = ("SELECT count(*) n, max(id) last, sum(thread = 'worker-' || tid AND tid = 2000 + (id - 1) % 100) own "
+           "FROM samples")
+    rows = json.loads(hotlens("query", sql, "--format", "json").stdout)["tables"]["query"]
+    assert rows == [{"n": count, "last": count, "own": count}]
