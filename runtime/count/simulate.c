@@ -5,8 +5,18 @@
 
 #define INLINE static inline __attribute__((always_inline))
 
+enum {
+    USUAL_WAYS = 8
+};
+
+/* Of I1 or D1. Its line is among the thread's recent ones, unless another has taken its place there. */
+struct way {
+    struct cached_line *content;
+    struct cached_line displaced;
+};
+
 struct simulated_cache {
-    struct cached_line *lines;
+    void *sets; /* of struct way; in the last level, of lines in order of use */
     uint32_t set_mask;
     uint32_t ways;
     uint32_t line_bits;
@@ -15,7 +25,8 @@ struct simulated_cache {
 struct simulator {
     struct simulated_cache caches[CACHE_LEVELS];
     uint32_t instrumentation_plus_one; /* as when the caches were last emptied */
-    _Alignas(64) struct cached_line lines[];
+    struct way *recent_ways[CACHE_LL][RECENT_LINES];
+    _Alignas(64) char sets[];
 };
 
 static size_t lines_in(enum cache_level level)
@@ -24,10 +35,14 @@ static size_t lines_in(enum cache_level level)
     return launch.settings.simulates_caches ? geometry->bytes / geometry->line_bytes : 0;
 }
 
+static size_t bytes_of(enum cache_level level)
+{
+    return lines_in(level) * (level == CACHE_LL ? sizeof(uint64_t) : sizeof(struct way));
+}
+
 size_t simulator_bytes(void)
 {
-    return sizeof(struct simulator) +
-           (lines_in(CACHE_I1) + lines_in(CACHE_D1) + lines_in(CACHE_LL)) * sizeof(struct cached_line);
+    return sizeof(struct simulator) + bytes_of(CACHE_I1) + bytes_of(CACHE_D1) + bytes_of(CACHE_LL);
 }
 
 /* Instrumentation starts with empty caches. */
@@ -35,16 +50,19 @@ static KEEPS_REGISTERS __attribute__((noinline, cold)) void restart(struct threa
                                                                     uint32_t instrumentation)
 {
     struct simulator *simulator = state->simulator;
-    if (simulator->instrumentation_plus_one)
-        memset(simulator->lines, 0, simulator_bytes() - sizeof *simulator);
-    memset(state->recent_lines, 0, sizeof state->recent_lines);
+    if (simulator->instrumentation_plus_one) {
+        memset(simulator->sets, 0, simulator_bytes() - sizeof *simulator);
+        memset(state->recent_lines, 0, sizeof state->recent_lines);
+    }
     simulator->instrumentation_plus_one = instrumentation + 1;
-    struct cached_line *lines = simulator->lines;
-    for (unsigned level = 0; level < CACHE_LEVELS; lines += lines_in(level++)) {
+    char *sets = simulator->sets;
+    for (unsigned level = 0; level < CACHE_LEVELS; sets += bytes_of(level++)) {
         const struct cache_geometry *geometry = &launch.settings.caches[level];
-        simulator->caches[level] = (struct simulated_cache){lines, lines_in(level) / geometry->ways - 1, geometry->ways,
+        simulator->caches[level] = (struct simulated_cache){sets, lines_in(level) / geometry->ways - 1, geometry->ways,
                                                             __builtin_ctz(geometry->line_bytes)};
     }
+    for (struct way *way = simulator->caches[CACHE_I1].sets; (void *)way < simulator->caches[CACHE_LL].sets; way++)
+        way->content = &way->displaced;
 }
 
 void simulator_follow_instrumentation(struct thread *thread)
@@ -54,15 +72,10 @@ void simulator_follow_instrumentation(struct thread *thread)
         restart(thread->state, instrumentation);
 }
 
-INLINE struct cached_line *set_of(const struct simulated_cache *model, uint64_t line)
-{
-    return model->lines + (line & model->set_mask) * model->ways;
-}
-
 /* The last level sees few accesses, and keeps each set in order of use. */
 INLINE bool misses_last_level(const struct simulated_cache *model, uint64_t line)
 {
-    uint64_t *way = (uint64_t *)model->lines + (line & model->set_mask) * model->ways;
+    uint64_t *way = (uint64_t *)model->sets + (line & model->set_mask) * model->ways;
     uint64_t *end = way + model->ways;
     for (uint64_t moving = line; way < end; way++) {
         uint64_t displaced = *way;
@@ -75,36 +88,41 @@ INLINE bool misses_last_level(const struct simulated_cache *model, uint64_t line
 }
 
 /* The way that holds `line`, or else the least recently used. */
-INLINE struct cached_line *choose_way(const struct simulated_cache *model, const struct cached_line *recent,
-                                      uint64_t line)
+INLINE struct way *choose_way(struct way *set, uint64_t ways, uint64_t line)
 {
-    struct cached_line *set = set_of(model, line);
     uint64_t best = UINT64_MAX;
-    for (uint64_t way = 0, ways = model->ways; way < ways; way++) {
-        const struct cached_line *noted = &recent[set[way].line % RECENT_LINES];
-        /* Without branches, which would be as hard to predict as the program's misses. */
-        uint64_t used = MAX(set[way].used, noted->used & -(uint64_t)(noted->line == set[way].line));
-        best = MIN(best, ((used + 1) & -(uint64_t)(set[way].line != line)) << MAX_WAY_BITS | way);
+#pragma GCC unroll 8
+    for (uint64_t way = 0; way < ways; way++) {
+        if (set[way].content->line == line)
+            return &set[way];
+        /* Without a branch, which would be as hard to predict as the program's misses. */
+        best = MIN(best, (set[way].content->used << MAX_WAY_BITS) + way);
     }
     return set + best % (1 << MAX_WAY_BITS);
 }
 
-INLINE bool misses_first_level(const struct simulated_cache *model, struct cached_line *recent, uint64_t line,
-                               uint64_t now)
+INLINE bool misses_first_level(struct thread_state *state, enum cache_level level, uint64_t line, uint64_t now)
 {
-    struct cached_line *entry = &recent[line % RECENT_LINES];
+    struct simulator *simulator = state->simulator;
+    struct cached_line *entry = &state->recent_lines[level][line % RECENT_LINES];
     if (entry->line == line) {
         entry->used = now;
         return false;
     }
-    if (entry->line)
-        *choose_way(model, recent, entry->line) = *entry;
-    struct cached_line *way = choose_way(model, recent, line);
-    uint64_t displaced = way->line;
-    if (recent[displaced % RECENT_LINES].line == displaced)
-        recent[displaced % RECENT_LINES] = (struct cached_line){0};
-    *way = *entry = (struct cached_line){line, now};
-    return displaced != line;
+    struct way **entry_way = &simulator->recent_ways[level][line % RECENT_LINES];
+    if (entry->line) {
+        (*entry_way)->displaced = *entry;
+        (*entry_way)->content = &(*entry_way)->displaced;
+    }
+    const struct simulated_cache *model = &simulator->caches[level];
+    struct way *set = (struct way *)model->sets + (line & model->set_mask) * model->ways;
+    struct way *way = model->ways == USUAL_WAYS ? choose_way(set, USUAL_WAYS, line) : choose_way(set, model->ways, line);
+    bool has_missed = way->content->line != line;
+    way->content->line = 0;
+    way->content = entry;
+    *entry_way = way;
+    *entry = (struct cached_line){line, now};
+    return has_missed;
 }
 
 /* An access that spans two lines misses once at most. */
@@ -116,7 +134,7 @@ INLINE bool misses(struct thread_state *state, enum cache_level level, uint64_t 
     for (uint64_t line = address >> model->line_bits; line <= last; line++)
         has_missed |= level == CACHE_LL
                           ? misses_last_level(model, line)
-                          : misses_first_level(model, state->recent_lines[level], line, now - (line < last));
+                          : misses_first_level(state, level, line, now - (line < last));
     return has_missed;
 }
 

@@ -68,7 +68,7 @@ struct thread_state {
     uint64_t guard_spills[2];
     struct simulator *simulator;
     uint64_t addresses[MAX_PROBES]; /* of the current block's probes */
-    /* By their last bits: lines that are in I1 and D1. The time here is newer than that in the cache itself. */
+    /* By their last bits: lines that are in I1 and D1. */
     _Alignas(16) struct cached_line recent_lines[CACHE_LL][RECENT_LINES];
     uint64_t access_clock;
     uint64_t branch_history;
