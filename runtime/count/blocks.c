@@ -46,15 +46,7 @@ struct block *block_find(uint64_t address)
 struct block *block_around_code(uint64_t host_address)
 {
     uint64_t offset = host_address - (uint64_t)cache;
-    uint32_t low = 0;
-    for (uint32_t high = LOAD(last_id) + 1; high - low > 1;) {
-        uint32_t middle = (low + high) / 2;
-        if (block_with_id(middle)->code > offset)
-            high = middle;
-        else
-            low = middle;
-    }
-    struct block *block = block_with_id(low);
+    struct block *block = block_with_id(BISECT(i, LOAD(last_id), block_with_id(i + 1)->code <= offset));
     return offset - block->code < block->code_size ? block : NULL;
 }
 

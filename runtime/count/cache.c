@@ -10,7 +10,6 @@
 enum {
     LINE_BYTES = 64,
     MAX_BLOCK_CODE_BYTES = 32768,
-    GS = 0x65,
     REX = 0x40,
     REX_W = 0x48,
 };
@@ -85,7 +84,7 @@ void emit_address(struct code *code, unsigned reg, const struct memory_operand *
 
 static void emit_state_operation(struct code *code, uint8_t opcode, unsigned reg, uint32_t offset)
 {
-    EMIT(code, GS, REX_W | (reg >> 3) << 2, opcode, reg % 8 << 3 | 4, 0x25);
+    EMIT(code, GS_PREFIX, REX_W | (reg >> 3) << 2, opcode, reg % 8 << 3 | 4, 0x25);
     emit_u32(code, offset);
 }
 
@@ -125,14 +124,14 @@ void emit_compare(struct code *code, uint32_t offset, unsigned reg)
 
 void emit_set_byte(struct code *code, uint32_t offset, uint8_t value)
 {
-    EMIT(code, GS, 0xc6, 0x04, 0x25);
+    EMIT(code, GS_PREFIX, 0xc6, 0x04, 0x25);
     emit_u32(code, offset);
     EMIT(code, value);
 }
 
 void emit_set_if(struct code *code, uint32_t offset, unsigned condition)
 {
-    EMIT(code, GS, 0x0f, 0x90 | condition, 0x04, 0x25);
+    EMIT(code, GS_PREFIX, 0x0f, 0x90 | condition, 0x04, 0x25);
     emit_u32(code, offset);
 }
 
@@ -182,7 +181,7 @@ void emit_gate_call(struct code *code, uint32_t link)
 uint8_t *emit_exit_to(struct code *code, const char *routine, uint32_t link)
 {
     uint8_t *start = code->next;
-    EMIT(code, GS, 0xc7, 0x04, 0x25);
+    EMIT(code, GS_PREFIX, 0xc7, 0x04, 0x25);
     emit_u32(code, STATE(exit_link));
     emit_u32(code, link);
     emit_jump(code, ALWAYS, (void *)cache_routine(routine));

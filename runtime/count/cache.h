@@ -19,6 +19,7 @@ extern struct code block_code, call_code, exit_code;
 
 enum {
     JUMP_BYTES = 5,
+    GS_PREFIX = 0x65,
     ALWAYS = 0x10, /* beside the sixteen conditions of x86 */
     IF_BELOW = 2,
     IF_EQUAL = 4,

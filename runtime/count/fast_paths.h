@@ -1,6 +1,6 @@
-/* What the gate does for a call, a return or an indirect jump, as code with that one's constants in it. A link gets such
- * code once it has taken the gate a few times, so code that runs rarely takes little room. In any unusual case a fast
- * path turns to the gate. */
+/* What the gate does for a call, a return or an indirect jump, as code with that one's constants in it. A link gets
+ * such code once it has taken the gate a few times, so code that runs rarely takes little room. In any unusual case a
+ * fast path turns to the gate. */
 #pragma once
 
 #include "cache.h"

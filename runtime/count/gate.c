@@ -53,8 +53,7 @@ static struct link describe_edge(const struct thread *thread, const struct link 
 }
 
 /* Also sets the way on. */
-static struct link *find_edge(struct thread *thread, const struct link *branch, uint64_t stack_pointer,
-                                    bool needs_gate)
+static struct link *find_edge(struct thread *thread, const struct link *branch, uint64_t stack_pointer, bool needs_gate)
 {
     uint64_t target = thread->state->target;
     const struct call_frame *top = call_stack_top(thread);

@@ -26,7 +26,8 @@
 #define STATE_IS_IN_GATE 217
 #define STATE_HAS_ENTERED_KERNEL 218
 #define STATE_FAST_SPILLS 224
-#define STATE_REPEAT_START 248
+#define STATE_REPEAT_START 240
+#define STATE_TRIPWIRE 6144
 
 /* struct call_frame */
 #define FRAME_SP 0

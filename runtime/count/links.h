@@ -39,9 +39,9 @@ struct link {
         uint32_t signature; /* of LINK_ABORT */
         uint32_t record;    /* of the block, in any other link */
     };
-    uint32_t next;  /* in its bucket */
-    uint32_t code;  /* offset in the cache: an edge's destination, or the displacement to patch */
-    uint32_t block; /* that holds the call site */
+    uint32_t next;      /* in its bucket */
+    uint32_t code;      /* offset in the cache: an edge's destination, or the displacement to patch */
+    uint32_t block;     /* that holds the call site */
     uint32_t fast_path; /* offset in the cache, once it has one */
     uint8_t runs;       /* until then */
     bool needs_gate;
@@ -73,4 +73,3 @@ uint32_t edge_hash(uint32_t key, uint64_t target);
 struct link *edge_find(uint32_t key, uint64_t target); /* needs no lock */
 struct link *edge_add(struct link edge, uint32_t key);
 void edges_forget(uint64_t start, uint64_t end);
-

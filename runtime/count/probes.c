@@ -214,7 +214,7 @@ void probes_emit_simulation(const struct probe_list *list, const struct draft *d
     struct code *code = &block_code;
     if (launch.settings.simulates_branches)
         emit_note_outcome(draft_last(draft));
-    emit_store(code, STATE(guest_sp), RSP);
+    emit_store(code, STATE(tripwire), RSP);
     emit_load(code, RSP, STATE(stack));
     EMIT(code, 0x50, 0x51, 0x52, 0x56, 0x57, 0x9f, 0x0f, 0x90, 0xc0); /* push rax, rcx, rdx, rsi, rdi; lahf; seto al */
     emit_load(code, RDX, STATE(access_clock));
@@ -235,5 +235,5 @@ void probes_emit_simulation(const struct probe_list *list, const struct draft *d
     }
     emit_store(code, STATE(access_clock), RDX);
     EMIT(code, 0x04, 0x7f, 0x9e, 0x5f, 0x5e, 0x5a, 0x59, 0x58); /* add al, 0x7f; sahf; pop them again */
-    emit_load(code, RSP, STATE(guest_sp));
+    emit_load(code, RSP, STATE(tripwire));
 }

@@ -5,22 +5,23 @@
 #include "links.h"
 #include "monitor.h"
 #include "rseq.h"
-#include "spans.h"
 
 #include <sys/mman.h>
 
 #define STACK_ROOM (UINT64_C(1) << 26) /* less than the kernel leaves free below the first stack */
 
 enum {
-    MAX_REGIONS = 1 << 18
+    MAX_REGIONS = 1 << 18,
+    ROOM_REGIONS = 3 * MAX_REGIONS,
 };
 
-static struct region regions[MAX_REGIONS]; /* sorted */
+/* Sorted, with room on both sides, because the kernel puts each new mapping below the last. */
+static struct region *room, *regions;
 static size_t region_count;
 
 static const struct region *region_at(uint64_t address)
 {
-    size_t index = first_ending_after(regions, region_count, address);
+    size_t index = FIRST_ENDING_AFTER(regions, region_count, address);
     return index < region_count && regions[index].start <= address ? &regions[index] : NULL;
 }
 
@@ -38,15 +39,8 @@ bool region_may_change(const struct region *region)
 
 static struct function_start *function_at(struct object_record *object, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = object->function_count; high - low > 1;) {
-        size_t middle = (low + high) / 2;
-        if (object->base + object->functions[middle].file_offset > address)
-            high = middle;
-        else
-            low = middle;
-    }
-    return &object->functions[low];
+    size_t started = BISECT(i, object->function_count, object->base + object->functions[i].file_offset <= address);
+    return &object->functions[MAX(started, 1) - 1];
 }
 
 struct place place_at(uint64_t address)
@@ -69,19 +63,45 @@ void place_mark_resolver(uint64_t address)
         function_at(journal_record(place.object), address)->flags |= FUNCTION_RESOLVER;
 }
 
+static void move_regions(struct region *to, const struct region *from, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        to[to < from ? i : count - 1 - i] = from[to < from ? i : count - 1 - i];
+}
+
+/* Leaves `added` places where those from `first` up to `last` were, by moving the shorter side. */
+static void splice(size_t first, size_t last, size_t added)
+{
+    ptrdiff_t growth = (ptrdiff_t)(added - (last - first));
+    if (!growth)
+        return;
+    if (region_count + growth > MAX_REGIONS)
+        refuse_for_size();
+    if (!room)
+        regions = room = allocate_forever(ROOM_REGIONS * sizeof *room);
+    if (regions == room || regions + region_count == room + ROOM_REGIONS) {
+        move_regions(room + MAX_REGIONS, regions, region_count);
+        regions = room + MAX_REGIONS;
+    }
+    if (first < region_count - last) {
+        move_regions(regions - growth, regions, first);
+        regions -= growth;
+    } else {
+        move_regions(regions + last + growth, regions + last, region_count - last);
+    }
+    region_count += growth;
+}
+
 static void insert_at(size_t index, struct region region)
 {
-    if (region_count == MAX_REGIONS)
-        refuse_for_size();
-    for (size_t i = region_count++; i > index; i--)
-        regions[i] = regions[i - 1];
+    splice(index, index, 1);
     regions[index] = region;
 }
 
 /* Returns the index of the first region from `address` on. */
 static size_t split_at(uint64_t address)
 {
-    size_t index = first_ending_after(regions, region_count, address);
+    size_t index = FIRST_ENDING_AFTER(regions, region_count, address);
     if (index == region_count || regions[index].start >= address)
         return index;
     insert_at(index, regions[index]);
@@ -120,9 +140,7 @@ void regions_unmap(uint64_t start, uint64_t end)
     sequences_forget(start, end);
     if (had_object)
         edges_forget(start, end);
-    if (last > first)
-        memmove(regions + first, regions + last, (region_count - last) * sizeof *regions);
-    region_count -= last - first;
+    splice(first, last, 0);
 }
 
 void regions_map(struct region region, int fd, uint64_t file_offset)
@@ -172,7 +190,7 @@ void regions_move(uint64_t from, uint64_t old_size, uint64_t to, uint64_t new_si
 
 void regions_discard(uint64_t start, uint64_t end)
 {
-    for (size_t i = first_ending_after(regions, region_count, start); i < region_count && regions[i].start < end; i++) {
+    for (size_t i = FIRST_ENDING_AFTER(regions, region_count, start); i < region_count && regions[i].start < end; i++) {
         struct region part = regions[i];
         part.start = MAX(start, part.start);
         part.end = MIN(end, part.end);

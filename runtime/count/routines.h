@@ -8,10 +8,10 @@ extern const char routines_begin[], routines_end[];
 /* Called on the runtime's stack, with a link pushed. It saves the registers, calls gate_handle(), and leaves the
  * program's stack pointer in the link's place. */
 extern const char routine_gate[];
-extern const char routine_gate_tail[]; /* from here on it has looked for a held signal */
-extern const char routine_leave[];     /* back to the program's stack, and on to `next` */
-extern const char routine_exit[];      /* jumped to on the program's stack, with `exit_link` set */
-extern const char routine_resume[];    /* on to the program's address in `target`; its state is whole here */
+extern const char routine_gate_tail[];     /* from here on it has looked for a held signal */
+extern const char routine_leave[];         /* back to the program's stack, and on to `next` */
+extern const char routine_exit[];          /* jumped to on the program's stack, with `exit_link` set */
+extern const char routine_resume[];        /* on to the program's address in `target`; its state is whole here */
 extern const char routine_indirect_exit[]; /* routine_exit, with the target in RCX and the program's RCX in `spill` */
 extern const char routine_slow[];          /* room for the way from a fast path to routine_exit */
 extern const char routine_signal_stop[];   /* after a trap that stands for the jump to `next` */

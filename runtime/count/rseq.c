@@ -4,7 +4,6 @@
 #include "monitor.h"
 #include "routines.h"
 #include "signals.h"
-#include "spans.h"
 
 enum {
     MAX_SEQUENCES = 1 << 18,
@@ -20,13 +19,13 @@ static uint64_t readable_pages[128]; /* by their last bits; they save two system
 
 const struct sequence *sequence_from(uint64_t address)
 {
-    size_t index = first_ending_after(sequences, sequence_count, address);
+    size_t index = FIRST_ENDING_AFTER(sequences, sequence_count, address);
     return index < sequence_count ? &sequences[index] : NULL;
 }
 
 void sequences_forget(uint64_t start, uint64_t end)
 {
-    size_t first = first_ending_after(sequences, sequence_count, start);
+    size_t first = FIRST_ENDING_AFTER(sequences, sequence_count, start);
     size_t last = first;
     while (last < sequence_count && sequences[last].start < end)
         last++;
@@ -43,7 +42,7 @@ void sequences_doubt_pages(void)
 /* False if it is known already. */
 static bool learn(struct sequence sequence)
 {
-    size_t index = first_ending_after(sequences, sequence_count, sequence.start);
+    size_t index = FIRST_ENDING_AFTER(sequences, sequence_count, sequence.start);
     if (sequence.start >= sequence.end || (index < sequence_count && sequences[index].start < sequence.end))
         return false;
     if (sequence_count == MAX_SEQUENCES)

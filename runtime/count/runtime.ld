@@ -18,7 +18,7 @@ SECTIONS {
     .data : { *(.data .data.*) } :zeroed
     .bss : {
         *(.bss .bss.* COMMON)
-        . = ALIGN(0x1000000); /* so that the program's heap does not move with our size */
+        . = ALIGN(0x2000000); /* so that the program's heap does not move with our size */
     } :zeroed
     runtime_end = .;
     /DISCARD/ : { *(.eh_frame .note.* .comment) }

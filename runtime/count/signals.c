@@ -6,6 +6,8 @@
 #include "signal_frame.h"
 #include "tally.h"
 
+#include <sys/mman.h>
+
 #define FAULTS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGFPE) | SIGNAL_BIT(SIGILL))
 
 /* By the encoding of the register. */
@@ -138,33 +140,68 @@ static void catch_fault(struct thread *thread, siginfo_t *info, ucontext_t *cont
     signal_frame_deliver(thread, context, address);
 }
 
-static void approach_delivery(struct thread *thread, ucontext_t *context)
+static bool protect_tripwire(const struct thread *thread, int protection)
+{
+    return SYS(mprotect, thread->counters + STATE(before_tripwire), PAGE_BYTES, protection) == 0;
+}
+
+/* In a fast path, every access to the thread's state comes before the last. */
+static bool is_sure_to_trip(const struct thread *thread, const greg_t *registers)
+{
+    if (is_between(registers[REG_RIP], (uint64_t)block_code.limit, (uint64_t)call_code.limit) &&
+        *(const uint8_t *)registers[REG_RIP] == GS_PREFIX)
+        return true;
+    return settings_simulate(&launch.settings) && thread->state->stack - registers[REG_RSP] < PAGE_BYTES;
+}
+
+/* A step costs microseconds, so long stretches run at full speed up to a fault near their end. */
+static void step_or_run(struct thread *thread, ucontext_t *context, bool has_tripped)
+{
+    greg_t *registers = context->uc_mcontext.gregs;
+    thread->has_tripwire = !has_tripped && is_sure_to_trip(thread, registers) &&
+                           !(*context_mask(context) & SIGNAL_BIT(SIGSEGV)) && protect_tripwire(thread, PROT_NONE);
+    if (!thread->has_tripwire)
+        registers[REG_EFL] |= FLAG_TRAP;
+}
+
+static void approach_delivery(struct thread *thread, ucontext_t *context, bool has_tripped)
 {
     greg_t *registers = context->uc_mcontext.gregs;
     uint64_t address;
     if (is_between(registers[REG_RIP], (uint64_t)syscall_window_begin, (uint64_t)syscall_window_last + 1))
         registers[REG_RIP] = (greg_t)syscall_not_started;
+    registers[REG_EFL] &= ~FLAG_TRAP;
     if (is_in_gate(thread, registers[REG_RIP]))
-        registers[REG_EFL] &= ~FLAG_TRAP; /* the gate sets it again on the way out */
-    else if (stop_if_whole(thread, registers, &address))
+        return; /* it stops again on the way out */
+    if (stop_if_whole(thread, registers, &address))
         signal_frame_deliver(thread, context, address);
     else
-        registers[REG_EFL] |= FLAG_TRAP;
+        step_or_run(thread, context, has_tripped);
+}
+
+/* Whether this is one of the stops on the way to delivering a held signal. */
+static bool take_stop(struct thread *thread, const siginfo_t *info, greg_t *registers)
+{
+    bool had_tripwire = thread->has_tripwire && protect_tripwire(thread, PROT_READ | PROT_WRITE);
+    thread->has_tripwire = false;
+    if (info->si_signo == SIGSEGV)
+        return had_tripwire && info->si_code > 0 && info->si_addr == thread->counters + STATE(tripwire);
+    if (info->si_signo != SIGTRAP || info->si_code != SI_KERNEL ||
+        (uint64_t)registers[REG_RIP] != cache_routine(routine_signal_stop))
+        return info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE;
+    registers[REG_RIP] = (greg_t)thread->state->next;
+    return true;
 }
 
 void signals_catch(int number, siginfo_t *info, void *context)
 {
     __builtin_ia32_writeeflags_u64(0); /* the kernel leaves alignment checking as the program had it */
     struct thread *thread = current_thread();
-    bool is_step = number == SIGTRAP && info->si_code == TRAP_TRACE;
-    if (SIGNAL_BIT(number) & FAULTS && info->si_code > 0 && !(number == SIGBUS && info->si_code == BUS_MCEERR_AO)) {
+    bool is_step = take_stop(thread, info, ((ucontext_t *)context)->uc_mcontext.gregs);
+    if (!is_step && SIGNAL_BIT(number) & FAULTS && info->si_code > 0 &&
+        !(number == SIGBUS && info->si_code == BUS_MCEERR_AO)) {
         catch_fault(thread, info, context);
         return;
-    }
-    greg_t *host_address = &((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
-    if (number == SIGTRAP && info->si_code == SI_KERNEL && (uint64_t)*host_address == cache_routine(routine_signal_stop)) {
-        *host_address = (greg_t)thread->state->next;
-        is_step = true;
     }
     if (is_step && !thread->state->has_signal)
         refuse("a program that single-steps itself cannot be counted");
@@ -179,5 +216,5 @@ void signals_catch(int number, siginfo_t *info, void *context)
         signals_send_again(&thread->held.info);
         thread->held.info = *info;
     }
-    approach_delivery(thread, context);
+    approach_delivery(thread, context, is_step && number == SIGSEGV);
 }

@@ -4,6 +4,7 @@
 #include "probes.h"
 
 #define INLINE static inline __attribute__((always_inline))
+#define GENERATION_STEP (UINT64_C(1) << 54)
 
 enum {
     USUAL_WAYS = 8
@@ -25,6 +26,7 @@ struct simulated_cache {
 struct simulator {
     struct simulated_cache caches[CACHE_LEVELS];
     uint32_t instrumentation_plus_one; /* as when the caches were last emptied */
+    uint64_t generation; /* added to the last level's lines, so that it is emptied without being touched */
     struct way *recent_ways[CACHE_LL][RECENT_LINES];
     _Alignas(64) char sets[];
 };
@@ -45,15 +47,20 @@ size_t simulator_bytes(void)
     return sizeof(struct simulator) + bytes_of(CACHE_I1) + bytes_of(CACHE_D1) + bytes_of(CACHE_LL);
 }
 
-/* Instrumentation starts with empty caches. */
+void simulator_recycle(struct simulator *simulator)
+{
+    simulator->instrumentation_plus_one = 0;
+}
+
+/* A thread, and instrumentation, start with empty caches. */
 static KEEPS_REGISTERS __attribute__((noinline, cold)) void restart(struct thread_state *state,
                                                                     uint32_t instrumentation)
 {
     struct simulator *simulator = state->simulator;
-    if (simulator->instrumentation_plus_one) {
+    memset(state->recent_lines, 0, sizeof state->recent_lines);
+    simulator->generation += GENERATION_STEP;
+    if (!simulator->generation)
         memset(simulator->sets, 0, simulator_bytes() - sizeof *simulator);
-        memset(state->recent_lines, 0, sizeof state->recent_lines);
-    }
     simulator->instrumentation_plus_one = instrumentation + 1;
     char *sets = simulator->sets;
     for (unsigned level = 0; level < CACHE_LEVELS; sets += bytes_of(level++)) {
@@ -62,7 +69,7 @@ static KEEPS_REGISTERS __attribute__((noinline, cold)) void restart(struct threa
                                                             __builtin_ctz(geometry->line_bytes)};
     }
     for (struct way *way = simulator->caches[CACHE_I1].sets; (void *)way < simulator->caches[CACHE_LL].sets; way++)
-        way->content = &way->displaced;
+        *way = (struct way){.content = &way->displaced};
 }
 
 void simulator_follow_instrumentation(struct thread *thread)
@@ -116,7 +123,8 @@ INLINE bool misses_first_level(struct thread_state *state, enum cache_level leve
     }
     const struct simulated_cache *model = &simulator->caches[level];
     struct way *set = (struct way *)model->sets + (line & model->set_mask) * model->ways;
-    struct way *way = model->ways == USUAL_WAYS ? choose_way(set, USUAL_WAYS, line) : choose_way(set, model->ways, line);
+    struct way *way =
+        model->ways == USUAL_WAYS ? choose_way(set, USUAL_WAYS, line) : choose_way(set, model->ways, line);
     bool has_missed = way->content->line != line;
     way->content->line = 0;
     way->content = entry;
@@ -132,9 +140,8 @@ INLINE bool misses(struct thread_state *state, enum cache_level level, uint64_t 
     bool has_missed = false;
     uint64_t last = (address + size - 1) >> model->line_bits;
     for (uint64_t line = address >> model->line_bits; line <= last; line++)
-        has_missed |= level == CACHE_LL
-                          ? misses_last_level(model, line)
-                          : misses_first_level(state, level, line, now - (line < last));
+        has_missed |= level == CACHE_LL ? misses_last_level(model, line + state->simulator->generation)
+                                        : misses_first_level(state, level, line, now - (line < last));
     return has_missed;
 }
 

@@ -4,7 +4,8 @@
 
 #include "thread.h"
 
-size_t simulator_bytes(void); /* which start as zero */
+size_t simulator_bytes(void);                        /* which start as zero */
+void simulator_recycle(struct simulator *simulator); /* for another thread */
 void simulator_follow_instrumentation(struct thread *thread);
 
 /* Translated code calls these directly. `probe` is from pack_probe(). Each access has two ticks of the clock, for

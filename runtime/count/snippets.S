@@ -48,7 +48,7 @@ END
 
 SNIPPET save_registers
     mov gs:[STATE_FAST_SPILLS + 8], r10
-    mov gs:[STATE_FAST_SPILLS + 16], r11
+    mov gs:[STATE_TRIPWIRE], r11
     mov r10d, HOLE(BRANCH)
 END
 
@@ -57,8 +57,8 @@ SNIPPET restore
     sahf
     mov rax, gs:[STATE_FAST_SPILLS]
     mov r10, gs:[STATE_FAST_SPILLS + 8]
-    mov r11, gs:[STATE_FAST_SPILLS + 16]
     mov rcx, gs:[STATE_SPILL]
+    mov r11, gs:[STATE_TRIPWIRE]
 END
 
 SNIPPET note_exit

@@ -84,6 +84,36 @@ static long run_on_descriptor(struct thread *thread, long number, const uint64_t
     return guest_syscall(number, arguments);
 }
 
+static long run_on_file(struct thread *thread, long number, uint64_t arguments[6])
+{
+    switch (number) {
+    case SYS_close_range:
+        return close_range_around_socket(thread, arguments);
+    case SYS_close:
+    case SYS_dup:
+    case SYS_dup2:
+    case SYS_dup3:
+    case SYS_fcntl:
+    case SYS_ioctl:
+    case SYS_fstat:
+        return run_on_descriptor(thread, number, arguments);
+    case SYS_write:
+    case SYS_writev:
+    case SYS_pwrite64:
+    case SYS_pwritev:
+    case SYS_pwritev2:
+        return own_memory_write_syscall(number, arguments);
+    case SYS_newfstatat:
+    case SYS_statx:
+        if ((int)arguments[0] == thread->group->socket_fd)
+            return -EBADF;
+        __attribute__((fallthrough));
+    default:
+        own_memory_note_open(number, arguments);
+        return own_path_syscall(number, arguments);
+    }
+}
+
 static long run(struct thread *thread, struct registers *registers, long number, uint64_t arguments[6],
                 uint64_t next_address)
 {
@@ -133,34 +163,12 @@ static long run(struct thread *thread, struct registers *registers, long number,
     case SYS_mlockall: /* or all that the runtime has reserved would take memory */
         arguments[0] |= arguments[0] ? MCL_ONFAULT : 0;
         return guest_syscall(number, arguments);
-    case SYS_close_range:
-        return close_range_around_socket(thread, arguments);
-    case SYS_close:
-    case SYS_dup:
-    case SYS_dup2:
-    case SYS_dup3:
-    case SYS_fcntl:
-    case SYS_ioctl:
-    case SYS_fstat:
-        return run_on_descriptor(thread, number, arguments);
-    case SYS_write:
-    case SYS_writev:
-    case SYS_pwrite64:
-    case SYS_pwritev:
-    case SYS_pwritev2:
-        return own_memory_write_syscall(number, arguments);
     case SYS_rseq:
         return rseq_syscall(thread, arguments);
     case SYS_prctl:
         return arguments[0] == PR_SET_SYSCALL_USER_DISPATCH ? -EINVAL : guest_syscall(number, arguments);
-    case SYS_newfstatat:
-    case SYS_statx:
-        if ((int)arguments[0] == thread->group->socket_fd)
-            return -EBADF;
-        __attribute__((fallthrough));
     default:
-        own_memory_note_open(number, arguments);
-        return own_path_syscall(number, arguments);
+        return run_on_file(thread, number, arguments);
     }
 }
 

@@ -1,6 +1,7 @@
 /* What a C library would give. The runtime has none: the program's own may be any, or not loaded yet. */
 #pragma once
 
+#include "base/order.h"
 #include "count/shared.h"
 #include "layout.h"
 
@@ -14,6 +15,8 @@
 #define LENGTH(array) (sizeof(array) / sizeof *(array))
 #define ALIGN_DOWN(value, unit) ((value) & -(uint64_t)(unit))
 #define ALIGN_UP(value, unit) ALIGN_DOWN((value) + (unit)-1, unit)
+/* In a sorted array of things with an `end`, which do not overlap. */
+#define FIRST_ENDING_AFTER(spans, count, address) BISECT(middle, count, (spans)[middle].end <= (address))
 #define LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define PUBLISH(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 

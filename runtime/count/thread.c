@@ -49,7 +49,8 @@ static struct thread *take_slot(void)
         struct private_memory *memory = private_memory_of(slot);
         if (LOAD(memory->thread.is_in_use))
             continue;
-        SYS(madvise, memory->simulator, simulator_bytes(), MADV_DONTNEED);
+        if (launch.settings.simulates_caches)
+            simulator_recycle((struct simulator *)memory->simulator);
         memory->thread = (struct thread){.slot = slot};
         return &memory->thread;
     }

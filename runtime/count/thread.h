@@ -59,7 +59,7 @@ struct thread_state {
     volatile bool is_in_gate;
     volatile bool has_entered_kernel; /* since it last left the gate */
     bool is_taken;                    /* of the conditional branch being simulated */
-    uint64_t fast_spills[3];
+    uint64_t fast_spills[2];
     uint64_t repeat_start; /* RCX before a `rep` instruction */
     struct thread *thread;
     uint64_t second_spill;
@@ -68,8 +68,11 @@ struct thread_state {
     uint64_t guard_spills[2];
     struct simulator *simulator;
     uint64_t addresses[MAX_PROBES]; /* of the current block's probes */
+    /* Alone on its page. A fast path or a block's simulation reads it last, so protecting the page stops either. */
+    _Alignas(PAGE_BYTES) uint64_t before_tripwire[PAGE_BYTES / 16];
+    uint64_t tripwire;
     /* By their last bits: lines that are in I1 and D1. */
-    _Alignas(16) struct cached_line recent_lines[CACHE_LL][RECENT_LINES];
+    _Alignas(PAGE_BYTES) struct cached_line recent_lines[CACHE_LL][RECENT_LINES];
     uint64_t access_clock;
     uint64_t branch_history;
     uint64_t last_targets[INDIRECT_TARGETS];
@@ -118,15 +121,16 @@ struct thread {
     struct task_group *group;
     struct task_group own_group;
     struct held_signal held;
+    bool has_tripwire;
     uint64_t first_mask; /* that it starts with */
     stack_t guest_altstack;
     stack_t host_altstack;
     bool has_rseq;
     uint32_t rseq_signature;
-    uint64_t idle_rseq_cs; /* stands in without a registration, and is never 0 */
+    uint64_t idle_rseq_cs;          /* stands in without a registration, and is never 0 */
     struct held_frame *held_frames; /* from the bottom up; the last ones may have been closed since */
     size_t held_frame_count;
-    void *scratch;         /* THREAD_SCRATCH_BYTES */
+    void *scratch; /* THREAD_SCRATCH_BYTES */
 };
 
 #define THREAD_SCRATCH_BYTES (UINT64_C(8) << 20)
@@ -161,6 +165,7 @@ _Static_assert(offsetof(struct thread_state, totals.stripes) == STATE_STRIPES &&
                    offsetof(struct thread_state, totals.simulated) == STATE_SIMULATED &&
                    offsetof(struct thread_state, totals.simulated[COUNT_EVENTS - 1]) == STATE_WRONG_TARGETS &&
                    offsetof(struct thread_state, fast_spills) == STATE_FAST_SPILLS &&
+                   offsetof(struct thread_state, tripwire) == STATE_TRIPWIRE &&
                    offsetof(struct thread_state, repeat_start) == STATE_REPEAT_START &&
                    offsetof(struct thread_state, totals.top) == STATE_TOP &&
                    offsetof(struct thread_state, guest_sp) == STATE_GUEST_SP &&

@@ -1,5 +1,7 @@
 #include "count/binaries.h"
 
+#include "base/file.h"
+#include "base/order.h"
 #include "base/radix_sort.h"
 #include "symbols/debug_file.h"
 #include "symbols/function_bounds.h"
@@ -107,15 +109,12 @@ static void find_functions(struct counted_binaries *binaries, struct counted_bin
     VEC_EACH(section, &code)
         add_section(binary, bounds, section);
     vec_clear(&code);
+    for (uint32_t i = 0; i + 1 < binary->functions.count; i++)
+        if (binary->functions.items[i].flags & FUNCTION_STUBS)
+            vec_push(&binary->stubs, &binary->functions.items[i]);
     function_bounds_free(bounds);
     if (binaries->toggles)
         mark_toggles(binaries, binary);
-}
-
-static bool is_same_file(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
-           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
 }
 
 uint32_t binaries_add(struct counted_binaries *binaries, int fd)
@@ -124,7 +123,7 @@ uint32_t binaries_add(struct counted_binaries *binaries, int fd)
     if (fd >= 0 && (fstat(fd, &identity) != 0 || !S_ISREG(identity.st_mode)))
         return NO_ID;
     VEC_EACH(known, &binaries->all)
-        if (is_same_file(&(*known)->identity, &identity))
+        if (file_is_unchanged(&(*known)->identity, &identity))
             return (uint32_t)(known - binaries->all.items);
 
     g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
@@ -148,6 +147,9 @@ void binaries_clear(struct counted_binaries *binaries)
         symbolizer_free((*binary)->symbolizer);
         elf_image_free((*binary)->image);
         vec_clear(&(*binary)->functions);
+        vec_clear(&(*binary)->stubs);
+        id_map_clear(&(*binary)->source_by_offset);
+        vec_clear(&(*binary)->sources);
         g_free((*binary)->path);
         g_free(*binary);
     }
@@ -157,15 +159,14 @@ void binaries_clear(struct counted_binaries *binaries)
 
 const struct function_start *binary_function_at(const struct counted_binary *binary, uint64_t file_offset)
 {
-    size_t low = 0;
-    for (size_t high = binary->functions.count; high - low > 1;) {
-        size_t middle = (low + high) / 2;
-        if (binary->functions.items[middle].file_offset > file_offset)
-            high = middle;
-        else
-            low = middle;
-    }
-    return &binary->functions.items[low];
+    const struct function_start *functions = binary->functions.items;
+    return &functions[BISECT(i, binary->functions.count, functions[i].file_offset <= file_offset) - 1];
+}
+
+bool binary_has_stub_at(const struct counted_binary *binary, uint64_t file_offset)
+{
+    size_t started = BISECT(i, binary->stubs.count, binary->stubs.items[i]->file_offset <= file_offset);
+    return started && file_offset < binary->stubs.items[started - 1][1].file_offset;
 }
 
 struct symbolizer *binary_symbolizer(struct counted_binary *binary)

@@ -9,13 +9,24 @@
 
 #include <sys/stat.h>
 
+/* What a Callgrind file needs to know of an instruction. */
+struct instruction_source {
+    const char *file; /* the innermost */
+    uint64_t function_start;
+    uint32_t line;
+    bool has_function_name;
+};
+
 struct counted_binary {
     char *path;
     struct stat identity;
     struct elf_image *image;
     VEC(struct function_start) functions; /* sorted, the first at offset 0 */
     struct symbolizer *symbolizer;        /* once a name has been asked for */
-    bool is_kept;
+    VEC(const struct function_start *) stubs;
+    unsigned part_count;                    /* of the parts that have had costs in it */
+    VEC(struct instruction_source) sources; /* kept from the second part on, since hundreds more may follow */
+    struct id_map source_by_offset;
 };
 
 struct counted_binaries {
@@ -30,4 +41,5 @@ uint32_t binaries_add(struct counted_binaries *binaries, int fd);
 void binaries_clear(struct counted_binaries *binaries);
 
 const struct function_start *binary_function_at(const struct counted_binary *binary, uint64_t file_offset);
+bool binary_has_stub_at(const struct counted_binary *binary, uint64_t file_offset);
 struct symbolizer *binary_symbolizer(struct counted_binary *binary);

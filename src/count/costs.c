@@ -21,8 +21,7 @@ uint64_t spot_at(const struct shared_memory *memory, const struct counted_binari
 static bool is_in_stub(const struct gatherer *gatherer, uint64_t spot)
 {
     return !(spot & SPOT_GENERATED) &&
-           binary_function_at(gatherer->binaries->all.items[spot_binary(spot)], spot_offset(spot))->flags &
-               FUNCTION_STUBS;
+           binary_has_stub_at(gatherer->binaries->all.items[spot_binary(spot)], spot_offset(spot));
 }
 
 /* NULL if they were made after the counters were read. */

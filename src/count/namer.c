@@ -1,5 +1,6 @@
 #include "count/namer.h"
 
+#include "base/order.h"
 #include "symbols/demangle.h"
 
 #include <inttypes.h>
@@ -42,14 +43,7 @@ static uint64_t start_of_nameless(const struct namer *namer, uint64_t spot)
     if (known && known->flags & FUNCTION_ENTRY)
         return start;
     const uint64_t *targets = namer->costs->call_targets.items;
-    size_t low = 0;
-    for (size_t high = namer->costs->call_targets.count; low < high;) {
-        size_t middle = (low + high) / 2;
-        if (targets[middle] > spot)
-            high = middle;
-        else
-            low = middle + 1;
-    }
+    size_t low = BISECT(i, namer->costs->call_targets.count, targets[i] <= spot);
     return low ? MAX(start, targets[low - 1]) : start;
 }
 
@@ -75,14 +69,35 @@ static struct callgrind_position position_in(struct namer *namer, uint64_t spot,
         address_of(namer, spot)};
 }
 
+static struct instruction_source find_source(struct namer *namer, uint64_t spot)
+{
+    if (spot - namer->alike_from < namer->alike_bytes << SPOT_EVENT_BITS)
+        return namer->alike;
+    struct symbol_answer answer;
+    if (!look_up(namer, spot, &answer))
+        return (struct instruction_source){0};
+    namer->alike_from = spot;
+    namer->alike_bytes = MIN(answer.alike_bytes, UINT32_MAX);
+    return namer->alike = (struct instruction_source){answer.frames->file, answer.function_start, answer.frames->line,
+                                                      answer.frames[answer.frame_count - 1].function != NULL};
+}
+
+static struct instruction_source recall_source(struct namer *namer, uint64_t spot)
+{
+    struct counted_binary *binary = binary_of(namer, spot);
+    if (!binary || binary->part_count < 2)
+        return find_source(namer, spot);
+    uint32_t index = id_map_intern(&binary->source_by_offset, spot_offset(spot), 0, binary->sources.count);
+    if (index == binary->sources.count)
+        vec_push(&binary->sources, find_source(namer, spot));
+    return binary->sources.items[index];
+}
+
 struct callgrind_position namer_position(struct namer *namer, uint64_t spot)
 {
-    struct symbol_answer answer;
-    bool is_known = look_up(namer, spot, &answer);
-    struct source_frame innermost = is_known ? answer.frames[0] : (struct source_frame){0};
-    uint64_t start = is_known && answer.frames[answer.frame_count - 1].function
-                         ? spot_moved_to(spot, answer.function_start)
-                         : start_of_nameless(namer, spot);
+    struct instruction_source innermost = recall_source(namer, spot);
+    uint64_t start =
+        innermost.has_function_name ? spot_moved_to(spot, innermost.function_start) : start_of_nameless(namer, spot);
     uint32_t index = id_map_intern(&namer->function_by_start, start, 0, namer->functions.count);
     if (index == namer->functions.count) {
         struct named_function function = describe_function(namer, start);

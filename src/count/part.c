@@ -66,9 +66,9 @@ static object_list keep_binaries(const struct costs *costs, struct counted_binar
         *has_go |= elf_image_section(binary->image, ".go.buildinfo", &(GElf_Shdr){0}) != NULL;
         vec_push(&objects, (struct callgrind_object){binary->path, *id});
         /* The file is whole without the copy, which only annotate misses, and says so. */
-        if (id->size && !binary->is_kept)
+        if (id->size && !binary->part_count)
             store_keep(elf_image_bytes(binary->image), id, NULL);
-        binary->is_kept = true;
+        binary->part_count++;
     }
     return objects;
 }

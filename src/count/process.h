@@ -23,6 +23,7 @@ struct count_session {
     struct count_output output;
     struct interim interim;
     VEC(struct counted_process *) processes;
+    int sockets_fd; /* an epoll set of theirs */
     GPtrArray *notes;
     GError *error; /* the first */
 };

@@ -11,19 +11,29 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <sys/wait.h>
+#include <sys/epoll.h>
 
+/* NULL if it cannot be heard, and then it runs on as if hotlens had gone. */
 static struct counted_process *add_process(struct count_session *session, int socket_fd, pid_t pid)
 {
     struct counted_process *process = g_new(struct counted_process, 1);
     *process = (struct counted_process){pid, socket_fd, .started_real_ns = clock_read_ns(CLOCK_REALTIME)};
-    vec_push(&session->processes, process);
-    return process;
+    if (epoll_ctl(session->sockets_fd, EPOLL_CTL_ADD, socket_fd, &(struct epoll_event){EPOLLIN, {process}}) == 0) {
+        vec_push(&session->processes, process);
+        return process;
+    }
+    GError *error = NULL;
+    fail_errno(&error, "cannot wait for process %d", pid);
+    session_fail(session, error);
+    process_free(process);
+    return NULL;
 }
 
 static void welcome(struct count_session *session, int socket_fd)
 {
     struct counted_process *process = add_process(session, socket_fd, socket_peer(socket_fd).pid);
+    if (!process)
+        return;
     GError *error = NULL;
     bool has_memory = shared_memory_open(&process->memory, &session->plan->settings, &error);
     session_fail(session, error);
@@ -115,34 +125,33 @@ static bool serve(struct count_session *session, struct counted_process *process
     return true;
 }
 
+static void end_process(struct count_session *session, struct counted_process *process)
+{
+    process_dump(session, process, "Program termination");
+    size_t kept = 0;
+    VEC_EACH(other, &session->processes)
+        if (*other != process)
+            session->processes.items[kept++] = *other;
+    session->processes.count = kept;
+    epoll_ctl(session->sockets_fd, EPOLL_CTL_DEL, process->socket_fd, NULL);
+    process_free(process);
+}
+
 /* Returns whether any process had something to say. */
 static bool serve_all(struct count_session *session, const struct run_watch *watch, int control_fd, int timeout_ms)
 {
-    size_t count = session->processes.count;
-    g_autofree struct pollfd *waits = g_new(struct pollfd, count + 2);
-    for (size_t i = 0; i < count; i++)
-        waits[i] = (struct pollfd){session->processes.items[i]->socket_fd, POLLIN, 0};
-    waits[count] = (struct pollfd){control_fd, POLLIN, 0};
-    waits[count + 1] = (struct pollfd){run_watch_fd(watch), POLLIN, 0};
-    poll(waits, count + 2, timeout_ms);
-    if (waits[count].revents)
+    struct pollfd waits[] = {
+        {control_fd, POLLIN, 0}, {run_watch_fd(watch), POLLIN, 0}, {session->sockets_fd, POLLIN, 0}};
+    poll(waits, G_N_ELEMENTS(waits), timeout_ms);
+    if (waits[0].revents)
         control_serve(session, control_fd);
 
-    bool has_served = false;
-    size_t kept = 0;
-    for (size_t i = 0; i < session->processes.count; i++) {
-        struct counted_process *process = session->processes.items[i];
-        bool is_ready = i < count && waits[i].revents;
-        has_served |= is_ready;
-        if (!is_ready || serve(session, process)) {
-            session->processes.items[kept++] = process;
-            continue;
-        }
-        process_dump(session, process, "Program termination");
-        process_free(process);
-    }
-    session->processes.count = kept;
-    return has_served;
+    struct epoll_event events[256];
+    int ready = epoll_wait(session->sockets_fd, events, G_N_ELEMENTS(events), 0);
+    for (int i = 0; i < ready; i++)
+        if (!serve(session, events[i].data.ptr))
+            end_process(session, events[i].data.ptr);
+    return ready > 0;
 }
 
 static void finish_survivors(struct count_session *session)
@@ -213,16 +222,18 @@ bool session_run(const struct engine *engine, const struct count_plan *plan, str
         return false;
     }
     session.notes = g_ptr_array_new();
-    add_process(&session, socket_fd, child->pid);
-    watch_command(&session, child);
+    AUTO_FD int sockets_fd = epoll_create1(EPOLL_CLOEXEC);
+    session.sockets_fd = sockets_fd;
+    if (add_process(&session, socket_fd, child->pid))
+        watch_command(&session, child);
     if (!session.error)
         explain_gaps(&session);
     store_trim();
 
     g_ptr_array_add(session.notes, NULL);
-    *outcome = (struct count_outcome){count_output_finish(&session.output),
-                                      (char **)g_ptr_array_free(session.notes, FALSE), child_exit_status(child),
-                                      WIFSIGNALED(child->wait_status) && WTERMSIG(child->wait_status) == SIGINT};
+    *outcome =
+        (struct count_outcome){count_output_finish(&session.output), (char **)g_ptr_array_free(session.notes, FALSE),
+                               child_exit_status(child), child_was_interrupted(child)};
     child_free(child);
     binaries_clear(&session.binaries);
     if (session.error)

@@ -109,7 +109,7 @@ struct message {
 
 enum {
     MAX_SLOTS = 8192,
-    SLOT_COUNTERS_OFFSET = 14 * 4096,
+    SLOT_COUNTERS_OFFSET = 16 * 4096,
     TOTAL_STRIPES = 4,
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -161,12 +162,22 @@ static void add_open_calls(const struct shared_memory *memory, unsigned slot, co
     g_free(thread.frames);
 }
 
+/* The index of the first counter from `next` on whose page a thread has touched. Most threads run little of the code.
+ */
+static size_t skip_untouched(const struct shared_memory *memory, unsigned slot, size_t next)
+{
+    off_t start = (off_t)((1 + slot) * SHARED_PART_BYTES);
+    off_t data = lseek(memory->fd, start + (off_t)(next * sizeof(uint64_t)), SEEK_DATA);
+    return data >= 0 ? (data - start) / sizeof(uint64_t) : errno == ENXIO ? SIZE_MAX : next;
+}
+
 void shared_memory_add_counters(const struct shared_memory *memory, unsigned slot, counter_list *sums)
 {
     size_t end = MIN(memory->journal->counters_end, SLOT_FRAMES_OFFSET) / sizeof(uint64_t);
     vec_extend_to(sums, end);
-    uint64_t piece[8192] = {0};
-    for (size_t next = SLOT_COUNTERS_OFFSET / sizeof *piece; next < end; next += G_N_ELEMENTS(piece)) {
+    uint64_t piece[1024] = {0};
+    size_t next = SLOT_COUNTERS_OFFSET / sizeof *piece;
+    for (; (next = skip_untouched(memory, slot, next)) < end; next += G_N_ELEMENTS(piece)) {
         size_t count = MIN(end - next, G_N_ELEMENTS(piece));
         read_slot(memory, slot, next * sizeof *piece, piece, count * sizeof *piece);
         for (size_t i = 0; i < count; i++)
