@@ -146,10 +146,12 @@ struct refusal event_explain(const struct perf_event_attr *attr, pid_t pid, int 
     }
 }
 
-uint64_t event_read_lost(int fd)
+struct event_totals event_read_totals(int fd)
 {
-    uint64_t count_and_lost[2];
-    return read(fd, count_and_lost, sizeof count_and_lost) == sizeof count_and_lost ? count_and_lost[1] : 0;
+    uint64_t words[4] = {0}; /* the count, and then what was asked for: both times, the losses, or all three */
+    ssize_t size = read(fd, words, sizeof words);
+    return size == 2 * sizeof *words ? (struct event_totals){.lost = words[1]}
+                                     : (struct event_totals){words[1], words[2], words[3]};
 }
 
 void raise_soft_limit(int resource)

@@ -18,6 +18,12 @@ bool event_ask_for_less(struct perf_event_attr *attr, int number);
 bool event_errno_is_denial(int number);
 struct refusal event_explain(const struct perf_event_attr *attr, pid_t pid, int number);
 
-uint64_t event_read_lost(int fd); /* the records that it could not write; 0 before Linux 6.0 */
+/* Each is 0 unless the event's read_format has it. */
+struct event_totals {
+    uint64_t enabled_ns, running_ns;
+    uint64_t lost; /* records that it could not write; since Linux 6.0 */
+};
+
+struct event_totals event_read_totals(int fd);
 
 void raise_soft_limit(int resource);

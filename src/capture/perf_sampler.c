@@ -42,6 +42,7 @@ struct perf_sampler {
     number_list tids; /* just -1 for whole CPUs */
     VEC(int) fds;
     size_t usual_count; /* of `fds`; the rest are for the quicker rate */
+    number_list owners; /* for each of the usual `fds`, the index of its event */
     int leader_fd;      /* of the group being opened */
     struct ring *rings; /* one for each of `cpus` */
     struct spe_capture spe;
@@ -97,7 +98,7 @@ static void close_events(struct perf_sampler *sampler)
         ring_unmap(&sampler->rings[i]);
     VEC_EACH(fd, &sampler->fds)
         file_close(fd);
-    sampler->fds.count = 0;
+    sampler->fds.count = sampler->owners.count = 0;
 }
 
 enum opening {
@@ -117,6 +118,7 @@ static enum opening open_event(struct perf_sampler *sampler, struct perf_event *
     /* Arm's driver checks that a group fits only if its events are due to start, and one that does not never runs. */
     struct perf_event_attr attr = event->attr;
     attr.enable_on_exec = 1;
+    attr.read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
     int fd = perf_event_open_with(&attr, tid, (int)cpu, sampler->leader_fd, 0);
     if (sampler->leader_fd < 0)
         sampler->leader_fd = fd;
@@ -127,6 +129,7 @@ static enum opening open_event(struct perf_sampler *sampler, struct perf_event *
         return OPEN_FAILED;
     }
     vec_push(&sampler->fds, fd);
+    vec_push(&sampler->owners, perf_event_index(sampler->events, event));
     struct ring *ring = &sampler->rings[cpu_index];
     if (!ring->control && !ring_map(ring, fd, ring_size))
         return RING_TOO_LARGE;
@@ -219,6 +222,7 @@ void perf_sampler_free(struct perf_sampler *sampler)
         return;
     close_events(sampler);
     vec_clear(&sampler->fds);
+    vec_clear(&sampler->owners);
     vec_clear(&sampler->cpus);
     vec_clear(&sampler->tids);
     g_free(sampler->rings);
@@ -295,9 +299,27 @@ static void feed_untold_losses(struct perf_sampler *sampler)
 {
     uint64_t lost = 0;
     VEC_EACH(fd, &sampler->fds)
-        lost += event_read_lost(*fd);
+        lost += event_read_totals(*fd).lost;
     if (lost > sampler->lost_told)
         feed_lost(sampler->feed, clock_now_ns(), ANY_CPU, lost - sampler->lost_told);
+}
+
+double perf_sampler_running_share(const struct perf_sampler *sampler, const struct perf_event *event)
+{
+    /* On each CPU, a task's event is enabled wherever the task runs. So it has to be on them all to tell. */
+    bool follows_task = !plan_takes_whole_cpus(sampler->plan);
+    if (sampler->events->list.count == 1 || (follows_task && (event->cpus || sampler->plan->cpus.count)))
+        return 1;
+    double enabled_ns = 0;
+    double running_ns = 0;
+    for (size_t i = 0; i < sampler->owners.count; i++) {
+        if (sampler->owners.items[i] == perf_event_index(sampler->events, event)) {
+            struct event_totals totals = event_read_totals(sampler->fds.items[i]);
+            enabled_ns += (double)totals.enabled_ns / (follows_task ? (double)sampler->cpus.count : 1);
+            running_ns += (double)totals.running_ns;
+        }
+    }
+    return enabled_ns > 0 ? running_ns / enabled_ns : 1;
 }
 
 static void feed_what_is_running(struct perf_sampler *sampler)

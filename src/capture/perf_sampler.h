@@ -20,4 +20,7 @@ void perf_sampler_begin(struct perf_sampler *sampler, struct feed *feed);
 void perf_sampler_drain(void *context); /* the sampler */
 void perf_sampler_end(struct perf_sampler *sampler);
 
+/* Afterwards: the part of the time in which an event had a counter, or 1 if that cannot be told. */
+double perf_sampler_running_share(const struct perf_sampler *sampler, const struct perf_event *event);
+
 void perf_sampler_free(struct perf_sampler *sampler); /* accepts NULL */

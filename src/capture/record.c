@@ -173,9 +173,28 @@ static const char *counts_text(struct session *session)
     return keep(session, g_string_free(text, FALSE));
 }
 
+static void describe_shared_counters(struct session *session)
+{
+    static const double LEAST_FULL_SHARE = 0.9;
+    VEC_EACH(event, &session->file.events.list) {
+        double share = event->attr.type == PERF_TYPE_SOFTWARE ? 1 : perf_sampler_running_share(session->perf, event);
+        if (share >= LEAST_FULL_SHARE)
+            continue;
+        const char *cause =
+            keep(session, g_strdup_printf("%s had one for %.0f%% of the time", event->name, 100 * share));
+        vec_push(&session->file.facts.caveats,
+                 (struct caveat){"sampled_in_turns",
+                                 "The events took turns on the counters, so their totals are too low", cause,
+                                 "sample fewer events at once"});
+        return;
+    }
+}
+
 static void describe_end(struct session *session)
 {
     session->file.facts.end_ns = clock_now_ns();
+    if (session->perf)
+        describe_shared_counters(session);
     if (session->child && session->child->has_exited && plan_measures_command(&session->plan))
         session->file.facts.counts = counts_text(session);
 }

@@ -254,7 +254,7 @@ void sched_rings_feed_untold_losses(struct sched_rings *rings, struct feed *feed
     VEC_EACH(ring, &rings->cpus) {
         uint64_t lost = 0;
         VEC_EACH(fd, &ring->fds)
-            lost += event_read_lost(*fd);
+            lost += event_read_totals(*fd).lost;
         if (lost > ring->lost_told)
             feed_lost(feed, ring->last_ns, ring->cpu, lost - ring->lost_told);
     }

@@ -9,12 +9,15 @@ pytestmark = pytest.mark.guest
 
 LOOPS = 10_000_000  # of 4 instructions
 MANY = ",".join(["inst_retired:u"] * 12)
+NAMED = ",".join(f"inst_retired/name=e{i}/u" for i in range(12))
 SCRIPT = f"""
 hotlens stat -q -o loop -e instructions:u,inst_retired:u,r8:u,armv8_pmuv3*/event=0x8/u,l2i_tlb known_work 0 0 {LOOPS}
 hotlens stat -q -o usual known_work 0 0 {LOOPS}
 hotlens stat -q -o many -e {MANY} known_work 0 0 {4 * LOOPS}
 hotlens stat -q -o large -e '{{{MANY}}}' known_work 0 0 {4 * LOOPS}
 hotlens stat -q -o whole -a -e '{{{MANY}}}' known_work 0 0 {LOOPS}
+hotlens record -q -o crowded --call-graph none -c 1000000 -e {NAMED} -- known_work 0 0 {LOOPS}
+hotlens record -q -o roomy --call-graph none -c 1000000 -e inst_retired:u,cycles:u -- known_work 0 0 {LOOPS}
 hotlens -q -o profile -- known_work 0 0 {4 * LOOPS}
 
 mount -t cgroup2 none /sys/fs/cgroup
@@ -75,6 +78,10 @@ def test_multiplexed_counts_are_scaled_and_marked(files, name):
 def test_a_group_that_is_too_large_is_split_on_whole_cpus_too(files):
     """The driver would take one event too many if the leader were not due to start, and then never run the group."""
     assert rows_of(report(file=files / "whole"), "inst_retired:u")[0]["value"]
+
+
+def test_samples_of_more_events_than_counters_are_marked(files):
+    assert ["sampled_in_turns" in findings(report(file=files / name)) for name in ("crowded", "roomy")] == [True, False]
 
 
 def test_cgroups_are_counted_apart(files):

@@ -4,10 +4,11 @@ import json
 import os
 import platform
 import shutil
+from pathlib import Path
 
 import pytest
 
-from harness import hotlens, run, table
+from harness import hotlens, report, run, table
 from pmutree import TOPDOWN, X86_FORMAT, Tree
 
 # From the Arm Architecture Reference Manual.
@@ -134,6 +135,17 @@ def test_bandwidth_finds_each_generation_by_its_names():
     assert [row[1:3] + row[4:] for row in encodings(tree, "-M", "bandwidth")] == [
         (23, 0x10A, "0"), (23, 0x20A, "0"), (20, 1, "0"), (20, 0, "0"), (21, 0x84, "24"), (21, 0x83, "24"),
         (22, 0x48, "24"), (22, 0xB8, "24")]
+
+
+def test_granite_rapids_counts_each_half_of_a_channel():
+    aliases = {f"cas_count_{way}_sch{half}": f"event={5 + half},umask={mask}"
+               for way, mask in (("read", 0xCF), ("write", 0xF0)) for half in (0, 1)}
+    tree = Tree().pmu("uncore_imc_0", 20, X86_FORMAT, aliases, cpumask=0)
+    assert [row[2] for row in encodings(tree, "-M", "bandwidth")] == [0xCF05, 0xCF06, 0xF005, 0xF006]
+    lines = [f"{2**i}.00 MiB uncore_imc_0/{name}/" for i, name in enumerate(aliases)]
+    Path("counts").write_text("\n".join(["Performance counter stats for x:", *lines, "1.0 seconds time elapsed"]))
+    total = report(file="counts")["tables"]["bandwidth"][0]
+    assert (total["read_bytes"], total["write_bytes"]) == (3 << 20, 12 << 20)
 
 
 @pytest.mark.parametrize("cpu, core", [

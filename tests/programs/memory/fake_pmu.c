@@ -43,7 +43,8 @@ static int refusal_of(const struct perf_event_attr *attr)
 {
     if (getenv("DRIVER"))
         return refusal_by(getenv("DRIVER"), attr);
-    int is_new = attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT || attr->build_id || attr->read_format;
+    int is_new =
+        attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT || attr->build_id || attr->read_format & PERF_FORMAT_LOST;
     return getenv("OLD_KERNEL") && is_new ? EINVAL : attr->precise_ip > 2 ? EOPNOTSUPP : 0;
 }
 
