@@ -117,7 +117,10 @@ static bool choose_sides(struct diff_settings *settings, struct input_settings *
     } else if (settings->runs_commands) {
         EACH_SIDE(side)
             plan->commands[side] = count == SIDE_COUNT ? input->paths[side] : NULL;
-        return count == SIDE_COUNT || fail_as(error, ERROR_USAGE, "--run takes two commands, each in quotes");
+        return count == SIDE_COUNT ||
+               fail_as(
+                   error, ERROR_USAGE,
+                   "--run takes two commands, each in quotes with its arguments: --run './old input' './new input'");
     } else if (count > SIDE_COUNT) {
         return fail_as(error, ERROR_USAGE, "give two files, or several runs a side with --before and --after");
     } else {

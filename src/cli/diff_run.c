@@ -187,6 +187,8 @@ static bool run_pairs(struct session *session, GError **error)
         uint64_t now_ns = elapsed_ns(session);
         bool has_time = now_ns + (now_ns - pair_start_ns) <= plan->budget_ns || !session->pairs;
         is_done = plan->runs ? session->pairs >= plan->runs : is_clear || !has_time;
+        if (is_done && !plan->runs && !is_clear)
+            comparison_note_spent_budget(session->comparison, plan->budget_ns);
         if (isatty(STDERR_FILENO))
             fprintf(stderr, "\r\033[KRunning both in turn… %zu each, %s; Ctrl-C gives the answer so far",
                     session->pairs, text_duration(now_ns).text);

@@ -61,6 +61,11 @@ void comparison_free(struct comparison *comparison)
     g_free(comparison);
 }
 
+void comparison_note_spent_budget(struct comparison *comparison, uint64_t budget_ns)
+{
+    comparison->spent_budget_ns = budget_ns;
+}
+
 void comparison_pair_runs(struct comparison *comparison)
 {
     comparison->is_paired = true;

@@ -145,6 +145,7 @@ struct comparison {
     struct id_map spellings; /* by a function's name, mangled or not: the first that was seen of that function */
     VEC(struct measure) measures;
     struct side_runs sides[SIDE_COUNT];
+    uint64_t spent_budget_ns; /* 0 unless the runs ended because their time did */
     bool is_paired;
     struct document *notes; /* the findings about single files */
 

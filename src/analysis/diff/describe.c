@@ -216,6 +216,19 @@ static void describe_noise(struct comparison *comparison, struct document *docum
         "give five runs a side with --before and --after, or use --run with a --budget that allows them");
 }
 
+/* Too few runs have a warning of their own. */
+static void describe_budget(struct comparison *comparison, struct document *document)
+{
+    bool is_open = false;
+    VEC_EACH(row, &comparison->rows)
+        is_open |= row_is_main_total(row) && row->verdict == CHANGE_UNCLEAR && !row->cost.is_assumed;
+    if (comparison->spent_budget_ns && is_open && strcmp(overall_verdict(comparison), "unclear") == 0)
+        document_add_finding(document, "budget_spent", SEVERITY_INFO, "The time ran out before the totals were clear",
+                             document_text(document, "%zu runs each fitted in %s", side_run_count(comparison, BEFORE),
+                                           text_duration(comparison->spent_budget_ns).text),
+                             "allow more with --budget, give a smaller input, or count instructions: --with count");
+}
+
 static void describe_gates(struct comparison *comparison, struct document *document)
 {
     const char *outcome = comparison->options->gates.count ? "passed" : NULL;
@@ -329,6 +342,7 @@ void describe_comparison(struct comparison *comparison, struct document *documen
     VEC_EACH(note, &comparison->notes->findings)
         vec_push(&document->findings, *note);
     describe_noise(comparison, document);
+    describe_budget(comparison, document);
     describe_shift(comparison, document);
     check_strays(comparison, document);
     check_lengths(comparison, document);

@@ -42,6 +42,9 @@ void comparison_add(struct comparison *comparison, enum side side, struct run *r
 /* Says that the runs of one number were made together. */
 void comparison_pair_runs(struct comparison *comparison);
 
+/* Says that there would be more runs if the time had allowed them. */
+void comparison_note_spent_budget(struct comparison *comparison, uint64_t budget_ns);
+
 struct diff_outcome {
     bool has_change; /* in a main total, or in a part that matters */
     bool is_clear;   /* more runs would add little */

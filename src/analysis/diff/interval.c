@@ -191,6 +191,32 @@ static size_t count_strays(const struct observations *own, const struct observat
     return strays * STRAY_RARITY >= own->count ? strays : 0;
 }
 
+/* A busy machine slows a run by a factor, so the slower side varies more, and differences are then far less steady than
+ * ratios. Returns whichever interval is narrower. */
+static struct estimate narrowed_by_ratios(const struct evidence *evidence, double alpha, struct estimate plain)
+{
+    struct evidence logs = *evidence;
+    g_autofree double *values = g_new(double, logs.sides[BEFORE].count + logs.sides[AFTER].count);
+    EACH_SIDE(side) {
+        struct observations *own = &logs.sides[side];
+        double *next = values + (side == AFTER ? logs.sides[BEFORE].count : 0);
+        double least = INFINITY;
+        for (size_t run = 0; run < own->count; run++) {
+            least = MIN(least, own->values[run]);
+            next[run] = log(own->values[run]);
+        }
+        if (least <= 0 || own->count < ENOUGH_RUNS)
+            return plain;
+        own->values = next;
+        own->grain /= least;
+    }
+    struct estimate ratio = from_runs(&logs, alpha, true);
+    struct estimate scaled = plain;
+    scaled.low = MIN(plain.typical[BEFORE] * expm1(ratio.low), estimated_change(&plain));
+    scaled.high = MAX(plain.typical[BEFORE] * expm1(ratio.high), estimated_change(&plain));
+    return scaled.high - scaled.low < plain.high - plain.low ? scaled : plain;
+}
+
 struct estimate estimate_change(const struct evidence *evidence, double alpha)
 {
     const struct observations *sides = evidence->sides;
@@ -198,8 +224,10 @@ struct estimate estimate_change(const struct evidence *evidence, double alpha)
     if (evidence->is_exact && is_constant(&sides[BEFORE]) && is_constant(&sides[AFTER]))
         return around(sides[BEFORE].values[0], sides[AFTER].values[0], 0);
     struct estimate estimate = from_runs(evidence, alpha, true);
-    /* Outliers that only one side has may be the very change. */
     size_t strays[] = {count_strays(&sides[BEFORE], &sides[AFTER]), count_strays(&sides[AFTER], &sides[BEFORE])};
+    if (strays[BEFORE] == sides[BEFORE].count || strays[AFTER] == sides[AFTER].count)
+        return narrowed_by_ratios(evidence, alpha, estimate);
+    /* Outliers that only one side has may be the very change. */
     if (!estimate_direction(&estimate) && !estimate.is_assumed && strays[BEFORE] + strays[AFTER]) {
         estimate = from_runs(evidence, alpha, false);
         EACH_SIDE(side)

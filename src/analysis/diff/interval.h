@@ -45,7 +45,7 @@ struct estimate {
 };
 
 /* The chance that the true change is ever outside the interval, however often it is worked out again as runs are
- * added, is at most `alpha`. */
+ * added, is at most `alpha`; twice that where all runs of one side are far above the other's. */
 struct estimate estimate_change(const struct evidence *evidence, double alpha);
 
 static inline double estimated_change(const struct estimate *estimate)

@@ -136,6 +136,7 @@ TEST(a_program_does_not_differ_from_itself)
         {"drifting, with outliers", 0.05, 0.02, 0.1, 0.15, .most_runs = 30},
         {"slow to go first", 0.001, .first_slowdown = 0.5, .most_runs = 12},
         {"unpaired, with outliers", 0.1, 0.05, .outliers = 0.15, .is_unpaired = true, .most_runs = 20},
+        {"six pairs, wildly noisy", 0.8, 0.2, .most_runs = 6},
         {"five a side", 0.2, 0.05, .is_unpaired = true, .most_runs = 5},
         {"four a side, quiet", 0.01, 0.005, .is_unpaired = true, .most_runs = 4},
         {"three a side", 0.09, 0.04, .is_unpaired = true, .most_runs = 3},
@@ -170,12 +171,29 @@ TEST(a_slowdown_is_found)
     }
 }
 
+/* CPU milliseconds of zlib's enough.c on a busy machine, before and after its table was rearranged. */
+TEST(a_large_gain_is_clear_though_the_slower_side_varies)
+{
+    static const double slow[] = {829, 567, 554, 619, 736, 766};
+    static const double quick[] = {338, 296, 295, 301, 307, 318};
+    for (int is_gain = 0; is_gain < 2; is_gain++) {
+        struct evidence evidence = {
+            {{is_gain ? slow : quick, 6, .grain = 0.2}, {is_gain ? quick : slow, 6, .grain = 0.2}}, .is_paired = true};
+        struct estimate estimate = estimate_change(&evidence, 0.001);
+        assert_int_equal(estimate_direction(&estimate), is_gain ? -1 : 1);
+        assert_true(estimate.low > -estimate.typical[BEFORE]);
+        assert_true(estimate.low < estimated_change(&estimate) && estimated_change(&estimate) < estimate.high);
+        assert_int_equal(estimate.strays[BEFORE] + estimate.strays[AFTER], 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_program_does_not_differ_from_itself),
         cmocka_unit_test(a_function_is_not_blamed_for_the_others),
         cmocka_unit_test(a_slowdown_is_found),
+        cmocka_unit_test(a_large_gain_is_clear_though_the_slower_side_varies),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
