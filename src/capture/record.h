@@ -37,6 +37,9 @@ struct record_plan {
     number_list processes, threads, cpus;
     bool all_cpus;
     uint64_t duration_ns; /* 0 for no limit */
+    uint64_t delay_ns;    /* what happens in this first stretch is left out */
+    bool skips_new_tasks; /* threads and processes that the targets start */
+    bool skips_kernel;    /* as if each event had :u */
 
     char **events;       /* lists in perf's syntax; NULL for cycles, or failing that cpu-clock */
     uint64_t frequency;  /* 0 for the default */
