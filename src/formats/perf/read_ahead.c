@@ -46,7 +46,7 @@ struct read_ahead {
 
 static void fill(struct sparse_reader *reader, struct stretch *stretch, uint64_t offset, uint64_t limit)
 {
-    stretch->count = stretch->records.bytes.count = 0;
+    stretch->count = stretch->records.bytes.count = stretch->records.gaps.count = 0;
     stretch->is_last = false;
     stretch->offsets[0] = offset;
     while (stretch->count < MOST_RECORDS && stretch->records.bytes.count < STRETCH_BYTES && offset < limit &&
