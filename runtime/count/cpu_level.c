@@ -10,6 +10,7 @@
 #define V3_ECX (V2_ECX | bit_FMA | bit_MOVBE | bit_XSAVE | bit_OSXSAVE | bit_AVX | bit_F16C)
 #define V3_LEAF_7 (bit_BMI | bit_AVX2 | bit_BMI2)
 #define V4_LEAF_7 (V3_LEAF_7 | bit_AVX512F | bit_AVX512DQ | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL)
+#define DECODABLE_EAX (bit_AVXVNNI | bit_AVX512BF16 | 7 << 10) /* and the three hints of fast string instructions */
 
 enum {
     LEAF_FEATURES = 1,
@@ -88,10 +89,20 @@ static struct answer answer_for(const struct level *level, uint32_t leaf, uint32
     }
 }
 
+/* Libraries would choose the host's SHA512, AVX-IFMA, AVX10 or APX, which Zydis 4 cannot decode. All such are in one
+ * subleaf. */
+static struct answer decodable_answer(uint32_t leaf, uint32_t subleaf)
+{
+    struct answer answer = host_answer(leaf, subleaf);
+    return leaf == LEAF_MORE_FEATURES && subleaf == 1 ? (struct answer){.eax = answer.eax & DECODABLE_EAX} : answer;
+}
+
 void cpu_level_answer(struct registers *registers)
 {
     uint64_t *general = registers->general;
-    struct answer answer = answer_for(&levels[launch.settings.cpu_level], general[RAX], general[RCX]);
+    unsigned level = launch.settings.cpu_level;
+    struct answer answer =
+        level ? answer_for(&levels[level], general[RAX], general[RCX]) : decodable_answer(general[RAX], general[RCX]);
     general[RAX] = answer.eax;
     general[RBX] = answer.ebx;
     general[RCX] = answer.ecx;

@@ -99,7 +99,7 @@ static enum instruction_kind classify(const ZydisDecodedInstruction *decoded, st
     case ZYDIS_MNEMONIC_SYSCALL:
         return INSTRUCTION_SYSCALL;
     case ZYDIS_MNEMONIC_CPUID:
-        return launch.settings.cpu_level ? INSTRUCTION_CPUID : INSTRUCTION_PLAIN;
+        return INSTRUCTION_CPUID;
     case ZYDIS_MNEMONIC_UD2:
     case ZYDIS_MNEMONIC_HLT:
     case ZYDIS_MNEMONIC_INT:

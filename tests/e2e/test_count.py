@@ -143,6 +143,12 @@ def test_cpu_level_chooses_the_routines(level, needs, features, routine):
     assert counts.calls["main", f"__strlen_{routine}"] == 1
 
 
+def test_the_hosts_features_show_but_for_those_that_cannot_be_decoded():
+    program = build("count/cpuid.c", "-static")
+    older, newer = run(program).stdout.splitlines()
+    assert count(program).result.stdout.splitlines() == [older, f"{int(newer.split()[0]) & 0x1C30} 0 0 0"]
+
+
 def test_callgrind_annotate_reads_the_file():
     counts = count(build("count/loops.c", "-O0"))
     result = run("callgrind_annotate", "--inclusive=yes", "--threshold=100", "hotlens.data")
