@@ -148,7 +148,7 @@ void binaries_clear(struct counted_binaries *binaries)
         elf_image_free((*binary)->image);
         vec_clear(&(*binary)->functions);
         vec_clear(&(*binary)->stubs);
-        id_map_clear(&(*binary)->source_by_offset);
+        id_map_clear(&(*binary)->source_by_spot);
         vec_clear(&(*binary)->sources);
         g_free((*binary)->path);
         g_free(*binary);

@@ -11,9 +11,11 @@
 
 /* What a Callgrind file needs to know of an instruction. */
 struct instruction_source {
+    uint64_t spot;
     const char *file; /* the innermost */
     uint64_t function_start;
     uint32_t line;
+    uint16_t alike_bytes; /* from the spot on, so many are known to have this source too */
     bool has_function_name;
 };
 
@@ -26,7 +28,7 @@ struct counted_binary {
     VEC(const struct function_start *) stubs;
     unsigned part_count;                    /* of the parts that have had costs in it */
     VEC(struct instruction_source) sources; /* kept from the second part on, since hundreds more may follow */
-    struct id_map source_by_offset;
+    struct id_map source_by_spot;
 };
 
 struct counted_binaries {

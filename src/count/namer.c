@@ -69,33 +69,43 @@ static struct callgrind_position position_in(struct namer *namer, uint64_t spot,
         address_of(namer, spot)};
 }
 
-static struct instruction_source find_source(struct namer *namer, uint64_t spot)
+static struct instruction_source look_up_source(struct namer *namer, uint64_t spot)
 {
-    if (spot - namer->alike_from < namer->alike_bytes << SPOT_EVENT_BITS)
-        return namer->alike;
     struct symbol_answer answer;
     if (!look_up(namer, spot, &answer))
-        return (struct instruction_source){0};
-    namer->alike_from = spot;
-    namer->alike_bytes = MIN(answer.alike_bytes, UINT32_MAX);
-    return namer->alike = (struct instruction_source){answer.frames->file, answer.function_start, answer.frames->line,
-                                                      answer.frames[answer.frame_count - 1].function != NULL};
+        return (struct instruction_source){.spot = spot};
+    return (struct instruction_source){.spot = spot,
+                                       .alike_bytes = MIN(answer.alike_bytes, UINT16_MAX),
+                                       .file = answer.frames->file,
+                                       .line = answer.frames->line,
+                                       .function_start = answer.function_start,
+                                       .has_function_name = answer.frames[answer.frame_count - 1].function != NULL};
 }
 
-static struct instruction_source recall_source(struct namer *namer, uint64_t spot)
+/* Parts mostly ask in the same order. */
+static struct instruction_source recall_source(struct namer *namer, struct counted_binary *binary, uint64_t spot)
+{
+    uint32_t index = namer->next_source;
+    if (index >= binary->sources.count || binary->sources.items[index].spot != spot)
+        index = id_map_intern(&binary->source_by_spot, spot, 0, binary->sources.count);
+    if (index == binary->sources.count)
+        vec_push(&binary->sources, look_up_source(namer, spot));
+    namer->next_source = index + 1;
+    return binary->sources.items[index];
+}
+
+static struct instruction_source source_at(struct namer *namer, uint64_t spot)
 {
     struct counted_binary *binary = binary_of(namer, spot);
-    if (!binary || binary->part_count < 2)
-        return find_source(namer, spot);
-    uint32_t index = id_map_intern(&binary->source_by_offset, spot_offset(spot), 0, binary->sources.count);
-    if (index == binary->sources.count)
-        vec_push(&binary->sources, find_source(namer, spot));
-    return binary->sources.items[index];
+    if ((spot - namer->last_source.spot) >> SPOT_EVENT_BITS >= namer->last_source.alike_bytes)
+        namer->last_source =
+            binary && binary->part_count > 1 ? recall_source(namer, binary, spot) : look_up_source(namer, spot);
+    return namer->last_source;
 }
 
 struct callgrind_position namer_position(struct namer *namer, uint64_t spot)
 {
-    struct instruction_source innermost = recall_source(namer, spot);
+    struct instruction_source innermost = source_at(namer, spot);
     uint64_t start =
         innermost.has_function_name ? spot_moved_to(spot, innermost.function_start) : start_of_nameless(namer, spot);
     uint32_t index = id_map_intern(&namer->function_by_start, start, 0, namer->functions.count);

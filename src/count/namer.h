@@ -23,8 +23,8 @@ struct namer {
     struct id_map function_by_start;
     VEC(struct named_function) functions;
     const char *last_file, *last_file_interned;
-    struct instruction_source alike; /* the last answer, and the code for which it holds */
-    uint64_t alike_from, alike_bytes;
+    struct instruction_source last_source;
+    uint32_t next_source; /* among a binary's */
 };
 
 struct callgrind_position namer_position(struct namer *namer, uint64_t spot);
