@@ -41,8 +41,9 @@ static int refusal_by(const char *driver, const struct perf_event_attr *attr)
 
 static int refusal_of(const struct perf_event_attr *attr)
 {
-    if (getenv("DRIVER"))
-        return refusal_by(getenv("DRIVER"), attr);
+    const char *driver = getenv("DRIVER");
+    if (driver)
+        return refusal_by(driver, attr);
     int is_new =
         attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT || attr->build_id || attr->read_format & PERF_FORMAT_LOST;
     return getenv("OLD_KERNEL") && is_new ? EINVAL : attr->precise_ip > 2 ? EOPNOTSUPP : 0;
@@ -69,9 +70,10 @@ long syscall(long sysno, ...)
     fwrite((int[]){(int)words[2], (int)words[3]}, sizeof(int), 2, log);
     fclose(log);
     /* Each kind of core has one CPU, and the PMU with the type 4 has the first. Its counters count nanoseconds. */
-    int counts_time = getenv("KINDS") && attr.type == PERF_TYPE_HARDWARE;
+    const char *cpus = getenv("KINDS");
+    int counts_time = cpus && attr.type == PERF_TYPE_HARDWARE;
     if (counts_time)
-        words[2] = atoi(attr.config >> 32 == 4 ? getenv("KINDS") : strchr(getenv("KINDS"), ' '));
+        words[2] = strtol(cpus + (attr.config >> 32 == 4 ? 0 : strcspn(cpus, " ")), NULL, 10);
     attr.type = PERF_TYPE_SOFTWARE;
     attr.config = counts_time ? PERF_COUNT_SW_TASK_CLOCK : PERF_COUNT_SW_DUMMY;
     attr.exclude_kernel = 1;
