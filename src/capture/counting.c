@@ -390,7 +390,8 @@ static void read_event(struct counting *counting, size_t index, count_list *coun
 static bool has_whole_usage(const struct counting *counting)
 {
     const struct stat_plan *plan = counting->plan;
-    return counting->stopped_ns && plan_measures_command(&plan->target) && !plan->interval_ns && !plan->target.events;
+    return counting->stopped_ns && plan_measures_command(&plan->target) && !plan->interval_ns && !plan->target.events &&
+           !plan->target.delay_ns;
 }
 
 size_t counting_read(struct counting *counting, count_list *counts)

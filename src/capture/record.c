@@ -63,6 +63,8 @@ static const char *ptrace_obstacle(const struct record_plan *plan)
         return "samples only a command that hotlens starts";
     if (plan->call_graph == CALL_GRAPH_LBR || plan->branch_types)
         return "cannot read branch records";
+    if (plan->skips_new_tasks)
+        return "follows every thread; leave -i out, and choose one with report --thread";
     g_auto(event_list) events = {0};
     if (plan->events && (!plan_parse_events(plan, NULL, &events, NULL) || events.count > 1 ||
                          !event_counts_time(&events.items[0].attr) || events.items[0].has_own_rate))

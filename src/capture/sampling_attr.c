@@ -45,7 +45,7 @@ struct perf_event_attr sampling_attr(const struct record_plan *plan)
         .read_format = PERF_FORMAT_LOST,
         .disabled = 1,
         .pinned = plan->counts_too && !plan->events, /* so that only the counts take turns on the PMU */
-        .inherit = !plan_takes_whole_cpus(plan),
+        .inherit = !plan_takes_whole_cpus(plan) && !plan->skips_new_tasks,
         .enable_on_exec = plan_measures_command(plan),
         .sample_id_all = 1,
         .exclude_guest = 1,
