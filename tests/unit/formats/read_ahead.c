@@ -30,7 +30,8 @@ static void put_words(byte_buffer *out, uint64_t count)
 
 static void put_sample(byte_buffer *out, GRand *random, uint64_t time_ns, bool is_regular)
 {
-    buffer_put_u64(out, g_rand_int_range(random, 0, 9)); /* the address */
+    buffer_put_u64(out,
+                   g_rand_int_range(random, 0, out->count > FILE_BYTES / 3 && is_regular ? 500 : 9)); /* the address */
     buffer_put_u64(out, time_ns);
     uint64_t depth = g_rand_int_range(random, 0, is_regular || g_rand_boolean(random) ? 8 : 600);
     buffer_put_u64(out, depth);
@@ -38,7 +39,7 @@ static void put_sample(byte_buffer *out, GRand *random, uint64_t time_ns, bool i
     buffer_put_u64(out, PERF_SAMPLE_REGS_ABI_64);
     put_words(out, 3);
     int words = g_rand_int_range(random, 0, 5) ? g_rand_int_range(random, 1, 7000) : 0;
-    words = is_regular && g_rand_int_range(random, 0, 20) ? (int)attr.sample_stack_user / 8 : words;
+    words = is_regular && g_rand_int_range(random, 0, 100) ? (int)attr.sample_stack_user / 8 : words;
     buffer_put_u64(out, (uint64_t)words * 8);
     put_words(out, words);
     if (words) /* what was filled, which is often all or nearly all */
