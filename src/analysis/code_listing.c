@@ -297,15 +297,17 @@ static void add_bare_addresses(struct page *page)
     const struct hit *hit = routine->hits.items;
     const struct hit *end = hit + routine->hits.count;
     const struct placed_call *calls = page->calls.items;
-    for (size_t call = 0; hit < end || call < page->calls.count;) {
-        bool is_hit = hit < end && (call == page->calls.count || hit->offset <= calls[call].offset);
+    const size_t call_count = calls ? page->calls.count : 0;
+    for (size_t call = 0; hit < end || call < call_count;) {
+        bool is_hit = hit < end && (call >= call_count || hit->offset <= calls[call].offset);
+        g_assert(is_hit ? hit != NULL : calls != NULL);
         uint64_t offset = is_hit ? hit->offset : calls[call].offset;
         uint32_t location = is_hit ? hit->location : calls[call].site->location;
         g_autofree struct cost *costs = g_new0(struct cost, events);
         for (; hit < end && hit->offset == offset; hit++)
             cost_add(&costs[hit->event], hit->cost);
         g_autofree struct cost *with_calls = g_memdup2(costs, events * sizeof *costs);
-        for (; call < page->calls.count && calls[call].offset == offset; call++)
+        for (; call < call_count && calls[call].offset == offset; call++)
             costs_add(view, with_calls, calls[call].site->costs);
         if (!page->is_whole && listing_heat(listing, with_calls) < 2 * WARM_SHARE) {
             costs_add(view, hidden, with_calls);

@@ -227,6 +227,7 @@ bool library_format_print(struct library_format *format, const uint8_t *raw, siz
     struct printed *slot = &format->printer->printed[hash >> (64 - PRINTED_BITS)];
     if (!slot->raw)
         *slot = (struct printed){NULL, g_string_new(NULL), g_string_new(NULL)};
+    g_assert(slot->raw);
     if (slot->format != format || slot->raw->len != size || memcmp(slot->raw->str, raw, size) != 0) {
         if (!library_format_prepare(format, raw, size) || !print(format, raw, size))
             return false;
