@@ -40,6 +40,7 @@ struct walk {
     struct chain chain;
     struct frame frame;
     uint64_t frame_bottom; /* nothing of this frame lies lower */
+    bool is_precise;       /* the sampled instruction is not the one at which the kernel's walk began */
     bool is_on_other_stack;
     bool trusts_generated_code;
 };
@@ -442,7 +443,7 @@ static enum stack_end walk_to_root(struct walk *walk, struct unwound_stack *stac
     return STACK_COMPLETE;
 }
 
-static void load_sample(struct walk *walk)
+static void load_sample(struct walk *walk, bool starts_at_interrupt)
 {
     const struct unwind_sample *sample = walk->sample;
     struct snapshot *snapshot = &walk->snapshot;
@@ -452,12 +453,17 @@ static void load_sample(struct walk *walk)
         if (number)
             snapshot_set(snapshot, number - 1, load_u64(next));
     }
+    unsigned pc = walk->architecture->pc;
+    walk->is_precise = sample->fp_chain && sample->fp_chain_length && snapshot_knows(snapshot, pc) &&
+                       load_u64(sample->fp_chain) != snapshot->registers[pc];
+    if (walk->is_precise && starts_at_interrupt)
+        snapshot_set(snapshot, pc, load_u64(sample->fp_chain));
     snapshot->stack = sample->stack;
     snapshot->stack_address = walk->frame_bottom = snapshot->registers[walk->architecture->sp];
     snapshot->stack_words_end = sample->stack_size >= 8 ? sample->stack_size - 7 : 0;
     walk->chain = (struct chain){
         .is_in_step = sample->fp_chain && sample->fp_chain_length && snapshot_knows(snapshot, walk->architecture->fp) &&
-                      load_u64(sample->fp_chain) == snapshot->registers[walk->architecture->pc],
+                      load_u64(sample->fp_chain) == snapshot->registers[pc],
         .fp = snapshot->registers[walk->architecture->fp],
         .next = 1,
     };
@@ -475,16 +481,18 @@ static void push_sampled_address(const struct unwind_sample *sample, struct unwo
         push_frame(stack, load_u64(sample->registers + 8 * __builtin_popcountll(mask & (REGISTER_BIT(pc) - 1))), true);
 }
 
-void unwind_stack(const struct unwind_sample *sample, const struct code_finder *finder, struct unwound_stack *stack)
+/* Returns whether the sample is precise. */
+static inline bool unwind_from(bool starts_at_interrupt, const struct unwind_sample *sample,
+                               const struct code_finder *finder, struct unwound_stack *stack)
 {
     struct walk walk = {.sample = sample, .finder = finder, .architecture = architecture_of(sample->arch)};
     stack->depth = stack->copy_end = 0;
     if (walk.architecture)
-        load_sample(&walk);
+        load_sample(&walk, starts_at_interrupt);
     if (!walk.architecture || !snapshot_knows(&walk.snapshot, walk.architecture->pc)) {
         push_sampled_address(sample, stack);
         stack->end = walk.architecture ? STACK_CUT_UNREADABLE : STACK_CUT_ARCHITECTURE;
-        return;
+        return false;
     }
     uint64_t pc = walk.snapshot.registers[walk.architecture->pc];
     push_frame(stack, pc, true);
@@ -494,4 +502,13 @@ void unwind_stack(const struct unwind_sample *sample, const struct code_finder *
         stack->end = sample->stack_size ? STACK_CUT_BAD_FRAME : STACK_CUT_UNREADABLE;
     else
         stack->end = walk_to_root(&walk, stack);
+    return walk.is_precise;
+}
+
+/* PEBS and IBS give the address of their instruction, but the other registers of an interrupt that came later, where
+ * the kernel's walk began. Only new kernels on Ice Lake and later give that instruction's registers too. */
+void unwind_stack(const struct unwind_sample *sample, const struct code_finder *finder, struct unwound_stack *stack)
+{
+    if (unwind_from(true, sample, finder, stack) && stack->end != STACK_COMPLETE && stack->depth == 1)
+        unwind_from(false, sample, finder, stack);
 }

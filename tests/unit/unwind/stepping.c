@@ -16,7 +16,8 @@
 enum {
     COPY_SIZE = 256 * 1024,
     SMALL_COPY_SIZE = 128,
-    MAX_CHAIN = 127
+    MAX_CHAIN = 127,
+    SKID = 40,
 };
 
 struct call {
@@ -33,7 +34,7 @@ struct tracee {
     pid_t pid;
     uint64_t entry_point;
     uint64_t registers[33]; /* in the order of unwind_register_mask() */
-    uint64_t pc, sp, fp, link;
+    uint64_t pc, sp, fp, link, precise_pc;
     uint8_t stack[COPY_SIZE];
     size_t stack_size;
     VEC(struct code_region) regions;
@@ -216,6 +217,22 @@ static const struct unwound_stack *unwind_and_compare(struct tracee *tracee, con
     return &stack;
 }
 
+/* As PEBS and IBS give it: the address is of an earlier instruction, and all else is of the interrupt. */
+static void check_precise(struct tracee *tracee, struct unwind_sample sample, const uint64_t *chain, size_t length)
+{
+    if (tracee->tally.steps % SKID == 0)
+        tracee->precise_pc = tracee->pc;
+    uint64_t registers[G_N_ELEMENTS(tracee->registers)];
+    memcpy(registers, tracee->registers, sizeof registers);
+    registers[host == UNWIND_X86_64 ? 8 : 32] = tracee->precise_pc;
+    sample.registers = (const uint8_t *)registers;
+    sample.fp_chain = (const uint8_t *)chain;
+    sample.fp_chain_length = length;
+    const struct unwound_stack *stack = unwind_and_compare(tracee, &sample);
+    if (stack->end != STACK_COMPLETE)
+        complain(tracee, &tracee->tally.cut, "cut when precise", stack);
+}
+
 static void check(struct tracee *tracee)
 {
     struct code_region region;
@@ -235,11 +252,14 @@ static void check(struct tracee *tracee)
         complain(tracee, &tracee->tally.cut, "cut", stack);
 
     uint64_t chain[MAX_CHAIN];
+    size_t chain_length = walk_frame_pointers(tracee, chain);
+    if (stack->end == STACK_COMPLETE)
+        check_precise(tracee, sample, chain, chain_length);
     sample.stack_size = MIN(sample.stack_size, SMALL_COPY_SIZE);
     sample.stack_is_whole = false;
     size_t depth_without_chain = unwind_and_compare(tracee, &sample)->depth;
     sample.fp_chain = (const uint8_t *)chain;
-    sample.fp_chain_length = walk_frame_pointers(tracee, chain);
+    sample.fp_chain_length = chain_length;
     tracee->tally.carried += unwind_and_compare(tracee, &sample)->depth > depth_without_chain;
 }
 
