@@ -132,6 +132,18 @@ struct elf_image *debug_file_find_shared(const struct elf_image *debug_image, co
     return search->may_download ? debuginfod_fetch(id, DEBUGINFOD_DEBUGINFO) : NULL;
 }
 
+struct elf_image *debug_file_find_package(const struct elf_image *debug_image, const struct debug_search *search)
+{
+    g_autofree char *program = g_path_get_basename(search->recorded_path ?: elf_image_path(debug_image));
+    g_autofree char *name = g_strconcat(program, ".dwp", NULL);
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    add_paths_by_name(paths, debug_image, name, search);
+    struct elf_image *package = NULL;
+    for (size_t i = 0; !package && i < paths->len; i++)
+        package = elf_image_open(paths->pdata[i], NULL);
+    return package;
+}
+
 struct elf_image *debug_file_embedded(const struct elf_image *image)
 {
     GElf_Shdr section;

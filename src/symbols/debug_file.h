@@ -24,3 +24,6 @@ struct elf_image *debug_file_embedded(const struct elf_image *image);
 
 /* Where a distribution installs the debug file of a build, under `root`. */
 char *debug_file_path(const char *root, const struct build_id *id);
+
+/* PROGRAM.dwp, unchecked; or NULL. */
+struct elf_image *debug_file_find_package(const struct elf_image *debug_image, const struct debug_search *search);

@@ -41,20 +41,14 @@ struct unpacked_header {
     char names[NEEDED_COUNT + 1][NAME_SIZE];
 };
 
-static struct cursor raw_section(const struct elf_image *image, const char *name, GElf_Shdr *header)
-{
-    Elf_Data *data = elf_rawdata(elf_image_section(image, name, header), NULL);
-    return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : (struct cursor){0};
-}
-
 static struct packed_section find_section(const struct elf_image *image, const char *name)
 {
     GElf_Shdr header;
-    struct packed_section section = {.bytes = raw_section(image, name, &header)};
+    struct packed_section section = {.bytes = elf_image_raw_section(image, name, &header)};
     section.size = section.bytes.remaining;
     if (!section.size) { /* GNU's older form: "ZLIB" and a big-endian size */
         g_autofree char *old_name = g_strconcat(".z", name + 1, NULL);
-        section.bytes = raw_section(image, old_name, &header);
+        section.bytes = elf_image_raw_section(image, old_name, &header);
         section.compression = cursor_take(&section.bytes, 4) ? COMPRESSION_ZLIB : COMPRESSION_NONE;
         section.size = __builtin_bswap64(cursor_u64(&section.bytes));
     } else if (header.sh_flags & SHF_COMPRESSED) {
@@ -230,5 +224,5 @@ void dwarf_file_free(struct dwarf_file *file)
 struct cursor dwarf_file_section(const struct dwarf_file *file, const char *name)
 {
     GElf_Shdr header;
-    return raw_section(file->image, name, &header);
+    return elf_image_raw_section(file->image, name, &header);
 }

@@ -2,7 +2,7 @@
 
 #include "base/id_map.h"
 #include "symbols/die_walk.h"
-#include "symbols/dwarf_file.h"
+#include "symbols/dwarf_package.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -31,6 +31,7 @@ struct dwarf_units {
     struct elf_image *shared_image; /* of dwz */
     struct dwarf_file *shared_file;
     struct line_sections shared_sections;
+    struct dwarf_package *package;
     GStringChunk *strings;
     struct die_walker *walker;
 
@@ -155,6 +156,7 @@ struct dwarf_units *dwarf_units_load(const struct elf_image *image, const struct
         return NULL;
     }
     units->sections = line_sections_of(units->file);
+    units->package = dwarf_package_open(image, units->file, search);
     list_units_in_aranges(units);
     return units;
 }
@@ -170,6 +172,7 @@ void dwarf_units_free(struct dwarf_units *units)
     id_map_clear(&units->listed_offsets);
     g_string_chunk_free(units->strings);
     die_walker_free(units->walker);
+    dwarf_package_free(units->package);
     dwarf_file_free(units->file);
     dwarf_file_free(units->shared_file);
     elf_image_free(units->shared_image);
@@ -199,7 +202,9 @@ struct dwarf_unit *dwarf_unit_of(struct dwarf_units *units, Dwarf_CU *cu)
     uint8_t type = 0;
     Dwarf_Die split = {0};
     dwarf_cu_info(cu, NULL, &type, &unit->skeleton, NULL, NULL, NULL, NULL);
-    if (type == DW_UT_skeleton && may_open_split_file(&unit->skeleton))
+    bool is_packaged =
+        type == DW_UT_skeleton && units->package && dwarf_package_find(units->package, &unit->skeleton, &split);
+    if (type == DW_UT_skeleton && !is_packaged && may_open_split_file(&unit->skeleton))
         dwarf_cu_info(cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
     unit->die = split.addr && !names_shared_file(dwarf_cu_getdwarf(split.cu)) ? split : unit->skeleton;
     unit->language = dwarf_srclang(&unit->die);
@@ -234,8 +239,7 @@ bool dwarf_units_add_ranges(const struct dwarf_units *units, Dwarf_Die *die, str
     Dwarf_Addr base;
     Dwarf_Addr start;
     Dwarf_Addr end;
-    for (ptrdiff_t next = dwarf_ranges(die, 0, &base, &start, &end); next > 0;
-         next = dwarf_ranges(die, next, &base, &start, &end))
+    for (ptrdiff_t next = 0; (next = dwarf_package_ranges(units->package, die, next, &base, &start, &end)) > 0;)
         if (start < end && function_bounds_is_code(units->bounds, start))
             range_index_add(index, start, end, value);
     return index->ranges.count > count_before;

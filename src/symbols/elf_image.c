@@ -141,3 +141,9 @@ Elf_Scn *elf_image_section(const struct elf_image *image, const char *name, GElf
             return scn;
     return NULL;
 }
+
+struct cursor elf_image_raw_section(const struct elf_image *image, const char *name, GElf_Shdr *header)
+{
+    Elf_Data *data = elf_rawdata(elf_image_section(image, name, header), NULL);
+    return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : (struct cursor){0};
+}

@@ -1,6 +1,7 @@
 /* One ELF file in memory. libelf's handle is not thread-safe, so one thread uses an image at a time. */
 #pragma once
 
+#include "base/cursor.h"
 #include "symbols/build_id.h"
 
 #include <gelf.h>
@@ -31,3 +32,6 @@ const uint8_t *elf_image_bytes_at(const struct elf_image *image, uint64_t elf_va
 
 /* NULL if there is no such section or it has no contents. */
 Elf_Scn *elf_image_section(const struct elf_image *image, const char *name, GElf_Shdr *header);
+
+/* Its bytes as they are in the file, packed or not; empty if there are none. */
+struct cursor elf_image_raw_section(const struct elf_image *image, const char *name, GElf_Shdr *header);

@@ -100,9 +100,24 @@ TEST(dropped_functions_do_not_lend_their_lines)
     assert_string_equal(holder_at(&subject, address_of("program", "main")).function_file, NAMES "/layers.c");
 }
 
-TEST(packaged_split_dwarf_still_gives_functions_and_lines)
+TEST(frames_from_a_package_agree_with_llvm)
 {
-    run("gcc -gdwarf-4 -gsplit-dwarf -O2 " LAYERS " -o packaged; dwp -e packaged; rm packaged*.dwo");
+    static const char *const recipes[] = {
+        "CC='gcc -gdwarf-4 -fno-reorder-functions' DWP=dwp",
+        "CC='clang -gdwarf-5' DWP=llvm-dwp",
+        "CC='clang -gdwarf-5 -ffunction-sections' DWP=llvm-dwp",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++) {
+        run("%s; $CC -gsplit-dwarf -O2 " NAMES "/twin.c " NAMES "/layers.c -o program; $DWP -o program.dwp -e program; "
+            "rm *.dwo",
+            recipes[i]);
+        assert_agrees_with_llvm("program", recipes[i]);
+    }
+}
+
+TEST(lost_split_dwarf_still_gives_functions_and_lines)
+{
+    run("gcc -gdwarf-4 -gsplit-dwarf -O2 " LAYERS " -o packaged; rm packaged*.dwo");
     AUTO_SUBJECT subject = open_subject("packaged", NULL);
     struct source_frame frame = holder_at(&subject, address_of("packaged", "call_twin"));
     assert_string_equal(frame.function, "call_twin");
@@ -206,7 +221,8 @@ int main(void)
         cmocka_unit_test(debug_information_is_found_wherever_it_was_put),
         cmocka_unit_test(the_debug_file_of_another_build_is_ignored),
         cmocka_unit_test(dropped_functions_do_not_lend_their_lines),
-        cmocka_unit_test(packaged_split_dwarf_still_gives_functions_and_lines),
+        cmocka_unit_test(frames_from_a_package_agree_with_llvm),
+        cmocka_unit_test(lost_split_dwarf_still_gives_functions_and_lines),
         cmocka_unit_test(inlined_and_out_of_line_copies_are_one_function),
         cmocka_unit_test(private_cxx_functions_stay_apart),
         cmocka_unit_test(damaged_files_do_no_harm),
