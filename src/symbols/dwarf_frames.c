@@ -227,11 +227,11 @@ static void add_inlined_frames(struct dwarf_frames *frames, struct dwarf_unit *u
     }
 }
 
-void dwarf_frames_refine(struct dwarf_frames *frames, uint64_t elf_vaddr, struct symbol_answer *answer)
+bool dwarf_frames_refine(struct dwarf_frames *frames, uint64_t elf_vaddr, struct symbol_answer *answer)
 {
     struct dwarf_unit *unit = dwarf_unit_at(frames->units, elf_vaddr);
     if (!unit)
-        return;
+        return true;
     struct source_frame outer = answer->frames[0];
     struct line_table *lines = dwarf_unit_lines(unit);
     line_table_find(lines, frames->bounds, elf_vaddr, &outer.file, &outer.line);
@@ -249,4 +249,5 @@ void dwarf_frames_refine(struct dwarf_frames *frames, uint64_t elf_vaddr, struct
     vec_push(&frames->answer, outer);
     answer->frames = frames->answer.items;
     answer->frame_count = frames->answer.count;
+    return !dwarf_unit_lacks_split_half(unit);
 }

@@ -12,5 +12,6 @@ struct dwarf_frames *dwarf_frames_load(const struct elf_image *image, struct fun
                                        const struct debug_search *search);
 void dwarf_frames_free(struct dwarf_frames *frames); /* accepts NULL */
 
-/* Replaces the one frame of `answer`, which came from the symbol tables, if DWARF knows more. */
-void dwarf_frames_refine(struct dwarf_frames *frames, uint64_t elf_vaddr, struct symbol_answer *answer);
+/* Replaces the one frame of `answer`, which came from the symbol tables, if DWARF knows more. False if it
+ * might know more with a .dwo file that is missing. */
+bool dwarf_frames_refine(struct dwarf_frames *frames, uint64_t elf_vaddr, struct symbol_answer *answer);

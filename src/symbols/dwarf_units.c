@@ -18,6 +18,7 @@ struct dwarf_unit {
     Dwarf_Die die;      /* holds the functions; it is in a .dwo file if the unit is split */
     Dwarf_Die skeleton; /* has the line table; the same entry if the unit is not */
     int language;
+    bool lacks_split_half;
     struct line_table *lines;
     struct function_set outer;  /* in the unit and its namespaces: nearly all, and quick to find */
     struct function_set nested; /* inside other functions, as lambdas are, or inside types */
@@ -207,6 +208,7 @@ struct dwarf_unit *dwarf_unit_of(struct dwarf_units *units, Dwarf_CU *cu)
     if (type == DW_UT_skeleton && !is_packaged && may_open_split_file(&unit->skeleton))
         dwarf_cu_info(cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
     unit->die = split.addr && !names_shared_file(dwarf_cu_getdwarf(split.cu)) ? split : unit->skeleton;
+    unit->lacks_split_half = type == DW_UT_skeleton && unit->die.addr == unit->skeleton.addr;
     unit->language = dwarf_srclang(&unit->die);
     g_ptr_array_add(units->loaded, unit);
     g_hash_table_insert(units->unit_by_cu, cu, unit);
@@ -253,6 +255,11 @@ struct die_walker *dwarf_units_walker(const struct dwarf_units *units)
 int dwarf_unit_language(const struct dwarf_unit *unit)
 {
     return unit->language;
+}
+
+bool dwarf_unit_lacks_split_half(const struct dwarf_unit *unit)
+{
+    return unit->lacks_split_half;
 }
 
 bool dwarf_language_is_cxx(int language)

@@ -25,6 +25,7 @@ struct dwarf_unit *dwarf_unit_of(struct dwarf_units *units, Dwarf_CU *cu);
 bool dwarf_units_add_ranges(const struct dwarf_units *units, Dwarf_Die *die, struct range_index *index, size_t value);
 
 int dwarf_unit_language(const struct dwarf_unit *unit); /* a DW_LANG_ value, or -1 */
+bool dwarf_unit_lacks_split_half(const struct dwarf_unit *unit);
 struct line_table *dwarf_unit_lines(struct dwarf_unit *unit);
 bool dwarf_unit_function_at(struct dwarf_unit *unit, uint64_t elf_vaddr, Dwarf_Die *function);
 

@@ -2,8 +2,13 @@
 #include "symbols/dwarf_frames.h"
 #include "symbols/function_bounds.h"
 #include "symbols/go_table.h"
+#include "symbols/kept_frames.h"
 #include "symbols/plt.h"
 #include "symbols/symbolizer_kind.h"
+
+enum {
+    LARGE_DWARF_BYTES = 4 << 20 /* of .debug_info, packed or not; less is read in a few milliseconds */
+};
 
 struct elf_symbolizer {
     struct symbolizer base;
@@ -12,7 +17,11 @@ struct elf_symbolizer {
     struct elf_image *embedded_image;
     struct function_bounds *bounds;
     struct plt *plt;
+    const struct elf_image *described; /* has the DWARF, if that is wanted */
+    struct debug_search debug_search;  /* owns its strings */
+    bool has_sought_dwarf;
     struct dwarf_frames *dwarf;
+    struct kept_frames *kept;
     struct go_table *go;
     bool has_symtab;
     struct source_frame frame;
@@ -29,6 +38,18 @@ static void refine_from_go_table(struct elf_symbolizer *symbolizer, uint64_t elf
     frame->function_file = NULL;
     go_table_source_at(symbolizer->go, &function, function.start, &frame->function_file, &frame->line);
     go_table_source_at(symbolizer->go, &function, elf_vaddr, &frame->file, &frame->line);
+}
+
+static void refine_from_dwarf(struct elf_symbolizer *symbolizer, uint64_t elf_vaddr, struct symbol_answer *answer)
+{
+    struct kept_frames *kept = symbolizer->kept;
+    if (kept && kept_frames_find(kept, elf_vaddr, answer))
+        return;
+    if (!symbolizer->has_sought_dwarf)
+        symbolizer->dwarf = dwarf_frames_load(symbolizer->described, symbolizer->bounds, &symbolizer->debug_search);
+    symbolizer->has_sought_dwarf = true;
+    if (symbolizer->dwarf && dwarf_frames_refine(symbolizer->dwarf, elf_vaddr, answer) && kept)
+        kept_frames_add(kept, elf_vaddr, answer);
 }
 
 static bool lookup_vaddr(struct symbolizer *base, uint64_t elf_vaddr, struct symbol_answer *answer)
@@ -48,14 +69,14 @@ static bool lookup_vaddr(struct symbolizer *base, uint64_t elf_vaddr, struct sym
     answer->function_start = extent.start;
     if (symbolizer->go)
         refine_from_go_table(symbolizer, elf_vaddr, answer);
-    if (symbolizer->dwarf)
-        dwarf_frames_refine(symbolizer->dwarf, elf_vaddr, answer);
     /* Without a symbol table, nothing says where the code of an exported label ends. */
     bool is_open_ended = extent.source == EXTENT_GAP || (extent.source == EXTENT_LABEL && !symbolizer->has_symtab);
-    if (is_open_ended && answer->frames[answer->frame_count - 1].function == extent.name)
+    if (symbolizer->described)
+        refine_from_dwarf(symbolizer, elf_vaddr, answer);
+    if (is_open_ended && g_strcmp0(answer->frames[answer->frame_count - 1].function, extent.name) == 0)
         answer->undescribed_vaddr = elf_vaddr;
     /* All stubs may share one unwind entry with the code before them. */
-    if (!is_open_ended && !symbolizer->go && !symbolizer->dwarf && extent.alike_end > elf_vaddr &&
+    if (!is_open_ended && !symbolizer->go && !symbolizer->described && extent.alike_end > elf_vaddr &&
         !plt_name_at(symbolizer->plt, extent.alike_end - 1, &(uint64_t){0}))
         answer->alike_bytes = extent.alike_end - elf_vaddr;
     return true;
@@ -75,7 +96,10 @@ static bool lookup_file_offset(struct symbolizer *base, uint64_t file_offset, st
 static void free_symbolizer(struct symbolizer *base)
 {
     struct elf_symbolizer *symbolizer = (struct elf_symbolizer *)base;
+    kept_frames_save_and_free(symbolizer->kept);
     dwarf_frames_free(symbolizer->dwarf);
+    g_free((char *)symbolizer->debug_search.symfs);
+    g_free((char *)symbolizer->debug_search.recorded_path);
     go_table_free(symbolizer->go);
     plt_free(symbolizer->plt);
     function_bounds_free(symbolizer->bounds);
@@ -95,6 +119,16 @@ static void add_stripped_symbols(struct elf_symbolizer *symbolizer)
         function_bounds_add_symbols(symbolizer->bounds, symbolizer->embedded_image);
 }
 
+static struct kept_frames *kept_frames_if_large(const struct elf_image *image, const struct elf_image *described)
+{
+    GElf_Shdr info;
+    if (!elf_image_section(described, ".debug_info", &info) || info.sh_size < LARGE_DWARF_BYTES)
+        return NULL;
+    g_autofree char *sizes = g_strdup_printf("%zu.%zu", g_bytes_get_size(elf_image_bytes(image)),
+                                             g_bytes_get_size(elf_image_bytes(described)));
+    return kept_frames_load(elf_image_build_id(image), sizes);
+}
+
 struct symbolizer *symbolizer_for_elf(struct elf_image *image, const char *recorded_path,
                                       const struct symbol_search *search, enum symbol_detail detail, bool may_download)
 {
@@ -105,16 +139,18 @@ struct symbolizer *symbolizer_for_elf(struct elf_image *image, const char *recor
     symbolizer->plt = plt_load(image, symbolizer->bounds);
 
     bool is_complete = elf_has_symtab(image) && (elf_has_dwarf(image) || detail == DETAIL_FUNCTIONS);
-    struct debug_search debug_search = {search->symfs, recorded_path, may_download};
+    symbolizer->debug_search = (struct debug_search){g_strdup(search->symfs), g_strdup(recorded_path), may_download};
     if (!is_complete) {
-        symbolizer->debug_image = debug_file_find(image, &debug_search);
+        symbolizer->debug_image = debug_file_find(image, &symbolizer->debug_search);
         add_stripped_symbols(symbolizer);
     }
     symbolizer->has_symtab = elf_has_symtab(image) || symbolizer->embedded_image ||
                              (symbolizer->debug_image && elf_has_symtab(symbolizer->debug_image));
     const struct elf_image *described = elf_has_dwarf(image) ? image : symbolizer->debug_image;
-    if (described && detail == DETAIL_SOURCE)
-        symbolizer->dwarf = dwarf_frames_load(described, symbolizer->bounds, &debug_search);
+    if (described && elf_has_dwarf(described) && detail == DETAIL_SOURCE) {
+        symbolizer->described = described;
+        symbolizer->kept = kept_frames_if_large(image, described);
+    }
     symbolizer->go = go_table_load(image);
     return &symbolizer->base;
 }

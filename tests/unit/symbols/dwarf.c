@@ -108,9 +108,7 @@ TEST(frames_from_a_package_agree_with_llvm)
         "CC='clang -gdwarf-5 -ffunction-sections' DWP=llvm-dwp",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(recipes); i++) {
-        run("%s; $CC -gsplit-dwarf -O2 " NAMES "/twin.c " NAMES "/layers.c -o program; $DWP -o program.dwp -e program; "
-            "rm *.dwo",
-            recipes[i]);
+        run("%s; $CC -gsplit-dwarf -O2 " LAYERS " -o program; $DWP -o program.dwp -e program; rm *.dwo", recipes[i]);
         assert_agrees_with_llvm("program", recipes[i]);
     }
 }
