@@ -112,6 +112,7 @@ static bool were_saved_in_turn(const time_list *before, const time_list *after)
 bool diff_add_files(char **const paths[SIDE_COUNT], struct input_settings *input, const struct diff_options *options,
                     struct comparison *comparison, GError **error)
 {
+    input_expect_file(*paths[BEFORE]);
     struct reader reader = {input, options, .comparison = comparison};
     bool is_read = true;
     EACH_SIDE(side)

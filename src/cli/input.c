@@ -158,15 +158,20 @@ struct run *input_read(struct input_settings *settings, GError **error)
     return is_read ? g_steal_pointer(&run) : NULL;
 }
 
-struct run *input_read_for_good(struct input_settings *settings, GError **error)
+void input_expect_file(const char *path)
 {
     enum {
         LARGE_FILE_BYTES = 256 << 10
     };
-    static struct run *volatile run;
     struct stat status;
-    if (stat(*settings->paths, &status) == 0 && status.st_size >= LARGE_FILE_BYTES)
+    if (stat(path, &status) == 0 && status.st_size >= LARGE_FILE_BYTES)
         memory_prefer_huge_heap();
+}
+
+struct run *input_read_for_good(struct input_settings *settings, GError **error)
+{
+    static struct run *volatile run;
+    input_expect_file(*settings->paths);
     return run = input_read(settings, error);
 }
 

@@ -27,6 +27,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(input_settings, input_settings_clear)
 /* Adds `operands` to the paths; with none at all, the default file. Refuses an output file that is one of them. */
 bool input_choose_files(struct input_settings *settings, char *const *operands, GError **error);
 
+/* Once, before reading: a large file is worth a heap of huge pages. */
+void input_expect_file(const char *path);
+
 /* Reads the files, with progress on a terminal, and names them unless the samples were taken one by one. */
 struct run *input_read(struct input_settings *settings, GError **error);
 
