@@ -73,6 +73,8 @@ static bool verify_binary(int fd, GBytes *source, const struct build_id *id, GEr
            fail_as(error, ERROR_MISMATCH, "the file changed while it was copied");
 }
 
+static void trim(void);
+
 bool store_put(const struct build_id *id, const char *kind, GBytes *contents, GError **error)
 {
     size_t size;
@@ -96,7 +98,7 @@ bool store_put(const struct build_id *id, const char *kind, GBytes *contents, GE
                   (strcmp(kind, STORE_BINARY) != 0 || verify_binary(fd, contents, id, error)) &&
                   (rename(draft, path) == 0 || fail_errno(error, "%s", path));
     if (stored)
-        store_trim();
+        trim();
     else
         unlink(draft);
     return stored;
@@ -124,7 +126,7 @@ static int compare_most_recent_first(const void *left, const void *right)
     return a->tv_sec != b->tv_sec ? COMPARE(b->tv_sec, a->tv_sec) : COMPARE(b->tv_nsec, a->tv_nsec);
 }
 
-void store_trim(void)
+static void trim(void)
 {
     g_autofree char *directory = store_directory();
     g_autoptr(GDir) listing = is_private(directory) ? g_dir_open(directory, 0, NULL) : NULL;
@@ -148,4 +150,11 @@ void store_trim(void)
         g_free(entry->path);
     }
     vec_clear(&entries);
+}
+
+/* Adding trims too, so only a limit that was lowered can be exceeded now; and a look at every entry is slow. */
+void store_trim(void)
+{
+    if (g_getenv("HOTLENS_STORE_MB"))
+        trim();
 }
