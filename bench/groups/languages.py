@@ -1,7 +1,6 @@
 """Sampled profiles of programs in four languages. The C++ one is the JVM's compiler, with over 300 MB of DWARF."""
 
 import hashlib
-import shutil
 import statistics
 import subprocess
 import time
@@ -16,7 +15,7 @@ from ..table import Row, against, duration, size
 LEDGER = workloads.PROGRAMS / "languages" / "ledger.rs"
 JDK = Path("/usr/lib/jvm") / f"java-17-openjdk-{output_of(['dpkg', '--print-architecture']).strip()}" / "bin"
 GO = "/usr/bin/go"
-PEER_LIMIT_SECONDS = 10
+PEER_LIMIT_SECONDS = 20
 HERTZ = 999
 OUTPUTS: list[list[str]] = [
     *(["report", "--format", form] for form in ["text", "json", "csv", "markdown", "html"]),
@@ -96,19 +95,21 @@ def report_rows(program: Program) -> Iterator[Row]:
     samples = workloads.samples_in(recording)
     if (read := meta_of(recording)["samples"]) != samples:
         raise SystemExit(f"bench: hotlens reads {read} samples from {recording}, and perf {samples}")
-    report: Command = [HOTLENS, "report", recording]
-    ours, samply = race(report, ["samply", "import", "--save-only", "-o", "profile.json", recording])
+    report: Command = ["env", f"XDG_CACHE_HOME={Path.cwd() / 'cache'}", HOTLENS, "report", recording]
+
+    def seconds_without(entries: str) -> float:
+        def measure(command: Command) -> float:
+            for entry in Path("cache/hotlens/store").glob(entries):
+                entry.unlink()
+            return cost_of(command).seconds
+        return statistics.median(interleaved(measure, [report])[0])
     perf = limited_seconds([PERF, "report", "--stdio", "-i", recording])
     peer = "perf, one run" if perf < PEER_LIMIT_SECONDS else "perf, stopped unfinished"
-    yield against(f"{program.name}: `report` of perf's {samples:,} samples", ours.seconds, peer, perf, 10)
-    yield against("the same", ours.seconds, "`samply import`, no names", samply.seconds, 2)
-
-    def with_empty_store(command: Command) -> float:
-        seconds = cost_of(["env", f"XDG_CACHE_HOME={Path.cwd() / 'empty'}", *command]).seconds
-        shutil.rmtree("empty")
-        return seconds
-    yield against("the same, with an empty store", statistics.median(interleaved(with_empty_store, [report])[0]),
-                  "`samply import`, no names", samply.seconds, 1)
+    yield against(f"{program.name}: `report` of perf's {samples:,} samples, with an empty store",
+                  seconds_without("*"), peer, perf, 10)
+    yield against("the same, with the program in the store", seconds_without("*.answers"), peer, perf, 10)
+    ours, samply = race(report, ["samply", "import", "--save-only", "-o", "profile.json", recording])
+    yield against("the same again", ours.seconds, "`samply import`, no names", samply.seconds, 2)
 
 
 def output_row(program: Program) -> Row:

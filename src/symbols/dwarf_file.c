@@ -141,6 +141,11 @@ static void *store_unpacked(void *context)
     return NULL;
 }
 
+static void join_storer(void *context)
+{
+    g_thread_join(((struct dwarf_file *)context)->storer);
+}
+
 static void open_unpacked(struct dwarf_file *file, const struct elf_image *image, const struct packed_section *sections)
 {
     for (size_t i = 0; i < NEEDED_COUNT; i++)
@@ -160,6 +165,8 @@ static void open_unpacked(struct dwarf_file *file, const struct elf_image *image
     file->unpacked = bytes ? elf_image_from_bytes(bytes, elf_image_path(image), NULL) : NULL;
     if (file->unpacked && !is_stored && size >= WORTH_STORING)
         file->storer = g_thread_try_new("store", store_unpacked, file, NULL);
+    if (file->storer)
+        store_promise(file, join_storer);
 }
 
 /* libdw hands out pointers into these, unchecked. */
@@ -214,8 +221,7 @@ void dwarf_file_free(struct dwarf_file *file)
     if (!file)
         return;
     dwarf_end(file->dwarf);
-    if (file->storer)
-        g_thread_join(file->storer);
+    store_finish(file);
     g_free(file->store_kind);
     elf_image_free(file->unpacked);
     g_free(file);

@@ -101,20 +101,9 @@ static uint32_t add_string(struct kept_frames *kept, const char *text)
     return offset;
 }
 
-void kept_frames_add(struct kept_frames *kept, uint64_t elf_vaddr, const struct symbol_answer *answer)
+static void save(void *context)
 {
-    uint32_t first_frame = kept->frame_count + (uint32_t)kept->new_frames.count;
-    vec_push(&kept->new_addresses, (struct kept_address){elf_vaddr, first_frame, (uint32_t)answer->frame_count});
-    for (const struct source_frame *frame = answer->frames; frame < answer->frames + answer->frame_count; frame++) {
-        struct kept_frame added = {.function = add_string(kept, frame->function), .line = frame->line};
-        added.function_file = add_string(kept, frame->function_file);
-        added.file = add_string(kept, frame->file);
-        vec_push(&kept->new_frames, added);
-    }
-}
-
-static void save(struct kept_frames *kept)
-{
+    struct kept_frames *kept = context;
     for (uint32_t i = 0; i < kept->address_count; i++)
         vec_push(&kept->new_addresses, kept->addresses[i]);
     vec_sort_by_key(&kept->new_addresses);
@@ -132,12 +121,25 @@ static void save(struct kept_frames *kept)
     store_put(&kept->id, kept->kind, entry, NULL);
 }
 
+void kept_frames_add(struct kept_frames *kept, uint64_t elf_vaddr, const struct symbol_answer *answer)
+{
+    if (!kept->new_addresses.count)
+        store_promise(kept, save);
+    uint32_t first_frame = kept->frame_count + (uint32_t)kept->new_frames.count;
+    vec_push(&kept->new_addresses, (struct kept_address){elf_vaddr, first_frame, (uint32_t)answer->frame_count});
+    for (const struct source_frame *frame = answer->frames; frame < answer->frames + answer->frame_count; frame++) {
+        struct kept_frame added = {.function = add_string(kept, frame->function), .line = frame->line};
+        added.function_file = add_string(kept, frame->function_file);
+        added.file = add_string(kept, frame->file);
+        vec_push(&kept->new_frames, added);
+    }
+}
+
 void kept_frames_save_and_free(struct kept_frames *kept)
 {
     if (!kept)
         return;
-    if (kept->new_addresses.count)
-        save(kept);
+    store_finish(kept);
     vec_clear(&kept->new_addresses);
     vec_clear(&kept->new_frames);
     vec_clear(&kept->new_strings);

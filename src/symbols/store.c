@@ -113,6 +113,39 @@ bool store_keep(GBytes *contents, const struct build_id *id, GError **error)
     return store_put(id, STORE_BINARY, contents, error);
 }
 
+static GMutex promise_lock;
+static GHashTable *promises; /* a GDestroyNotify for each writer */
+
+static void finish_promise(void *writer, void *finish, G_GNUC_UNUSED void *unused)
+{
+    ((GDestroyNotify)finish)(writer);
+}
+
+static void finish_all(void)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&promise_lock);
+    g_hash_table_foreach(promises, finish_promise, NULL);
+    g_hash_table_remove_all(promises);
+}
+
+void store_promise(void *writer, GDestroyNotify finish)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&promise_lock);
+    if (!promises) {
+        promises = g_hash_table_new(NULL, NULL);
+        atexit(finish_all);
+    }
+    g_hash_table_insert(promises, writer, (void *)finish);
+}
+
+void store_finish(void *writer)
+{
+    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&promise_lock);
+    void *finish;
+    if (promises && g_hash_table_steal_extended(promises, writer, NULL, &finish))
+        finish_promise(writer, finish, NULL);
+}
+
 struct entry {
     char *path;
     uint64_t size;

@@ -21,3 +21,7 @@ GBytes *store_get(const struct build_id *id, const char *kind);
 
 /* Adds or replaces an entry, atomically. */
 bool store_put(const struct build_id *id, const char *kind, GBytes *contents, GError **error);
+
+/* Commands leave large runs unfreed. So `finish` is called once: by store_finish(), or else when the program exits. */
+void store_promise(void *writer, GDestroyNotify finish);
+void store_finish(void *writer); /* does nothing without a promise */

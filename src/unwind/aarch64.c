@@ -241,7 +241,6 @@ static const uint8_t numbers[64] = {
 };
 
 const struct architecture architecture_aarch64 = {
-    .elf_machine = EM_AARCH64,
     .sp = SP,
     .fp = FP,
     .pc = PC,

@@ -45,7 +45,6 @@ enum {
 };
 
 struct architecture {
-    uint16_t elf_machine;
     uint8_t sp, fp, pc, result;
     uint8_t link;           /* NO_REGISTER where a call pushes its return address */
     uint64_t preserved;     /* across a call */

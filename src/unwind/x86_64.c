@@ -229,7 +229,6 @@ static const uint8_t numbers[64] = {
 };
 
 const struct architecture architecture_x86_64 = {
-    .elf_machine = EM_X86_64,
     .sp = RSP,
     .fp = RBP,
     .pc = RIP,

@@ -248,3 +248,22 @@ def test_a_silent_debuginfod_server_is_given_up(server_at, monkeypatch):
         server_at(silent.getsockname()[1])
         monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
         assert hottest()["module"] == "layers"
+
+
+def test_large_dwarf_is_read_once_for_an_address():
+    program = layers("-g")
+    run("objcopy", "--dump-section", ".debug_info=info", program)
+    padded_info = Path("info").read_bytes() + bytes(4 << 20)
+
+    def set_info(contents):
+        Path("info").write_bytes(contents)
+        run("objcopy", "--update-section", ".debug_info=info", program)
+    set_info(padded_info)
+    perf_record(program)
+    first = functions()
+    assert first["innermost"]["inlined"]
+
+    set_info(bytes(len(padded_info)))
+    assert functions() == first
+    empty_the_store()
+    assert "innermost" not in functions()
