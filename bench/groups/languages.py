@@ -79,8 +79,8 @@ def live_row(program: Program) -> Row:
     stamped: Command = ["bash", "-c", 'echo $EPOCHREALTIME > began; "$@"; echo $EPOCHREALTIME > ended', "bash",
                         *program.brief]
     both = f'{PERF} record -e cpu-clock -F {HERTZ} --call-graph $0 -- "$@" && {PERF} report --stdio --no-inline -g none'
-    ours, perf = map(statistics.median, interleaved(
-        seconds_added, [[HOTLENS, "--", *stamped], ["sh", "-c", both, program.call_graph, *stamped]]))
+    commands: list[Command] = [[HOTLENS, "--", *stamped], ["sh", "-c", both, program.call_graph, *stamped]]
+    ours, perf = (statistics.median(runs) for runs in interleaved(seconds_added, commands))
     return against(f"{program.name}: what `hotlens -- CMD` adds to a short run", ours,
                    "perf, with no inlined functions", perf, 10)
 
@@ -114,7 +114,7 @@ def report_rows(program: Program) -> Iterator[Row]:
 
 def output_row(program: Program) -> Row:
     def command(output: list[str], recording: Path) -> Command:
-        return [HOTLENS, output[0], recording, *(recording if word == "FILE" else word for word in output[1:])]
+        return [HOTLENS, output[0], recording, *(str(recording) if word == "FILE" else word for word in output[1:])]
     usual, tenfold = own_recording(program, HERTZ), own_recording(program, 10 * HERTZ)
     slowest = max(OUTPUTS, key=lambda output: cost_of(command(output, tenfold)).seconds)
     large, small = race(command(slowest, tenfold), command(slowest, usual))

@@ -96,7 +96,7 @@ static uint32_t add_string(struct kept_frames *kept, const char *text)
 {
     size_t end = kept->strings.remaining + kept->new_strings.count;
     uint32_t offset = text ? id_map_intern(&kept->new_string_offsets, (uintptr_t)text, 0, end) : NO_ID;
-    if (offset == end)
+    if (text && offset == end)
         buffer_put_string(&kept->new_strings, text);
     return offset;
 }
