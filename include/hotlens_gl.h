@@ -139,6 +139,8 @@ HL_GL_INLINE_ int hl_gl_load_timer_(struct hl_gl *gl, hl_gl_loader load)
 
     if (es ? !hl_gl_has_(gl, "GL_EXT_disjoint_timer_query") : gl->version < 33 && !hl_gl_has_(gl, "GL_ARB_timer_query"))
         return 0;
+    if (!es && gl->version < 32 && !hl_gl_has_(gl, "GL_ARB_sync")) /* glGetInteger64v has an address even so */
+        return 0;
     gl->has_query_buffers = !es && (gl->version >= 44 || hl_gl_has_(gl, "GL_ARB_query_buffer_object"));
     return hl_gl_load_(&gl->get_integer64, load, es && gl->version < 30 ? "glGetInteger64vEXT" : "glGetInteger64v") &&
            hl_gl_load_(&gl->bind_buffer, load, "glBindBuffer") &&

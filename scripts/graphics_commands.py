@@ -39,9 +39,10 @@ ROLES: list[tuple[str, str, list[str]]] = [
     ("GET_FLOAT", "glGetFloatv", ["pname", "data"]),
     ("BEGIN", "glBegin", []),
     ("END", "glEnd", []),
-    ("NEW_LIST", "glNewList", []),
+    ("NEW_LIST", "glNewList", ["list", "mode"]),
     ("END_LIST", "glEndList", []),
-    ("GPU_WORK", r"gl(?:Multi(?:Mode)?)?Draw(?!Buffer)\w+|gl(?:Blit|Dispatch|Rect)\w+|glCallLists?|glGenerate\w*Mipmap"
+    ("CALL_LIST", "glCallLists?", []),
+    ("GPU_WORK", r"gl(?:Multi(?:Mode)?)?Draw(?!Buffer)\w+|gl(?:Blit|Dispatch|Rect)\w+|glGenerate\w*Mipmap"
                  r"|glClear(?:(?:Named)?(?:Buffer|Framebuffer|Tex)\w+)?|glCopy\w*(?:Image|Buffer|Pixels)\w*", []),
 ]
 

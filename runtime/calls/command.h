@@ -30,6 +30,7 @@ enum role {
     ROLE_END,
     ROLE_NEW_LIST,
     ROLE_END_LIST,
+    ROLE_CALL_LIST,
     ROLE_GPU_WORK,
 };
 

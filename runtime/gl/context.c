@@ -73,12 +73,23 @@ static void *real_function(const char *name)
     return stub_real_near(command_find(name), current.library);
 }
 
-hl_gl_function context_function(const char *name)
+/* A function of the current context's library, which is not timed. Asking clears the program's EGL error, so all are
+ * found at once, when the context is first made current. */
+static hl_gl_function context_function(const char *name)
 {
     hl_gl_loader load = real_function(current.is_egl ? "eglGetProcAddress" : "glXGetProcAddressARB");
     hl_gl_function function = load ? load(name) : NULL;
     /* Before version 1.5, EGL gives extensions only. */
     return function && !is_stub(function) ? function : (hl_gl_function)real_function(name);
+}
+
+/* A list does not reserve the names of its queries until it is called. The names passed over stay free for it. */
+static void gen_unlisted_query(int count, unsigned *query)
+{
+    int tries = UINT16_MAX;
+    do
+        current.context->gen_queries(count, query);
+    while (*query && lists_may_use_query(*query) && --tries);
 }
 
 static void examine(struct context *context)
@@ -89,24 +100,28 @@ static void examine(struct context *context)
         return;
     context->has_pixel_buffers = gl->version >= (gl->is_es ? 30 : 21) ||
                                  hl_gl_has_(gl, gl->is_es ? "GL_NV_pixel_buffer_object" : "GL_ARB_pixel_buffer_object");
+    context->get_bound_buffer = (buffer_getter *)context_function("glGetBufferParameteriv");
+    context->get_named_buffer = (buffer_getter *)context_function("glGetNamedBufferParameteriv");
+    context->get_named_buffer_ext = (buffer_getter *)context_function("glGetNamedBufferParameterivEXT");
     char queue[32];
     snprintf(queue, sizeof queue, "GL context %u", context->number);
     if (gpu_time_is_wanted(gl->get_string(GL_RENDERER)))
         hl_gl_start_(gl, queue, context_function);
+    context->gen_queries = gl->gen_queries;
+    gl->gen_queries = gen_unlisted_query;
 }
 
 struct context *context_current(void)
 {
     struct context *context = current.context;
-    if (!context || context->in_primitive || !hl_recording())
+    if (!context || context->lists.place != OUTSIDE_PRIMITIVE || !hl_recording())
         return NULL;
     if (!context->examined)
         examine(context);
     return context;
 }
 
-void context_set_in_primitive(bool inside)
+struct list_state *context_lists(void)
 {
-    if (current.context)
-        current.context->in_primitive = inside;
+    return current.context ? &current.context->lists : NULL;
 }

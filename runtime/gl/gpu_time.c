@@ -37,7 +37,7 @@ bool gpu_time_is_wanted(const char *renderer)
 /* A query inside glNewList would become part of the list. */
 static bool may_query(const struct context *context)
 {
-    return context->gl.queue && !context->in_list;
+    return context->gl.queue && !context->lists.mode;
 }
 
 static void begin_span(struct context *context, const struct call *call)
@@ -119,16 +119,13 @@ void gpu_time_before(const struct call *call)
         return;
     switch (call->command->role) {
     case ROLE_BEGIN:
-        begin_span(context, call);
-        context_set_in_primitive(true);
-        break;
+    case ROLE_CALL_LIST:
     case ROLE_GPU_WORK:
+        if (gpu_timing == GPU_TIMING_CALLS)
+            end_span(context); /* of a list that may have stopped inside a primitive */
         begin_span(context, call);
         break;
     case ROLE_NEW_LIST:
-        end_span(context);
-        context->in_list = true;
-        break;
     case ROLE_SWAP:
     case ROLE_FLUSH:
     case ROLE_FENCE:
@@ -151,19 +148,15 @@ void gpu_time_before(const struct call *call)
 
 void gpu_time_after(const struct call *call)
 {
-    if (call->command->role == ROLE_END)
-        context_set_in_primitive(false);
     struct context *context = context_current();
     if (!context)
         return;
     switch (call->command->role) {
     case ROLE_END:
+    case ROLE_CALL_LIST:
     case ROLE_GPU_WORK:
         if (gpu_timing == GPU_TIMING_CALLS)
             end_span(context);
-        break;
-    case ROLE_END_LIST:
-        context->in_list = false;
         break;
     case ROLE_SWAP:
     case ROLE_FLUSH:

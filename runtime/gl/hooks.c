@@ -10,6 +10,8 @@ void api_before(const struct call *call)
 {
     if (call->command->role == ROLE_SWAP)
         __atomic_store_n(&hotlens_gl_marks_frames, true, __ATOMIC_RELAXED);
+    if (context_lists())
+        lists_before(context_lists(), call);
     gpu_time_before(call);
 }
 
@@ -31,6 +33,8 @@ void api_after(struct call *call)
             context_make_current(call_argument(call, 0, 0), call);
         break;
     }
+    if (context_lists())
+        lists_after(context_lists(), call);
     gpu_time_after(call);
     uploads_count(call);
     if (call->command->role == ROLE_SWAP)

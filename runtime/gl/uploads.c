@@ -109,13 +109,13 @@ static bool reads_program_memory(const struct call *call)
 
 static int64_t mapped_buffer_size(const struct call *call)
 {
-    if (!context_current())
+    const struct context *context = context_current();
+    if (!context)
         return 0;
     const char *name = command_name(call->command);
-    void (*get_parameter)(GLuint, GLenum, GLint *) =
-        (void (*)(GLuint, GLenum, GLint *))context_function(!strstr(name, "Named") ? "glGetBufferParameteriv"
-                                                            : strstr(name, "EXT")  ? "glGetNamedBufferParameterivEXT"
-                                                                                   : "glGetNamedBufferParameteriv");
+    buffer_getter *get_parameter = !strstr(name, "Named") ? context->get_bound_buffer
+                                   : strstr(name, "EXT")  ? context->get_named_buffer_ext
+                                                          : context->get_named_buffer;
     GLint size = 0;
     if (get_parameter)
         get_parameter(call_argument(call, 1, call_argument(call, 2, 0)), GL_BUFFER_SIZE, &size);

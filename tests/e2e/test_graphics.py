@@ -40,6 +40,11 @@ gl.glClear(), gl.glEnable()
 assert [disjoint(), disjoint()] == [1, 0]
 gl.glFlush(), gl.glClear(), gl.glFlush()
 """
+ONE_BATCH = """
+import ctypes
+gl = ctypes.CDLL("./libEGL.so.7")
+gl.eglMakeCurrent(0, 0, 0, 1), gl.glClear(), gl.glFlush()
+"""
 FENCES = """
 import ctypes
 gl = ctypes.CDLL("./libEGL.so.7")
@@ -159,6 +164,22 @@ def test_fences_do_not_become_flushes():
 def test_errors_lists_and_queries_are_undisturbed(cases, gpu_time):
     trace(cases, "undisturbed", options=["--gl", f"--gpu-time={gpu_time}"])
     assert calls()["glBeginQuery"] == 9
+
+
+@pytest.mark.parametrize("oddity, frames", [
+    ("split primitive", 2), ("refused list", 2), ("listed query", 3), ("pending EGL error", 2)])
+def test_odd_programs_see_no_change_and_stay_timed(cases, oddity, frames):
+    trace(cases, "after", oddity, options=["--gl", "--gpu-time=calls"])
+    assert gpu_zones()["glClear"] == 2 * frames
+
+
+@pytest.mark.parametrize("extensions, expected", [
+    ("GL_ARB_timer_query", {}), ("GL_ARB_sync GL_ARB_timer_query", {"GL commands": 1})])
+def test_an_address_is_no_proof_that_the_clock_can_be_read(monkeypatch, extensions, expected):
+    monkeypatch.setenv("OLD_GL_EXTENSIONS", extensions)
+    build("graphics/fake_egl.c", *FAKE[1:], "-Wl,-soname,libEGL.so.7", output="libEGL.so.7")
+    trace(sys.executable, "-c", ONE_BATCH, options=["--gl"])
+    assert gpu_zones() == expected
 
 
 @pytest.mark.parametrize("program_flags, library_flags", [

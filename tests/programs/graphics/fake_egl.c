@@ -1,4 +1,5 @@
 /* A libEGL with an OpenGL ES timer whose every query is ready. glEnable() stands for a jump of the GPU's clock. */
+#include <stdlib.h>
 #include <string.h>
 
 static int disjoint, queries;
@@ -34,6 +35,8 @@ void glGetIntegerv(int name, int *value)
 
 static const char *get_string(int name)
 {
+    if (getenv("OLD_GL_EXTENSIONS"))
+        return name == 0x1F02 ? "2.1" : getenv("OLD_GL_EXTENSIONS");
     return name == 0x1F02 ? "OpenGL ES 2.0" : "GL_EXT_disjoint_timer_query";
 }
 
@@ -52,7 +55,7 @@ static void get_query(int query, int name, int *value)
 void *eglGetProcAddress(const char *name)
 {
     return !strcmp(name, "glGetString")       ? (void *)get_string
-           : !strcmp(name, "glGenQueriesEXT") ? (void *)gen_query
+           : !strncmp(name, "glGenQ", 6)      ? (void *)gen_query
            : !strncmp(name, "glGetQuery", 10) ? (void *)get_query
            : strcmp(name, "glGetIntegerv")    ? (void *)glFlush
                                               : NULL; /* as before EGL 1.5 */

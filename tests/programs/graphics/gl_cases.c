@@ -126,6 +126,67 @@ static void undisturbed(void)
     CHECK(glGetError() == GL_NO_ERROR);
 }
 
+static void split_primitive(void)
+{
+    glNewList(1, GL_COMPILE);
+    glBegin(GL_POINTS);
+    glEndList();
+    glNewList(2, GL_COMPILE);
+    glEnd();
+    glEndList();
+    glCallList(1);
+    glVertex2f(0, 0);
+    glCallList(2);
+    glCallList(1);
+    glEnd();
+    glBegin(GL_POINTS);
+    glCallList(2);
+}
+
+static void refused_list(void)
+{
+    glNewList(0, GL_COMPILE);
+    CHECK(glGetError() == GL_INVALID_VALUE);
+}
+
+static void listed_query(const struct surfaceless *gl)
+{
+    GLuint samples = 0;
+    glNewList(1, GL_COMPILE);
+    glBeginQuery(GL_SAMPLES_PASSED, 1);
+    glRectf(-1, -1, 1, 1);
+    glEndQuery(GL_SAMPLES_PASSED);
+    glEndList();
+    draw_frames(gl, 1);
+    glCallList(1);
+    glGetQueryObjectuiv(1, GL_QUERY_RESULT, &samples);
+    CHECK(samples == 64 * 64);
+}
+
+static void pending_egl_error(void)
+{
+    glBindBuffer(GL_ARRAY_BUFFER, 1);
+    glBufferData(GL_ARRAY_BUFFER, 16, NULL, GL_STREAM_DRAW);
+    eglBindAPI(0);
+    CHECK(glMapBuffer(GL_ARRAY_BUFFER, GL_WRITE_ONLY));
+    CHECK(eglGetError() == EGL_BAD_PARAMETER);
+}
+
+static void after(const char *oddity)
+{
+    struct surfaceless gl = make_context(EGL_OPENGL_API, 2);
+    if (!strcmp(oddity, "split primitive"))
+        split_primitive();
+    else if (!strcmp(oddity, "refused list"))
+        refused_list();
+    else if (!strcmp(oddity, "listed query"))
+        listed_query(&gl);
+    else
+        pending_egl_error();
+    draw_frames(&gl, 2);
+    CHECK(glGetError() == GL_NO_ERROR);
+}
+
 int main(int argc, char **argv)
 {
     const char *name = argc > 1 ? argv[1] : "gl";
@@ -137,6 +198,8 @@ int main(int argc, char **argv)
         textures_from_input();
     else if (!strcmp(name, "undisturbed"))
         undisturbed();
+    else if (!strcmp(name, "after"))
+        after(argv[2]);
     else
         five_frames(strcmp(name, "es") ? NULL : bytes);
 }
