@@ -15,17 +15,18 @@ struct snippet {
     uint8_t code[];
 };
 
-extern const struct snippet snippet_save_flags, snippet_save_registers, snippet_restore, snippet_note_exit,
-    snippet_mix_branch, snippet_mix_top_arc, snippet_jump_to_edge, snippet_check_edge, snippet_check_forward,
-    snippet_check_call, snippet_check_jump, snippet_check_ordinary_frame, snippet_check_return, snippet_predict_target,
-    snippet_push_call, snippet_compare_tail_calls, snippet_push_tail_call, snippet_reuse_frame, snippet_open_simulated,
-    snippet_open_frame, snippet_close_simulated, snippet_close_frame, snippet_test_tail_calls, snippet_pop_frame,
-    snippet_count_repeat;
+extern const struct snippet snippet_save_flags, snippet_save_r11, snippet_save_r10, snippet_restore_r10,
+    snippet_restore, snippet_note_exit, snippet_mix_branch, snippet_mix_top_arc, snippet_jump_to_edge,
+    snippet_check_target, snippet_check_branch, snippet_check_forward, snippet_check_call, snippet_check_jump,
+    snippet_check_ordinary_frame, snippet_check_return, snippet_predict_target, snippet_push_call,
+    snippet_compare_tail_calls, snippet_push_tail_call, snippet_reuse_frame, snippet_open_simulated, snippet_open_frame,
+    snippet_close_simulated, snippet_close_frame, snippet_test_tail_calls, snippet_pop_frame,
+    snippet_close_and_pop_frame, snippet_count_repeat;
 
-struct edge_check {
-    uint8_t compare[3];
-    uint8_t lowest_byte_of_branch;
-    uint8_t up_to_jump[5];
+struct target_check {
+    uint8_t move[2];
+    uint8_t target[8];
+    uint8_t compare_and_jump[5];
     uint8_t other_edges[4];
 };
 
@@ -81,18 +82,37 @@ static void emit_close_frame(void)
     put(&call_code, &snippet_close_frame);
 }
 
+/* The commonest paths do without R10, so they borrow it on their way to the gate. */
+static void emit_slow_way(void)
+{
+    holes[HOLE_SLOW] = cache_offset(exit_code.next);
+    put(&exit_code, &snippet_save_r10);
+    emit_jump(&exit_code, ALWAYS, cache);
+}
+
 static void emit_shared_return(void)
 {
     struct code *code = &call_code;
     return_code = code->next;
     holes[HOLE_BRANCH] = link_new((struct link){.kind = LINK_RETURN_TO_CALLER});
-    put(code, &snippet_save_registers);
+    emit_slow_way();
+    put(code, &snippet_save_r11);
     put(code, &snippet_check_return);
+    if (!settings_simulate(&launch.settings)) {
+        put(code, &snippet_test_tail_calls);
+        uint8_t *has_tail_calls = emit_jump(code, IF_NOT_EQUAL, code->next);
+        put(code, &snippet_close_and_pop_frame);
+        put(code, &snippet_restore);
+        EMIT(code, 0xc3);
+        patch_jump(has_tail_calls, code->next);
+    }
+    put(code, &snippet_save_r10);
     const uint8_t *next_frame = code->next;
     emit_close_frame();
     put(code, &snippet_test_tail_calls);
     put(code, &snippet_pop_frame);
     emit_jump(code, IF_NOT_EQUAL, next_frame);
+    put(code, &snippet_restore_r10);
     put(code, &snippet_restore);
     EMIT(code, 0xc3);
 }
@@ -101,6 +121,7 @@ void fast_paths_start(void)
 {
     struct code way_to_gate = {cache + (routine_slow - routines_begin), cache + (routine_exit - routines_begin)};
     put(&way_to_gate, &snippet_note_exit);
+    put(&way_to_gate, &snippet_restore_r10);
     put(&way_to_gate, &snippet_restore);
     emit_jump(&way_to_gate, ALWAYS, way_to_gate.limit);
     exit_code.limit -= sizeof(uint32_t) << EDGE_HASH_BITS;
@@ -162,7 +183,7 @@ static void emit_way_back(void)
 }
 
 /* As gate.c and call_stack.c. Nothing changes until every check has passed. */
-static void emit_bookkeeping(const struct link *branch, const struct link *edge)
+static void emit_bookkeeping(const struct link *branch, const struct link *edge, bool has_r10)
 {
     struct code *code = &call_code;
     if (edge->kind == LINK_CALL || edge->kind == LINK_INDIRECT_CALL) {
@@ -186,6 +207,8 @@ static void emit_bookkeeping(const struct link *branch, const struct link *edge)
         if (edge->arc)
             emit_tail_call();
     }
+    if (has_r10)
+        put(code, &snippet_restore_r10);
     put(code, &snippet_restore);
 }
 
@@ -195,21 +218,35 @@ static void emit_entry(struct link *branch, bool is_direct)
     if (is_direct)
         emit_store(&call_code, STATE(spill), RCX);
     put(&call_code, &snippet_save_flags);
-    put(&call_code, &snippet_save_registers);
+    put(&call_code, &snippet_save_r11);
+}
+
+static void emit_direct(struct link *link)
+{
+    emit_entry(link, true);
+    if (link->kind == LINK_CALL)
+        emit_slow_way();
+    else
+        put(&call_code, &snippet_save_r10);
+    emit_bookkeeping(link, link, link->kind != LINK_CALL);
+    emit_linked_jump(&call_code, ALWAYS, block_with_id(link->block), LINK_ONWARD, link->target);
 }
 
 static void emit_look_up(const struct link *branch)
 {
+    put(&call_code, &snippet_save_r10);
     put(&call_code, branch->kind == LINK_FORWARD ? &snippet_mix_top_arc : &snippet_mix_branch);
     put(&call_code, &snippet_jump_to_edge);
 }
 
-static void emit_edge(const struct link *branch, struct link *edge, uint32_t other_edges)
+static void emit_edge(const struct link *branch, struct link *edge, uint32_t other_edges, bool is_looked_up)
 {
     edge->fast_path = cache_offset(call_code.next);
     holes[HOLE_OTHER_EDGES] = other_edges;
-    put(&call_code, &snippet_check_edge);
-    emit_bookkeeping(branch, edge);
+    put(&call_code, &snippet_check_target);
+    if (is_looked_up)
+        put(&call_code, &snippet_check_branch);
+    emit_bookkeeping(branch, edge, is_looked_up);
     emit_jump(&call_code, ALWAYS, cache + edge->code);
 }
 
@@ -219,21 +256,23 @@ static void emit_indirect(struct link *branch, struct link *edge)
     if (!branch->fast_path && branch->kind == LINK_INDIRECT_CALL) {
         uint32_t look_up = cache_offset(call_code.next);
         emit_look_up(branch);
+        emit_slow_way();
         emit_entry(branch, false);
-        emit_edge(branch, edge, look_up);
+        emit_edge(branch, edge, look_up, false);
         return;
     }
     if (!branch->fast_path) {
         emit_entry(branch, false);
         emit_look_up(branch);
     }
-    emit_edge(branch, edge, *chain_of(edge));
+    emit_edge(branch, edge, *chain_of(edge), true);
     PUBLISH(*chain_of(edge), edge->fast_path);
 }
 
 static void emit_fast_path(struct link *branch, struct link *edge)
 {
     cache_check_room();
+    holes[HOLE_SLOW] = 0;
     holes[HOLE_BRANCH] = link_id(branch);
     holes[HOLE_LINK] = link_id(edge);
     holes[HOLE_ARC] = edge->arc;
@@ -241,13 +280,10 @@ static void emit_fast_path(struct link *branch, struct link *edge)
     holes[HOLE_TOP_ARC] = edge->key - 1;
     set_wide_hole(HOLE_TARGET, edge->target);
     set_wide_hole(HOLE_RETURN, edge->return_address);
-    if (edge == branch) {
-        emit_entry(branch, true);
-        emit_bookkeeping(branch, edge);
-        emit_linked_jump(&call_code, ALWAYS, block_with_id(branch->block), LINK_ONWARD, branch->target);
-    } else {
+    if (edge == branch)
+        emit_direct(branch);
+    else
         emit_indirect(branch, edge);
-    }
     __atomic_thread_fence(__ATOMIC_RELEASE);
     patch_jump(cache + branch->code, cache + branch->fast_path);
 }
@@ -266,8 +302,8 @@ void fast_path_forget(const struct link *edge)
 {
     if (!edge->fast_path)
         return;
-    struct edge_check *check = (struct edge_check *)(cache + edge->fast_path);
-    check->lowest_byte_of_branch |= 1; /* which no link's id has */
+    struct target_check *check = (struct target_check *)(cache + edge->fast_path);
+    check->target[7] = 0x5a; /* no address is like that */
     if (*chain_of(edge) == edge->fast_path)
         PUBLISH(*chain_of(edge), cache_offset(jump_destination(check->other_edges)));
 }

@@ -46,17 +46,23 @@ SNIPPET save_flags
     seto al
 END
 
-SNIPPET save_registers
-    mov gs:[STATE_FAST_SPILLS + 8], r10
+SNIPPET save_r11
     mov gs:[STATE_TRIPWIRE], r11
+END
+
+SNIPPET save_r10
+    mov gs:[STATE_FAST_SPILLS + 8], r10
     mov r10d, HOLE(BRANCH)
+END
+
+SNIPPET restore_r10
+    mov r10, gs:[STATE_FAST_SPILLS + 8]
 END
 
 SNIPPET restore
     add al, 0x7f
     sahf
     mov rax, gs:[STATE_FAST_SPILLS]
-    mov r10, gs:[STATE_FAST_SPILLS + 8]
     mov rcx, gs:[STATE_SPILL]
     mov r11, gs:[STATE_TRIPWIRE]
 END
@@ -81,19 +87,22 @@ SNIPPET jump_to_edge
     imul r11d, r11d, EDGE_HASH_FACTOR
     shr r11d, 32 - EDGE_HASH_BITS
     .byte 0x4c, 0x8d, 0x15 /* lea r10, [rip + ...] */
-    .long HOLE(SLOW)
+    .long HOLE(CACHE)
     mov r11d, [r10 + r11 * 4 + HOLE(EDGE_TABLE)]
     add r11, r10
     mov r10d, HOLE(BRANCH)
     jmp r11
 END
 
-/* struct edge_check in fast_paths.c is the start of this. */
-SNIPPET check_edge
-    cmp r10d, HOLE(BRANCH)
-    JUMP_IF(UNEQUAL, OTHER_EDGES)
+/* This is struct target_check in fast_paths.c. */
+SNIPPET check_target
     movabs r11, WIDE_HOLE(TARGET)
     cmp rcx, r11
+    JUMP_IF(UNEQUAL, OTHER_EDGES)
+END
+
+SNIPPET check_branch
+    cmp r10d, HOLE(BRANCH)
     JUMP_IF(UNEQUAL, OTHER_EDGES)
 END
 
@@ -219,6 +228,19 @@ SNIPPET close_frame
     cmovnz rcx, r10
     mov r10d, [r11 + FRAME_ARC]
     add gs:[r10 + 8], rcx
+END
+
+/* As close_frame and pop_frame, without R10. */
+SNIPPET close_and_pop_frame
+    lea rcx, [r11 + HOLE(FRAME_BYTES_DOWN)]
+    mov gs:[STATE_TOP], rcx
+    mov ecx, [r11 + FRAME_CALLEE]
+    dec qword ptr gs:[rcx]
+    jnz 9f
+    SUM_STRIPES
+    sub rcx, [r11 + FRAME_ENTRY]
+    mov r11d, [r11 + FRAME_ARC]
+    add gs:[r11 + 8], rcx
 END
 
 SNIPPET test_tail_calls
