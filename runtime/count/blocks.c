@@ -8,7 +8,7 @@
 #define BLOCKS_BYTES (UINT64_C(1) << 30)
 
 enum {
-    BUCKET_BITS = 18,
+    BUCKET_BITS = 20,
     PAGE_BUCKETS = 1 << 14,
     PREFIX_BUCKETS = 1 << 12,
 };
@@ -27,7 +27,7 @@ static struct prefix *prefixes[PREFIX_BUCKETS];
 /* Neighbours share pages of the table, so that a small program touches few. */
 static uint32_t *bucket_of(uint64_t address)
 {
-    return &buckets[(address / 8 + (address >> 21) * 40503) % LENGTH(buckets)];
+    return &buckets[(address / 4 + (address >> 21) * 40503) % LENGTH(buckets)];
 }
 
 void blocks_start(void)

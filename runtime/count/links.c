@@ -7,7 +7,7 @@
 #define LINKS_BYTES (UINT64_C(1) << 30)
 
 enum {
-    CALLEE_BUCKETS = 1 << 15
+    CALLEE_BUCKETS = 1 << 17
 };
 
 struct callee {
@@ -49,7 +49,7 @@ struct link link_from(const struct block *block, enum link_kind kind, uint64_t t
 
 static uint32_t callee_counter(uint64_t address)
 {
-    struct callee **bucket = &callees[address / 64 % CALLEE_BUCKETS];
+    struct callee **bucket = &callees[address / 32 % CALLEE_BUCKETS];
     for (const struct callee *callee = *bucket; callee; callee = callee->next)
         if (callee->address == address)
             return callee->counter;

@@ -140,9 +140,9 @@ static void catch_fault(struct thread *thread, siginfo_t *info, ucontext_t *cont
     signal_frame_deliver(thread, context, address);
 }
 
-static bool protect_tripwire(const struct thread *thread, int protection)
+static bool protect_page(const char *address, int protection)
 {
-    return SYS(mprotect, thread->counters + STATE(before_tripwire), PAGE_BYTES, protection) == 0;
+    return SYS(mprotect, ALIGN_DOWN((uint64_t)address, PAGE_BYTES), PAGE_BYTES, protection) == 0;
 }
 
 /* In a fast path, every access to the thread's state comes before the last. */
@@ -158,9 +158,11 @@ static bool is_sure_to_trip(const struct thread *thread, const greg_t *registers
 static void step_or_run(struct thread *thread, ucontext_t *context, bool has_tripped)
 {
     greg_t *registers = context->uc_mcontext.gregs;
-    thread->has_tripwire = !has_tripped && is_sure_to_trip(thread, registers) &&
-                           !(*context_mask(context) & SIGNAL_BIT(SIGSEGV)) && protect_tripwire(thread, PROT_NONE);
-    if (!thread->has_tripwire)
+    char *tripwire = thread->counters + STATE(tripwire);
+    if (!has_tripped && is_sure_to_trip(thread, registers) && !(*context_mask(context) & SIGNAL_BIT(SIGSEGV)) &&
+        protect_page(tripwire, PROT_NONE))
+        thread->set_tripwire = tripwire;
+    else
         registers[REG_EFL] |= FLAG_TRAP;
 }
 
@@ -182,10 +184,12 @@ static void approach_delivery(struct thread *thread, ucontext_t *context, bool h
 /* Whether this is one of the stops on the way to delivering a held signal. */
 static bool take_stop(struct thread *thread, const siginfo_t *info, greg_t *registers)
 {
-    bool had_tripwire = thread->has_tripwire && protect_tripwire(thread, PROT_READ | PROT_WRITE);
-    thread->has_tripwire = false;
+    const char *tripwire = thread->set_tripwire; /* the gate may have switched counters since */
+    if (tripwire)
+        protect_page(tripwire, PROT_READ | PROT_WRITE);
+    thread->set_tripwire = NULL;
     if (info->si_signo == SIGSEGV)
-        return had_tripwire && info->si_code > 0 && info->si_addr == thread->counters + STATE(tripwire);
+        return tripwire && info->si_code > 0 && info->si_addr == tripwire;
     if (info->si_signo != SIGTRAP || info->si_code != SI_KERNEL ||
         (uint64_t)registers[REG_RIP] != cache_routine(routine_signal_stop))
         return info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE;

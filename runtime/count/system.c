@@ -38,6 +38,8 @@ void *memset(void *to, int byte, size_t size)
 {
     uint64_t word = (uint8_t)byte * UINT64_C(0x0101010101010101);
     char *next = to;
+    if (size >= PAGE_BYTES)
+        __asm__ volatile("rep stosb" : "+D"(next), "+c"(size) : "a"(byte) : "memory");
     for (; size >= 4 * sizeof word; size -= 4 * sizeof word, next += 4 * sizeof word)
         __builtin_memcpy(next, (uint64_t[]){word, word, word, word}, 4 * sizeof word);
     for (; size >= sizeof word; size -= sizeof word, next += sizeof word)

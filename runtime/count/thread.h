@@ -121,7 +121,7 @@ struct thread {
     struct task_group *group;
     struct task_group own_group;
     struct held_signal held;
-    bool has_tripwire;
+    char *set_tripwire;  /* in the protected page, or NULL */
     uint64_t first_mask; /* that it starts with */
     stack_t guest_altstack;
     stack_t host_altstack;

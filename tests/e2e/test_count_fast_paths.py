@@ -93,6 +93,11 @@ def test_handlers_that_call_the_recursion_they_interrupt(hot):
     assert counts.call_costs["climb", "climb"] == 0
 
 
+def test_signals_that_arrive_as_collection_is_toggled(hot):
+    counts = count(hot, "tail_calls_under_timer", options=(*SIMULATE, "--toggle-collect=spin"))
+    assert counts.own == {"spin": 100000 * spun(1)}
+
+
 def test_a_busy_call_site_tells_apart_libraries_that_share_an_address(hot):
     build("count/plugin.c", "-shared", "-fPIC", output="first.so")
     build("count/plugin.c", "-shared", "-fPIC", "-DROUNDS=200", output="second.so")

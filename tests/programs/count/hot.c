@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/time.h>
 
 #define APART __attribute__((noipa))
 
@@ -40,6 +41,24 @@ static void signals_in_recursion(void)
     sigaction(SIGUSR2, &(struct sigaction){.sa_handler = on_signal}, NULL);
     for (long depth = 0; depth < OFTEN; depth += 7)
         climb(depth, SIGUSR1);
+}
+
+static void on_tick(int number)
+{
+    sink += number;
+}
+
+static APART void relay(void)
+{
+    spin(1);
+}
+
+static void tail_calls_under_timer(void)
+{
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_tick}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 300}, {0, 300}}, NULL);
+    for (int i = 0; i < 100000; i++)
+        relay();
 }
 
 static void plugins(void)
@@ -91,6 +110,7 @@ int main(int argc, char **argv)
 {
     static const struct scene scenes[] = {{"signals_in_recursion", signals_in_recursion},
                                           {"plugins", plugins},
+                                          {"tail_calls_under_timer", tail_calls_under_timer},
                                           {"threads_in_turn", threads_in_turn},
                                           {"mappings", mappings},
                                           {0}};
