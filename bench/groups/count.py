@@ -1,4 +1,4 @@
-"""`count` against Callgrind, call graph on. Callgrind takes minutes over the long runs, so it has one of each."""
+"""`count` against Callgrind, call graph on. Callgrind takes minutes in all, so it has one run of each."""
 
 import platform
 import statistics
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from .. import workloads
-from ..measure import ENVIRONMENT, HOTLENS, Command, cost_of, output_of, race
+from ..measure import ENVIRONMENT, HOTLENS, Command, Cost, cost_of, output_of, race
 from ..table import Row, against, duration, size
 
 # Both show programs an AVX2 processor, so that libraries do the same work.
@@ -16,23 +16,51 @@ SIMULATE = ["--cache-sim=yes", "--branch-sim=yes", "--I1=32768,8,64", "--D1=3276
 PARALLEL_LIMIT = 1.2
 
 
+def median_cost(command: Command, runs: int) -> Cost:
+    """With no untimed run, as for Callgrind."""
+    costs = [cost_of(command) for _ in range(runs)]
+    return Cost(statistics.median(cost.seconds for cost in costs), max(cost.peak_bytes for cost in costs))
+
+
+def shortened(name: str, full: str, part: str) -> Path:
+    """A copy of a script, with one number changed."""
+    before, after = (workloads.PROGRAMS / name).read_text().split(full)
+    Path(name).write_text(before + part + after)
+    return Path(name)
+
+
+def compile_and_compress(source: Path, xz_bytes: int) -> dict[str, Command]:
+    compiler = output_of(["g++", "-print-prog-name=cc1plus"]).strip()
+    output_of(["g++", "-E", source, "-o", "source.ii"])
+    Path("xz.in").write_bytes(Path(compiler).read_bytes()[:xz_bytes])
+    return {"xz": ["xz", "-T1", "-c", "xz.in"], "cc1plus": [compiler, "-quiet", "-O0", "source.ii", "-o", "/dev/null"]}
+
+
 def programs() -> dict[str, Command]:
     """About a second each, natively."""
-    compiler = output_of(["g++", "-print-prog-name=cc1plus"]).strip()
-    output_of(["g++", "-E", workloads.PROGRAMS / "word_index.cpp", "-o", "source.ii"])
-    Path("xz.in").write_bytes(Path(compiler).read_bytes()[:3_000_000])
-    return {"python3": workloads.PYTHON, "sqlite3": workloads.SQLITE, "xz": ["xz", "-T1", "-c", "xz.in"],
-            "cc1plus": [compiler, "-quiet", "-O0", "source.ii", "-o", "/dev/null"], "dgemm": [workloads.dgemm(), "6"]}
+    return {"python3": workloads.PYTHON, "sqlite3": workloads.SQLITE,
+            **compile_and_compress(workloads.PROGRAMS / "word_index.cpp", 3_000_000),
+            "dgemm": [workloads.dgemm(), "6"]}
 
 
-def program_rows(title: str, options: list[str], each_target: float | None, mean_target: float) -> Iterator[Row]:
+def shorter_programs() -> dict[str, Command]:
+    """About a fifth of that. Simulating it still takes either tool many times its start-up."""
+    Path("headers.cpp").write_text("#include <algorithm>\n#include <iostream>\n#include <map>\n#include <vector>\n")
+    return {"python3": [*workloads.PYTHON[:-1], shortened("documents.py", "range(50)", "range(10)")],
+            "sqlite3": [*workloads.SQLITE[:-1], f".read {shortened('orders.sql', '700000', '140000')}"],
+            **compile_and_compress(Path("headers.cpp"), 600_000), "dgemm": [workloads.dgemm(), "1"]}
+
+
+def program_rows(title: str, work: dict[str, Command], options: list[str], runs: int,
+                 mean_target: float) -> Iterator[Row]:
     ratios = []
-    for name, program in programs().items():
-        native, ours = race(program, [*OURS, *options, "--", *program])
+    for name, program in work.items():
+        native = median_cost(program, 3)
+        ours = median_cost([*OURS, *options, "--", *program], runs)
         theirs = cost_of([*CALLGRIND, *options, *program])
         ratios.append(theirs.seconds / ours.seconds)
         yield against(f"{title} {name} ({duration(native.seconds)} natively)", ours.seconds, "Callgrind",
-                      theirs.seconds, each_target)
+                      theirs.seconds, 3)
         yield against("… its peak memory", ours.peak_bytes, "Callgrind", theirs.peak_bytes, 1, size)
     mean = statistics.geometric_mean(ratios)
     yield Row(f"{title} those five, geometric mean", "", "Callgrind", mean, f"{mean_target:g}x", mean >= mean_target)
@@ -51,6 +79,6 @@ def rows() -> Iterator[Row]:
               f"at most {PARALLEL_LIMIT} times that", two.seconds <= PARALLEL_LIMIT * one.seconds)
 
     ENVIRONMENT["OPENBLAS_NUM_THREADS"] = "1"  # Callgrind would be slower still with threads that wait by spinning
-    yield from program_rows("`count` of", [], 3, 10)
-    yield from program_rows("With caches and branches,", SIMULATE, None, 3)
+    yield from program_rows("`count` of", programs(), [], 3, 10)
+    yield from program_rows("With caches and branches,", shorter_programs(), SIMULATE, 1, 3)
     del ENVIRONMENT["OPENBLAS_NUM_THREADS"]

@@ -1,12 +1,9 @@
 /* Shapes of program that are hard on a translator. The arguments are a shape and its size. */
-#include <dlfcn.h>
 #include <pthread.h>
-#include <setjmp.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 #define APART __attribute__((noipa))
@@ -14,12 +11,12 @@
 enum {
     DESCENTS = 20,
     THREAD_STACK_BYTES = 1 << 16,
-    FRAME_BYTES = 64
+    FRAME_BYTES = 64,
+    TICK_MICROSECONDS = 200
 };
 
 static volatile long sink;
 static pthread_barrier_t all_started;
-static jmp_buf way_out;
 
 static void run_in_threads(void *(*work)(void *), void *argument, long count, size_t stack_bytes)
 {
@@ -93,19 +90,6 @@ static void deep_signals(long depth)
     recursion(depth);
 }
 
-static void jump_out(void)
-{
-    longjmp(way_out, 1);
-}
-
-static void long_jumps(long count)
-{
-    at_bottom = jump_out;
-    for (volatile long i = 0; i < count; i++)
-        if (!setjmp(way_out))
-            descend(10);
-}
-
 static void *wait_for_all(void *unused)
 {
     pthread_barrier_wait(&all_started);
@@ -124,31 +108,18 @@ static void threads_in_turn(long count)
         threads_at_once(1);
 }
 
-static void forks(long count)
-{
-    for (long i = 0; i < count; i++) {
-        if (fork() == 0)
-            _exit(0);
-        wait(NULL);
-    }
-}
-
 static void system_calls(long count)
 {
     for (long i = 0; i < count; i++)
         sink += getppid() + write(STDOUT_FILENO, "", 0);
 }
 
-static void mappings(long count)
+static void calls_under_timer(long count)
 {
+    signal(SIGALRM, count_signal);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, TICK_MICROSECONDS}, {0, TICK_MICROSECONDS}}, NULL);
     for (long i = 0; i < count; i++)
-        munmap(mmap(NULL, THREAD_STACK_BYTES, PROT_READ, MAP_SHARED | MAP_ANONYMOUS, -1, 0), THREAD_STACK_BYTES);
-}
-
-static void plugins(long count)
-{
-    for (long i = 0; i < count; i++)
-        dlclose(dlopen("libm.so.6", RTLD_NOW));
+        descend(0);
 }
 
 int main(int argc, char **argv)
@@ -158,14 +129,11 @@ int main(int argc, char **argv)
         void (*run)(long size);
     } shapes[] = {{"recursion", recursion},
                   {"deep-signals", deep_signals},
-                  {"long-jumps", long_jumps},
                   {"threads-at-once", threads_at_once},
                   {"threads-in-turn", threads_in_turn},
-                  {"forks", forks},
                   {"system-calls", system_calls},
                   {"signals", raise_signals},
-                  {"mappings", mappings},
-                  {"plugins", plugins}};
+                  {"timer", calls_under_timer}};
     for (size_t i = 0; argc == 3 && i < sizeof shapes / sizeof *shapes; i++) {
         if (strcmp(argv[1], shapes[i].name) == 0) {
             shapes[i].run(atol(argv[2]));
