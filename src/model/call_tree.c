@@ -53,6 +53,10 @@ bool function_is_startup(const struct function *function)
     return !function->is_inlined && g_strv_contains(names, function->linkage_name);
 }
 
+enum {
+    LOOK_AHEAD = 16 /* nodes, whose locations are seldom in the cache */
+};
+
 enum entry_state {
     NOT_ASKED,
     IS_ENTRY,
@@ -134,6 +138,41 @@ static struct named_stack name_node(struct builder *builder, const struct path_n
     return stack;
 }
 
+static inline __attribute__((always_inline)) void prefetch_nodes(const struct builder *builder,
+                                                                 const struct path_node *node)
+{
+    const struct location *locations = builder->profile->locations.items;
+    __builtin_prefetch(&locations[node[LOOK_AHEAD].label].first_frame);
+    __builtin_prefetch(&builder->stacks->of_node[node[LOOK_AHEAD].parent]);
+    __builtin_prefetch(location_frames(builder->profile, &locations[node[LOOK_AHEAD / 2].label]));
+}
+
+/* Nodes come in the order of their first samples. Put in the order of a walk, they keep every later walk of a large
+ * tree within the cache. Siblings stay in order. */
+static void renumber_in_walk_order(struct named_stacks *stacks, size_t stack_count)
+{
+    const struct path_node *nodes = stacks->tree.nodes.items;
+    size_t count = stacks->tree.nodes.count;
+    id_map_clear(&stacks->tree.later_children);
+    g_autofree uint32_t *ids = g_new0(uint32_t, count);
+    g_autofree uint32_t *below = g_new0(uint32_t, count);
+    /* First each node's distance from the end of its parent's descendants, which its later siblings make up. */
+    for (size_t node = count - 1; node > 0; node--)
+        ids[node] = below[nodes[node].parent] += below[node] + 1;
+    struct path_tree tree = {0};
+    vec_extend_to(&tree.nodes, count);
+    tree.nodes.items[0] = (struct path_node){NO_ID, NO_ID, 0};
+    for (size_t node = 1; node < count; node++) {
+        uint32_t parent = nodes[node].parent;
+        ids[node] = ids[parent] + below[parent] + 1 - ids[node];
+        tree.nodes.items[ids[node]] = (struct path_node){ids[parent], nodes[node].label, 0};
+    }
+    for (size_t i = 0; i < stack_count; i++)
+        stacks->of_node[i].call_node = ids[stacks->of_node[i].call_node];
+    path_tree_clear(&stacks->tree);
+    stacks->tree = tree;
+}
+
 void named_stacks_build(struct named_stacks *stacks, struct profile *profile)
 {
     *stacks = (struct named_stacks){.of_node = g_new(struct named_stack, profile->stacks.nodes.count)};
@@ -141,9 +180,13 @@ void named_stacks_build(struct named_stacks *stacks, struct profile *profile)
     stacks->tree = path_tree_rooted();
     struct builder builder = {stacks, profile, g_new0(uint8_t, profile->functions.count),
                               .bare_nodes = g_new0(uint32_t, profile->frames.count)};
-    for (size_t i = 0; i < profile->stacks.nodes.count; i++)
+    for (size_t i = 0; i < profile->stacks.nodes.count; i++) {
+        if (i >= ROOT_COUNT && i + LOOK_AHEAD < profile->stacks.nodes.count)
+            prefetch_nodes(&builder, &profile->stacks.nodes.items[i]);
         stacks->of_node[i] =
             i < ROOT_COUNT ? (struct named_stack){0, (uint8_t)i} : name_node(&builder, &profile->stacks.nodes.items[i]);
+    }
+    renumber_in_walk_order(stacks, profile->stacks.nodes.count);
     g_free(builder.entry_states);
     g_free(builder.bare_nodes);
     vec_clear(&builder.path);

@@ -15,8 +15,8 @@ struct named_stack {
 };
 
 struct named_stacks {
-    struct path_tree tree;                  /* labelled with functions; node 0 is above every stack */
-    struct named_stack *of_node;            /* for each node of the profile */
+    struct path_tree tree;       /* labelled with functions; node 0 is above every stack; not to be added to */
+    struct named_stack *of_node; /* for each node of the profile */
     uint32_t cut_function[STACK_END_COUNT]; /* the made-up caller that cut stacks hang under, or NO_ID */
 };
 

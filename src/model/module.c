@@ -81,6 +81,7 @@ void module_set_add_build_id(struct module_set *set, const char *path, const str
 {
     if (g_str_has_prefix(path, "[kernel.kallsyms") || is_kernel_image_path(path))
         set->kernel_identity.build_id = *id;
+    memset(set->recent, 0, sizeof set->recent);
     g_hash_table_insert(set->build_ids, g_strdup(path), g_memdup2(id, sizeof *id));
 }
 
@@ -104,11 +105,8 @@ static bool is_library_name(const char *name)
     return name[0] == '[' || strstr(name, ".so.") || g_str_has_prefix(name, "linker");
 }
 
-struct module *module_for_mapping(struct module_set *set, const struct binary_identity *identity, pid_t pid)
+static struct module *module_for_file(struct module_set *set, const struct binary_identity *identity)
 {
-    if (module_path_is_anonymous(identity->path))
-        return module_for_generated_code(set, pid);
-
     struct binary_identity known = *identity;
     const struct build_id *listed = g_hash_table_lookup(set->build_ids, identity->path);
     if (!known.build_id.size && listed)
@@ -124,6 +122,25 @@ struct module *module_for_mapping(struct module_set *set, const struct binary_id
     if (g_str_has_suffix(name, " (deleted)"))
         name[strlen(name) - strlen(" (deleted)")] = '\0';
     return add_module(set, is_library_name(name) ? MODULE_LIBRARY : MODULE_APPLICATION, key, name, &known);
+}
+
+static bool is_same_identity(const struct binary_identity *a, const struct binary_identity *b)
+{
+    return a->inode == b->inode && a->inode_generation == b->inode_generation && a->build_id.size == b->build_id.size &&
+           memcmp(a->build_id.bytes, b->build_id.bytes, a->build_id.size) == 0 && strcmp(a->path, b->path) == 0;
+}
+
+struct module *module_for_mapping(struct module_set *set, const struct binary_identity *identity, pid_t pid)
+{
+    size_t slot = id_map_hash(identity->inode, identity->build_id.size ? identity->build_id.bytes[0] : 0);
+    struct recent_mapping *recent = &set->recent[slot % G_N_ELEMENTS(set->recent)];
+    if (recent->module && is_same_identity(&recent->identity, identity))
+        return recent->module;
+    if (module_path_is_anonymous(identity->path))
+        return module_for_generated_code(set, pid);
+    *recent = (struct recent_mapping){*identity, module_for_file(set, identity)};
+    recent->identity.path = recent->module->identity.path;
+    return recent->module;
 }
 
 static struct module *add_generated_module(struct module_set *set, const char *key, const char *path, pid_t pid)

@@ -39,6 +39,11 @@ struct module {
     struct jit_symbols *jit_symbols;
 };
 
+struct recent_mapping {
+    struct binary_identity identity; /* as its record gave it */
+    struct module *module;           /* NULL in a free slot */
+};
+
 struct module_set {
     GPtrArray *modules;
     GHashTable *by_key;
@@ -53,6 +58,7 @@ struct module_set {
     VEC(struct kernel_module) kernel_parts, kernel_programs; /* loadable modules; BPF code */
     struct module *kernel;
     struct module *unknown;
+    struct recent_mapping recent[256]; /* every short process maps the same few libraries */
 };
 
 #define KERNEL_MODULE_NAME "[kernel.kallsyms]"

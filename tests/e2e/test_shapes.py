@@ -41,3 +41,14 @@ def test_rows_of_many_statements_keep_their_own_values():
            "FROM samples")
     rows = json.loads(hotlens("query", sql, "--format", "json").stdout)["tables"]["query"]
     assert rows == [{"n": count, "last": count, "own": count}]
+
+
+@pytest.mark.parametrize("shape, size, table, column, unit", [
+    ("chrome-nesting", 300, "zones", "count", 1), ("chrome-processes", 300, "zones", "count", 1),
+    ("chrome-spans", 300, "zones", "count", 1), ("chrome-gauges", 300, "gauges", "readings", 1),
+    ("dat-threads", 300, "threads", "switches", 1), ("ftrace-cpus", 3, "threads", "switches", 1),
+    ("stat-threads", 300, "counters", "value", 1000), ("stat-events", 100, "counters", "value", 1000)])
+def test_a_table_adds_up_to_what_was_written(shape, size, table, column, unit):
+    count = make(shape, size)
+    rows = report("--table", table)["tables"][table]
+    assert sum(row[column] for row in rows if row.get("event") != "duration_time") == count * unit

@@ -195,8 +195,9 @@ const struct raw_table raw_tables[] = {
     {0},
 };
 
+/* Joining the names at each step up would copy a deep path over and over. */
 const char raw_views[] =
     "CREATE VIEW paths(stack, path) AS SELECT leaf.id, ("
-    "WITH RECURSIVE up(parent, path) AS (SELECT leaf.parent, leaf.function UNION ALL "
-    "SELECT stacks.parent, stacks.function || ';' || path FROM up JOIN stacks ON stacks.id = up.parent) "
-    "SELECT path FROM up WHERE parent IS NULL) FROM stacks AS leaf";
+    "WITH RECURSIVE up(parent, depth, function) AS (SELECT leaf.parent, leaf.depth, leaf.function UNION ALL "
+    "SELECT stacks.parent, stacks.depth, stacks.function FROM up JOIN stacks ON stacks.id = up.parent) "
+    "SELECT group_concat(function, ';') FROM (SELECT function FROM up ORDER BY depth)) FROM stacks AS leaf";
