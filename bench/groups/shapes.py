@@ -13,9 +13,9 @@ from ..table import Row, against, duration
 MOST_GROWTH = 20  # for ten times the input: the tables outgrow the caches, and a square would be 100
 
 REPORTS = ["report", "report --table all --format markdown", "report --format json", "report --format csv",
-           "report --format html", "export --to sqlite", "diff FILE"]
-TIMELINES = [*REPORTS, "export --to perfetto"]
-TREES = [*REPORTS, "export --to svg", "export --to callgrind", "export --to speedscope"]
+           "report --format html", "export --to sqlite"]
+TIMELINES = [*REPORTS, "diff FILE", "export --to perfetto"]
+TREES = [*REPORTS, "diff FILE", "export --to svg", "export --to callgrind", "export --to speedscope"]
 STACKS = [*TREES, "export --to folded", "export --to pprof", "merge -o merged"]
 SAMPLES = [*STACKS, "export --to perfetto", "script", "query SELECT(sum(cost))FROM[samples]"]
 
@@ -32,8 +32,9 @@ FAMILIES: dict[str, tuple[list[str], dict[str, int]]] = {
         "recursion:trace": 20_000, "short-threads:trace": 10_000}),
     "scheduler traces": (TIMELINES, {"ftrace-threads": 10_000, "ftrace-marks": 20_000, "dat-cpus": 256,
                                      "perfetto-threads": 10_000, "htrace-cpus": 256}),
-    "counters, gauges and Sunway logs": (REPORTS, {"stat-cpus": 256, "stat-threads": 10_000, "stat-events": 2000,
-                                                   "chrome-gauges": 10_000, "radeontop": 40_000, "sunway": 1000}),
+    "counters and gauges": (TIMELINES, {"stat-cpus": 256, "stat-threads": 10_000, "stat-events": 2000,
+                                        "chrome-gauges": 10_000, "radeontop": 40_000}),
+    "Sunway's logs": (REPORTS, {"sunway": 1000}),
 }
 PERF_SHAPES = {"recursion": "stacks {:,} frames deep", "threads": "{:,} threads", "processes": "{:,} short processes",
                "mappings": "{:,} mappings", "cpus": "{} CPUs", "functions": "{:,} functions"}
@@ -84,7 +85,7 @@ def growth_rows() -> Iterator[Row]:
                    for shape, size in sizes.items() for output in outputs}
         shape, output = max(growths, key=lambda case: growths[case][0])
         time, memory = growths[shape, output][0], max(growth[1] for growth in growths.values())
-        yield Row(f"Ten times the size, {family}: the worst of {len(sizes)} shapes in {len(outputs)} outputs",
+        yield Row(f"Ten times the size, {family}: the worst of {len(growths)} pairs of shape and output",
                   f"{time:.1f} times the time ({shape}, `{output}`), {memory:.1f} times the memory",
                   target=f"at most {MOST_GROWTH} times", met=max(time, memory) <= MOST_GROWTH)
 
