@@ -24,15 +24,17 @@ static const struct rule {
     double threshold;
     bool is_dominant;
     const char *id, *verdict, *subject, *advice;
+    const char *preset, *simulation, *question; /* what would tell more, with a PMU and without; or NULL */
 } rules[] = {
-    {CLASS_LOAD, 0.5, true, "starved_of_data", "is starved of data", "loads",
-     "touch less memory, or in order; record -e cache tells which level misses"},
+    {CLASS_LOAD, 0.5, true, "starved_of_data", "is starved of data", "loads", "touch less memory, or in order",
+     "record -e cache", "count --cache-sim=yes", "which level misses"},
     {CLASS_FMA, 0.5, true, "compute_saturated", "is compute saturated", "FMAs",
-     "it is near the core's limit: only less arithmetic, narrower types or more cores help"},
+     .advice = "it is near the core's limit: only less arithmetic, narrower types or more cores help"},
     {CLASS_CONTROL, 0.2, false, "branch_heavy", "is branch heavy", "branches",
-     "sort the data, or replace tests by arithmetic; record -e branch tells if they mispredict"},
+     "sort the data, or replace tests by arithmetic", "record -e branch", "count --branch-sim=yes",
+     "if they mispredict"},
     {CLASS_STORE, 0.1, false, "store_pressure", "is under store pressure", "stores",
-     "keep values in registers, and write each result once and in order"},
+     .advice = "keep values in registers, and write each result once and in order"},
 };
 
 /* An interrupt mostly lands just after the instruction that was slow, but on some cores on it. So with skid there are
@@ -159,7 +161,10 @@ static void add_finding(struct view *view, const struct region *region, const ch
     struct document *document = view->document;
     const struct routine *routine = region->routine;
     const struct frame *source = region_source(view, region);
-    g_autofree char *name = text_shorten_name(profile_function_name(view->profile, routine->function), 48);
+    /* Where an inlined function was chosen, the region has only its cost. */
+    bool is_inlined = view->choice.functions && view->chosen_name && !view->choice.functions[routine->function];
+    g_autofree char *name =
+        text_shorten_name(is_inlined ? view->chosen_name : profile_function_name(view->profile, routine->function), 48);
     const char *message = region->head == NO_ID ? document_text(document, "%s %s", name, verdict)
                           : source              ? document_text(document, "A loop in %s %s", name, verdict)
                                                 : document_text(document, "The loop at 0x%" PRIx64 " in %s %s",
@@ -169,6 +174,14 @@ static void add_finding(struct view *view, const struct region *region, const ch
     document_add_finding(document, id, SEVERITY_INFO, message, evidence, advice)->location =
         source ? document_text(document, "%s:%u", string_pool_text(&view->profile->strings, source->file), source->line)
                : NULL;
+}
+
+static const char *advice_of(struct view *view, const struct rule *rule)
+{
+    if (!rule->question)
+        return rule->advice;
+    return document_text(view->document, "%s; %s tells %s", rule->advice,
+                         view->run->counters.has_no_pmu ? rule->simulation : rule->preset, rule->question);
 }
 
 static void judge_classes(struct view *view, const struct region *region)
@@ -184,7 +197,7 @@ static void judge_classes(struct view *view, const struct region *region)
             document_text(view->document, "%s of that is %s %s%s", text_percent(MAX(landed, shifted)).text,
                           shifted > landed ? "just after" : "on", rule->subject,
                           view->event->has_skid ? ", which skid may blur" : "");
-        add_finding(view, region, rule->id, rule->verdict, evidence, rule->advice);
+        add_finding(view, region, rule->id, rule->verdict, evidence, advice_of(view, rule));
         if (rule->is_dominant)
             return;
     }

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from codedata import Code, Recording, annotate, assemble
-from harness import findings, report
+from harness import findings, report, run
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="assembles x86 with the host's tools")
 
@@ -216,3 +216,17 @@ def test_copies_of_a_function_are_pointed_out():
     found = findings(annotate("f"))["other_copies"]
     assert "60.0%" in found["message"] and "f.constprop.0" in found["evidence"]
     assert "other_copies" not in findings(annotate("f.g"))
+
+
+def test_a_finding_names_the_inlined_function_and_a_tool_that_works_here():
+    Path("peek.c").write_text("static inline long peek(volatile long *at) { return *at * 77; }\n"
+                              "long outer(long *at) { return peek(at) ^ 5; }\n")
+    run("gcc", "-O2", "-g", "-shared", "-nostdlib", "-Wl,--build-id", "peek.c", "-o", "peek.so")
+    code = Code("peek.so")
+    load = next(address for address, text in code.instructions("outer") if "(%rdi)" in text)
+    Recording(code, precise=True).hit(load, 100).save()
+    for name in ("peek", "outer"):
+        assert findings(annotate(name))["starved_of_data"]["message"] == f"{name} is starved of data"
+    Path("machine").write_text('# hotlens {"format" : 1}\n# hotlens {"pmu" : 0}\n1000,,page-faults,1000,100.00,,\n')
+    assert "record -e cache" in str(findings(report())["starved_of_data"])
+    assert "count --cache-sim=yes" in str(findings(report("machine"))["starved_of_data"])
