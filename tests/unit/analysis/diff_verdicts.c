@@ -187,12 +187,40 @@ TEST(a_large_gain_is_clear_though_the_slower_side_varies)
     }
 }
 
+static bool tells_of_budget(const struct world *world, uint64_t spent_ns)
+{
+    struct diff_options options = {&(struct report_options){0}, &(struct sample_filter){0}, .tolerance = DIFF_TOLERANCE,
+                                   .noise = DIFF_NOISE};
+    g_autoptr(run_comparison) comparison = comparison_new(&options);
+    g_autoptr(GRand) chance = g_rand_new_with_seed(1);
+    EACH_SIDE(side) {
+        comparison->sides[side].label = "command";
+        for (int run = 0; run < 12; run++)
+            add_run(comparison, side, world, 1, chance);
+    }
+    comparison_note_spent_budget(comparison, spent_ns);
+    assert_true(comparison_judge(comparison, &(struct diff_outcome){0}, NULL));
+    g_autoptr(report_document) document = comparison_document(comparison);
+    VEC_EACH(finding, &document->findings)
+        if (strcmp(finding->id, "budget_spent") == 0)
+            return true;
+    return false;
+}
+
+TEST(an_unclear_total_says_that_the_time_ran_out)
+{
+    assert_true(tells_of_budget(&(struct world){.common_noise = 0.3}, 1000));
+    assert_false(tells_of_budget(&(struct world){.common_noise = 0.3}, 0));
+    assert_false(tells_of_budget(&(struct world){.changes = {3}}, 1000));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_program_does_not_differ_from_itself),
         cmocka_unit_test(a_function_is_not_blamed_for_the_others),
         cmocka_unit_test(a_slowdown_is_found),
+        cmocka_unit_test(an_unclear_total_says_that_the_time_ran_out),
         cmocka_unit_test(a_large_gain_is_clear_though_the_slower_side_varies),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
