@@ -314,6 +314,8 @@ static struct table *add_table(struct document *document)
 
 void cross_check_report(struct document *document, struct view *const *views, size_t count)
 {
+    if (count && run_is_partly_sampled(views[0]->run))
+        return;
     struct table *table = NULL;
     for (const struct check *check = checks; check < checks + G_N_ELEMENTS(checks); check++) {
         struct reading topdown = {0};

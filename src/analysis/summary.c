@@ -29,7 +29,7 @@ struct command_times summary_command_times(const struct view *view)
 
     /* Threads that run side by side fill less of the wall time than their CPU time adds up to. */
     double parallelism = activity_parallelism(&run->activity);
-    times.knows_waiting = run->job.ranks.count < 2 && !view->options->is_filtered &&
+    times.knows_waiting = run->job.ranks.count < 2 && !view->options->is_filtered && !run_is_partly_sampled(run) &&
                           (parallelism > 0 || run->profile.threads.count <= 1 || run_has_waits(run));
     double running_ns = (double)times.cpu_ns / MAX(parallelism, 1);
     times.waiting_ns = running_ns < (double)times.wall_ns ? times.wall_ns - (uint64_t)running_ns : 0;
@@ -148,7 +148,7 @@ void summary_describe_run(struct view *view)
             run_has_waits(view->run)
                 ? "the waits table shows where it was blocked"
                 : "run it with --off-cpu to see where it waits, or under hotlens sched to see for whom");
-    if (times.is_known && !view->options->is_filtered)
+    if (times.is_known && !view->options->is_filtered && !run_is_partly_sampled(view->run))
         check_coverage(view, &times);
 }
 

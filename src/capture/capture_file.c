@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "capture/targets.h"
 #include "formats/perf/names.h"
 #include "model/naming.h"
@@ -41,14 +42,25 @@ void capture_file_describe_start(struct capture_file *file)
     facts->start_ns = facts->snapshot_ns = clock_now_ns();
     facts->monotonic_ns = clock_read_ns(CLOCK_MONOTONIC);
     facts->boot_ns = clock_read_ns(CLOCK_BOOTTIME);
+    if (file->plan->delay_ns) {
+        char *message = g_strdup_printf("The first %s were not sampled", text_duration(file->plan->delay_ns).text);
+        vec_push(&facts->caveats, (struct caveat){CAVEAT_DELAYED, capture_file_keep(file, message), "-D asked for that",
+                                                  "Time and Usage are of the whole run"});
+    }
+    if (file->plan->skips_new_tasks)
+        vec_push(&facts->caveats, (struct caveat){CAVEAT_NOT_INHERITED, "New threads and processes were not sampled",
+                                                  "-i asked for that", "Time and Usage include them"});
 }
 
 bool capture_file_create(struct capture_file *file, GError **error)
 {
     file->recorder = recorder_start(file->plan->output, &file->events, &file->facts, error);
-    if (file->recorder)
-        recorder_follow_detours(file->recorder, file->plan->detours);
-    return file->recorder != NULL;
+    if (!file->recorder)
+        return false;
+    recorder_follow_detours(file->recorder, file->plan->detours);
+    if (file->plan->delay_ns)
+        feed_skip_samples_before(recorder_feed(file->recorder), clock_now_ns() + file->plan->delay_ns);
+    return true;
 }
 
 void capture_file_withdraw(struct capture_file *file)

@@ -15,6 +15,7 @@ struct feed {
     struct feed_round round;
     struct feed_round last; /* queued to mark the end */
     uint64_t dropped;
+    uint64_t from_ns;
     bool has_kernel_tasks;
     atomic_size_t queued_bytes;
     atomic_bool is_refused;
@@ -70,6 +71,8 @@ bool feed_wants_data_mappings(const struct feed *feed)
 static void feed_sample(struct feed *feed, const struct perf_event_attr *attr, uint64_t id,
                         const struct perf_sample *sample)
 {
+    if (sample->time_ns < feed->from_ns)
+        return;
     if (feed_is_behind(feed))
         feed->dropped++;
     else
@@ -123,6 +126,11 @@ void feed_wait_end(struct feed *feed, uint64_t time_ns, struct task_id task)
     size_t start = record_begin(&feed->round.records, PERF_RECORD_SWITCH, 0);
     record_put_trailer(&feed->round.records, first_attr(feed)->sample_type, task.pid, task.tid, time_ns, 0);
     record_end(&feed->round.records, start);
+}
+
+void feed_skip_samples_before(struct feed *feed, uint64_t time_ns)
+{
+    feed->from_ns = time_ns;
 }
 
 void feed_leave_tasks_to_kernel(struct feed *feed)

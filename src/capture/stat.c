@@ -32,7 +32,7 @@ struct session {
     count_list counts;
     size_t asked_for; /* of `counts` */
     VEC(struct average) averages;
-    bool has_started, is_stopped_early;
+    bool has_started, is_stopped_early, has_ended_in_delay;
 };
 
 /* If the file cannot be written, the command still runs to its end. */
@@ -87,24 +87,28 @@ static void add_to_averages(struct session *session)
     }
 }
 
-static void wait_until_over(struct session *session, struct run_watch *watch, bool has_child, uint64_t start_ns)
+/* Or until `end_ns` has passed since `start_ns`, and then false. */
+static bool wait_until_over(struct session *session, struct run_watch *watch, bool has_child, uint64_t start_ns,
+                            uint64_t end_ns)
 {
     const struct stat_plan *plan = session->plan;
     bool watches_targets = !has_child && !plan_takes_whole_cpus(&plan->target);
-    uint64_t due_ns = plan->interval_ns;
+    uint64_t due_ns = MIN(plan->interval_ns && end_ns == UINT64_MAX ? plan->interval_ns : UINT64_MAX, end_ns);
     while (!run_watch_is_over(watch) && !(watches_targets && targets_have_exited(&plan->target))) {
         uint64_t elapsed_ns = clock_now_ns() - start_ns;
-        if (due_ns && elapsed_ns >= due_ns) {
+        if (elapsed_ns >= end_ns)
+            return false;
+        if (elapsed_ns >= due_ns) {
             read_counts(session);
             write_counts(session, elapsed_ns);
             due_ns = (elapsed_ns / plan->interval_ns + 1) * plan->interval_ns;
             continue;
         }
-        uint64_t wait_ns =
-            MIN(due_ns ? due_ns - elapsed_ns : UINT64_MAX, watches_targets ? TARGET_CHECK_NS : 3600 * NS_PER_SECOND);
+        uint64_t wait_ns = MIN(due_ns - elapsed_ns, watches_targets ? TARGET_CHECK_NS : 3600 * NS_PER_SECOND);
         ppoll(&(struct pollfd){run_watch_fd(watch), .events = POLLIN}, 1,
               &(struct timespec){(time_t)(wait_ns / NS_PER_SECOND), (long)(wait_ns % NS_PER_SECOND)}, NULL);
     }
+    return true;
 }
 
 static bool start_file(struct session *session, GError **error)
@@ -130,7 +134,13 @@ static bool count_while(struct session *session, struct child *child, struct run
     if (child && !child_start(child, error))
         return false;
     session->has_started = true;
-    wait_until_over(session, watch, child, start_ns);
+    uint64_t delay_ns = session->plan->target.delay_ns;
+    if (delay_ns) {
+        session->has_ended_in_delay |= wait_until_over(session, watch, child, start_ns, delay_ns);
+        read_counts(session); /* the next reading starts from this one */
+        start_ns = clock_now_ns();
+    }
+    wait_until_over(session, watch, child, start_ns, UINT64_MAX);
     uint64_t elapsed_ns = clock_now_ns() - start_ns;
     counting_stop(session->counting);
     read_counts(session);
@@ -166,6 +176,16 @@ static bool count_once(struct session *session, struct record_outcome *outcome, 
     return is_counted;
 }
 
+static void note_delay(struct session *session)
+{
+    g_autofree char *message =
+        g_strdup_printf("The first %s were not counted%s", text_duration(session->plan->target.delay_ns).text,
+                        session->has_ended_in_delay ? ", and the run was over by then" : "");
+    stat_write_caveat(session->pending,
+                      &(struct caveat){CAVEAT_DELAYED, message, "-D asked for that",
+                                       "user time, system time and peak memory are of the whole run"});
+}
+
 static bool finish(struct session *session, uint64_t runs, struct run *run, GError **error)
 {
     session->counts.count = 0;
@@ -173,6 +193,8 @@ static bool finish(struct session *session, uint64_t runs, struct run *run, GErr
         vec_push(&session->counts, average->mean);
     write_counts(session, 0);
     counting_write_notes(session->counting, session->pending);
+    if (session->plan->target.delay_ns)
+        note_delay(session);
     g_autofree char *message =
         g_strdup_printf("The counts are of %s, of the %s that were asked for", runs > 1 ? "the first runs" : "one run",
                         text_with_commas(session->plan->repeats).text);

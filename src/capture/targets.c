@@ -8,12 +8,24 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+static void leave_out_kernel(struct event_spec *event)
+{
+    if (event->attr.exclude_kernel || event->attr.exclude_user) /* its own modifier holds */
+        return;
+    event->attr.exclude_kernel = event->attr.exclude_hv = 1;
+    g_autofree char *name = event->name;
+    event->name = event_name_with_modifier(name, "u");
+}
+
 bool plan_parse_events(const struct record_plan *plan, const struct perf_event_attr *base, event_list *events,
                        GError **error)
 {
     for (char **text = plan->events; text && *text; text++)
         if (!event_list_parse(pmu_this_host(), *text, base, events, error))
             return false;
+    VEC_EACH(event, events)
+        if (plan->skips_kernel)
+            leave_out_kernel(event);
     return true;
 }
 

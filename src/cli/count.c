@@ -9,6 +9,7 @@
 struct count_options {
     struct count_plan plan;
     const char *collects_at_start; /* as given, since --toggle-collect changes the default */
+    bool wants_jumps;
     bool is_quiet;
 };
 
@@ -37,12 +38,6 @@ static bool take_unneeded(G_GNUC_UNUSED void *field, const char *text, GError **
 static bool take_tool(G_GNUC_UNUSED void *field, const char *text, GError **error)
 {
     return parse_choice(text, (const char *const[]){"callgrind", "cachegrind", NULL}, &(unsigned){0}, error);
-}
-
-static bool take_unsupported(G_GNUC_UNUSED void *field, const char *text, GError **error)
-{
-    return strcmp(text, "no") == 0 || strcmp(text, "0") == 0 ||
-           fail_as(error, ERROR_USAGE, "this part of Callgrind is not implemented; leave the option out");
 }
 
 #define FIELD(name) offsetof(struct count_options, name)
@@ -82,11 +77,13 @@ static const struct option_spec count_specs[] = {
     {"smc-check", 0, "WHERE", .take = take_nothing},
     {"fair-sched", 0, "yes|no", .take = take_nothing},
     {"tool", 0, "NAME", .take = take_tool},
-    {"collect-jumps", 0, "no", .take = take_unsupported},
-    {"collect-systime", 0, "no", .take = take_unsupported},
-    {"cacheuse", 0, "no", .take = take_unsupported},
-    {"separate-callers", 0, "0", .take = take_unsupported},
-    {"dump-every-bb", 0, "0", .take = take_unsupported},
+    {"verbose", 'v', .take = take_nothing},
+    {"collect-jumps", 0, "yes|no", take_yes_no, FIELD(wants_jumps), .help = NULL},
+    /* perf_habits.c refuses all but the value that turns these off. */
+    {"collect-systime", 0, "no", .take = take_nothing},
+    {"cacheuse", 0, "no", .take = take_nothing},
+    {"separate-callers", 0, "0", .take = take_nothing},
+    {"dump-every-bb", 0, "0", .take = take_nothing},
     {0},
 };
 
@@ -152,6 +149,10 @@ int cmd_count(int argc, char **argv, GError **error)
     if (has_counted && *outcome.files && !options.is_quiet)
         print_report(outcome.files, &presentation, error);
     print_notes(outcome.notes);
+    if (has_counted && options.wants_jumps && !options.is_quiet)
+        fputs("hotlens: the file has no jumps, so KCachegrind draws no arrows; the counts are the same without them.\n"
+              "hotlens annotate shows the branches, and how often each instruction ran.\n",
+              stderr);
     return *error ? 0
                   : recording_exit(&(struct record_outcome){.exit_status = outcome.exit_status,
                                                             .was_interrupted = outcome.was_interrupted});

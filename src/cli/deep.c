@@ -48,6 +48,8 @@ static bool check_plan(const struct record_plan *plan, GError **error)
     if (!plan_measures_command(plan))
         return fail_as(error, ERROR_USAGE,
                        "--deep runs a command several times, so it does not go with -p, -t, -a or -C");
+    if (plan->delay_ns || plan->skips_new_tasks || plan->skips_kernel)
+        return fail_as(error, ERROR_USAGE, "--deep weighs whole runs, so it does not go with -D, -i or --all-user");
     if (rank_of_self())
         return fail_as(error, ERROR_USAGE,
                        "--deep cannot run one rank of a job again; run the program without its launcher");

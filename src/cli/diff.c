@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/diff_files.h"
 #include "cli/diff_run.h"
+#include "cli/kept_recording.h"
 #include "cli/page_output.h"
 #include "render/value.h"
 
@@ -128,8 +129,10 @@ static bool choose_sides(struct diff_settings *settings, struct input_settings *
         const char *name =
             access(DEFAULT_FILE, F_OK) != 0 && access("perf.data", F_OK) == 0 ? "perf.data" : DEFAULT_FILE;
         g_autofree char *old = g_strconcat(name, ".old", NULL);
-        append_word(&settings->paths[BEFORE], count == SIDE_COUNT ? input->paths[BEFORE] : old);
-        append_word(&settings->paths[AFTER], count ? input->paths[count - 1] : name);
+        const char *later = count ? input->paths[count - 1] : name;
+        const char *earlier = count || holds_only_counts(later) ? old : recording_in_place_of(old);
+        append_word(&settings->paths[BEFORE], count == SIDE_COUNT ? input->paths[BEFORE] : earlier);
+        append_word(&settings->paths[AFTER], later);
     }
     if (plan->tool || plan->keep || plan->runs || plan->budget_ns)
         return fail_as(error, ERROR_USAGE, "--with, --budget, --runs and --keep go with --run");

@@ -72,6 +72,7 @@ static int run_command(const struct command *command, int argc, char **argv)
     survive(SIGXFSZ);
     if (command->runs_program) /* the program and its status matter more than a report that nobody reads */
         survive(SIGPIPE);
+    options_name_command(command->name);
     g_autoptr(GError) error = NULL;
     int status = command->run(argc, argv, &error);
     if (!error)

@@ -1,7 +1,9 @@
 #include "cli/options.h"
 
+#include "base/clock.h"
 #include "base/parse.h"
 #include "cli/help.h"
+#include "cli/perf_habits.h"
 #include "pmu/event_list.h"
 
 #include <getopt.h>
@@ -84,6 +86,29 @@ static bool take_value(const struct bound_option *option, const char *text, GErr
                               : parse_choice(text, option->spec->choices, option->field, error);
 }
 
+static const char *command_name = "";
+
+void options_name_command(const char *name)
+{
+    command_name = name;
+}
+
+static bool fail_for_unknown(const char *word, GError **error)
+{
+    bool is_letter = optopt > 0 && optopt < FIRST_LONG_ONLY && !g_str_has_prefix(word, "--");
+    g_autofree char *option = is_letter ? g_strdup_printf("-%c", optopt) : g_strndup(word, strcspn(word, "="));
+    const char *advice = perf_habit_for_option(command_name, option, NULL);
+    return advice ? fail_as(error, ERROR_USAGE, "there is no %s here: %s", option, advice)
+                  : fail_as(error, ERROR_USAGE, "unknown option %s", is_letter ? option : word);
+}
+
+static bool check_habit(const struct option_spec *spec, const char *text, GError **error)
+{
+    g_autofree char *option = spec->letter ? g_strdup_printf("-%c", spec->letter) : g_strconcat("--", spec->name, NULL);
+    const char *advice = text ? perf_habit_for_option(command_name, option, text) : NULL;
+    return !advice || fail_as(error, ERROR_USAGE, "%s does not take '%s': %s", option, text, advice);
+}
+
 static bool take_options(const struct usage *usage, const struct parser *parser, int argc, char **argv, GError **error)
 {
     opterr = 0;
@@ -95,15 +120,15 @@ static bool take_options(const struct usage *usage, const struct parser *parser,
         }
         if (code == ':')
             return fail_as(error, ERROR_USAGE, "%s needs a value", argv[optind - 1]);
-        if (!option && optopt > 0 && optopt < FIRST_LONG_ONLY && !g_str_has_prefix(argv[optind - 1], "--"))
-            return fail_as(error, ERROR_USAGE, "unknown option -%c", optopt);
         if (!option)
-            return fail_as(error, ERROR_USAGE, "unknown option %s", argv[optind - 1]);
+            return fail_for_unknown(argv[optind - 1], error);
         /* perf takes "-g none" as well as "-gnone". */
         const char *text = optarg;
         if (!text && option->spec->value && !usage->takes_command && argv[optind] && argv[optind][0] != '-' &&
             !g_file_test(argv[optind], G_FILE_TEST_EXISTS))
             text = argv[optind++];
+        if (!check_habit(option->spec, text, error))
+            return false;
         if (!take_value(option, text, error)) {
             if (option->spec->name)
                 g_prefix_error(error, "--%s: ", option->spec->name);
@@ -183,6 +208,19 @@ bool take_duration(void *field, const char *text, GError **error)
 {
     return parse_duration(text, field, error) &&
            (*(uint64_t *)field || fail_as(error, ERROR_USAGE, "it must be above 0"));
+}
+
+bool take_milliseconds(void *field, const char *text, GError **error)
+{
+    g_autofree char *time = g_strconcat(text, *text && g_ascii_isdigit(text[strlen(text) - 1]) ? "ms" : "", NULL);
+    return take_duration(field, time, error) &&
+           (*(uint64_t *)field >= NS_PER_MS || fail_as(error, ERROR_USAGE, "it must be at least 1 ms"));
+}
+
+bool take_delay(void *field, const char *text, GError **error)
+{
+    *(uint64_t *)field = 0;
+    return strcmp(text, "0") == 0 || take_milliseconds(field, text, error);
 }
 
 bool take_cpus(void *field, const char *text, GError **error)

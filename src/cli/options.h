@@ -42,13 +42,18 @@ struct usage {
 char **options_parse(const struct usage *usage, const struct option_group *groups, int argc, char **argv,
                      GError **error);
 
+/* So that an option of the command's peer is answered with what to use. */
+void options_name_command(const char *name);
+
 option_taker take_flag, take_nothing, take_text, take_count, take_duration, take_cpus;
-option_taker take_yes_no;      /* into a bool */
-option_taker take_buffer_size; /* bytes; K, M and G are powers of 1024 */
-option_taker take_words;       /* comma-separated, appended to a GStrv */
-option_taker take_events;      /* likewise, but not at the commas inside an event or a group */
-option_taker take_numbers;     /* comma-separated, appended to a number_list */
-option_taker take_whole_word;  /* appended to a GStrv, commas and all, as a C++ name needs */
+option_taker take_milliseconds; /* as in perf, a bare number is milliseconds */
+option_taker take_delay;        /* likewise, but it may be 0 */
+option_taker take_yes_no;       /* into a bool */
+option_taker take_buffer_size;  /* bytes; K, M and G are powers of 1024 */
+option_taker take_words;        /* comma-separated, appended to a GStrv */
+option_taker take_events;       /* likewise, but not at the commas inside an event or a group */
+option_taker take_numbers;      /* comma-separated, appended to a number_list */
+option_taker take_whole_word;   /* appended to a GStrv, commas and all, as a C++ name needs */
 
 extern const char *const no_or_yes[];
 

@@ -1,6 +1,7 @@
 #include "cli/presentation.h"
 
 #include "analysis/thresholds.h"
+#include "pmu/data.h"
 #include "render/render.h"
 
 enum {
@@ -53,6 +54,36 @@ static bool take_sort_keys(void *field, const char *text, GError **error)
             append_word(&options->tables, tables[key]);
     }
     return true;
+}
+
+/* perf's columns are its sort keys, and the figures. */
+static bool take_fields(void *field, const char *text, GError **error)
+{
+    struct report_options *options = field;
+    g_auto(GStrv) words = g_strsplit(text, ",", -1);
+    for (char **word = words; *word; word++) {
+        const char *name = *word + (**word == '+');
+        unsigned key;
+        if (g_str_equal(name, "sample"))
+            options->shows_samples = true;
+        else if (!words_have("overhead_children period", name) &&
+                 !(parse_choice(name, sort_keys, &key, error) &&
+                   (*text == '+' || take_sort_keys(options, name, error))))
+            return false;
+    }
+    return true;
+}
+
+static bool take_hierarchy(void *field, G_GNUC_UNUSED const char *text, GError **error)
+{
+    return take_sort_keys(field, "comm,dso,sym", error);
+}
+
+static bool take_symbol(void *field, const char *text, GError **error)
+{
+    bool is_list = text[strcspn(text, ",(<")] == ',';
+    return is_list ? fail_as(error, ERROR_USAGE, "give one function at a time, or choose rows with hotlens query")
+                   : take_text(field, text, error);
 }
 
 /* perf's report -g, of which only the direction matters here. */
@@ -138,7 +169,13 @@ const struct option_spec graph_options[] = {
      .help = "the tree to show: caller (the default), callee or none"},
     {"mem-mode", 0, NULL, take_flag, FIELD(is_about_memory),
      .help = "the memory report: levels, latency, data, sharing"},
+    {"symbols", 'S', "NAME", take_symbol, FIELD(function), .help = NULL},
+    {"fields", 'F', "KEY,...", .take = take_fields},
+    {"hierarchy", 'H', .take = take_hierarchy},
     /* perf's. What they ask for is the default here. */
+    {"full-source-path", .take = take_nothing},
+    {"quiet", 'q', .take = take_nothing},
+    {"verbose", 'v', .take = take_nothing},
     {"inverted", 'G', .take = take_nothing},
     {"header", .take = take_nothing},
     {"show-total-period", .take = take_nothing},

@@ -15,6 +15,7 @@ int cmd_profile(int argc, char **argv, GError **error)
     struct deep_settings deep = {0};
     const struct option_group groups[] = {{deep_options, &deep},
                                           {recording_options, &settings},
+                                          {narrowing_options, &settings},
                                           {format_options, &presentation.format},
                                           {page_options, &presentation},
                                           {source_options, &presentation.code},

@@ -16,6 +16,12 @@ static void print_summary(const struct run *run, const struct record_outcome *ou
     present(document, FORMAT_TEXT, stderr);
 }
 
+/* Where a report follows, -s is its order. */
+static const struct option_spec habit_options[] = {
+    {"stat", 's', .take = take_nothing}, /* a recording always has each thread's totals */
+    {0},
+};
+
 int cmd_record(int argc, char **argv, GError **error)
 {
     static const struct usage usage = {
@@ -24,7 +30,8 @@ int cmd_record(int argc, char **argv, GError **error)
         "With -p, -t, -a or -C, CMD only says how long to record. The exit status is CMD's.",
         true};
     g_auto(recording_settings) settings = {0};
-    const struct option_group groups[] = {{recording_options, &settings}, {0}};
+    const struct option_group groups[] = {
+        {recording_options, &settings}, {narrowing_options, &settings}, {habit_options, NULL}, {0}};
     char **command = options_parse(&usage, groups, argc, argv, error);
     if (!command || !recording_settle(&settings, command, error) ||
         !rank_settle_plan(&settings.plan, &settings.is_quiet, error))

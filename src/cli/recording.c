@@ -76,6 +76,8 @@ const struct option_spec recording_options[] = {
      .help = "write to FILE, not " DEFAULT_FILE "; an old one becomes FILE.old"},
     {"event", 'e', "EVENT,...", take_events, FIELD(plan.events),
      .help = "what to sample (cycles, else cpu-clock), or a preset: cache, branch, tlb or stalls"},
+    {"all-user", 0, NULL, take_flag, FIELD(plan.skips_kernel),
+     .help = "leave out the kernel, as :u after each event does"},
     {"freq", 'F', "HZ", take_frequency, FIELD(plan.frequency),
      .help = "samples a second for each running thread (999), or max"},
     {"count", 'c', "N", take_count, FIELD(plan.period), .help = "sample every N events instead"},
@@ -106,6 +108,24 @@ const struct option_spec recording_options[] = {
     {"timestamp", 'T', .take = take_nothing},
     {"sample-cpu", .take = take_nothing},
     {"clockid", 'k', "CLOCK", .take = take_clock},
+    {"period", 'P', .take = take_nothing},
+    {"raw-samples", 'R', .take = take_nothing},
+    {"buildid-all", .take = take_nothing},
+    {"buildid-mmap", .take = take_nothing},
+    /* And these tune perf's own workings. */
+    {"no-buildid", 'B', .take = take_nothing},
+    {"no-buildid-cache", 'N', .take = take_nothing},
+    {"aio", 0, "[N]", .take = take_nothing},
+    {"per-thread", .take = take_nothing},
+    {"verbose", 'v', .take = take_nothing},
+    {0},
+};
+
+const struct option_spec narrowing_options[] = {
+    {"delay", 'D', "MS", take_delay, FIELD(plan.delay_ns),
+     .help = "leave out the start, in milliseconds or such as 2s"},
+    {"no-inherit", 'i', NULL, take_flag, FIELD(plan.skips_new_tasks),
+     .help = "leave out the threads and processes that the command starts"},
     {0},
 };
 
@@ -131,6 +151,8 @@ bool target_settle(struct record_plan *plan, char *const *command, GError **erro
         return fail_as(error, ERROR_USAGE, "give a command after --, or running processes with -p, or -a for all");
     if (plan->all_cpus && (plan->processes.count || plan->threads.count))
         return fail_as(error, ERROR_USAGE, "-a takes every process, so it does not go with -p or -t");
+    if (plan->duration_ns && plan->delay_ns >= plan->duration_ns)
+        return fail_as(error, ERROR_USAGE, "--duration counts from the start, so it must be longer than the delay");
     if (strcmp(plan->output, "-") == 0)
         return fail_as(error, ERROR_USAGE, "standard output is the command's; record to a file");
     return true;
@@ -146,9 +168,14 @@ bool recording_settle(struct recording_settings *settings, char *const *command,
         return fail_as(error, ERROR_USAGE, "give a frequency with -F or a period with -c, not both");
     if (plan->branch_types && plan->call_graph == CALL_GRAPH_LBR)
         return fail_as(error, ERROR_USAGE, "-b and -j need the record that --call-graph lbr would fill with calls");
+    if (plan->skips_new_tasks && (plan->records_waits || plan_takes_whole_cpus(plan)))
+        return fail_as(error, ERROR_USAGE, "-i does not go with --off-cpu, -a or -C; choose with report --thread");
     g_auto(event_list) events = {0};
     if (!expand_presets(plan, settings->is_quiet, error) || !plan_parse_events(plan, NULL, &events, error))
         return false;
+    VEC_EACH(event, &events)
+        if (plan->delay_ns && pmu_is_spe(event->pmu))
+            return fail_as(error, ERROR_USAGE, "-D does not go with SPE; choose a stretch with report --time");
     VEC_EACH(event, &events)
         for (const struct event_spec *other = events.items; other < event; other++)
             if (strcmp(other->name, event->name) == 0)

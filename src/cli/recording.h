@@ -10,6 +10,7 @@ struct recording_settings {
 };
 
 extern const struct option_spec recording_options[];
+extern const struct option_spec narrowing_options[]; /* not for a trace such as SPE's, which is saved as it comes */
 
 void recording_settings_clear(struct recording_settings *settings);
 

@@ -1,6 +1,6 @@
 #include "capture/stat.h"
-#include "base/clock.h"
 #include "cli/commands.h"
+#include "cli/kept_recording.h"
 #include "cli/page_output.h"
 #include "cli/rank_output.h"
 #include "cli/recording.h"
@@ -21,14 +21,6 @@ static void stat_settings_clear(struct stat_settings *settings)
 typedef struct stat_settings stat_settings;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(stat_settings, stat_settings_clear)
 
-/* As in perf, a bare number is milliseconds. */
-static bool take_milliseconds(void *field, const char *text, GError **error)
-{
-    g_autofree char *time = g_strconcat(text, *text && g_ascii_isdigit(text[strlen(text) - 1]) ? "ms" : "", NULL);
-    return take_duration(field, time, error) &&
-           (*(uint64_t *)field >= NS_PER_MS || fail_as(error, ERROR_USAGE, "it must be at least 1 ms"));
-}
-
 static bool take_separator(void *field, const char *text, GError **error)
 {
     return take_text(field, strcmp(text, "\\t") == 0 ? "\t" : text, error);
@@ -42,6 +34,11 @@ static bool take_detail(void *field, G_GNUC_UNUSED const char *text, GError **er
 static bool take_topdown(void *field, G_GNUC_UNUSED const char *text, GError **error)
 {
     return take_words(field, "topdown", error);
+}
+
+static bool take_wall_time(void *field, G_GNUC_UNUSED const char *text, GError **error)
+{
+    return take_events(field, COUNTER_WALL_TIME, error);
 }
 
 #define FIELD(name) offsetof(struct stat_settings, name)
@@ -66,6 +63,8 @@ static const struct option_spec stat_options[] = {
     {"repeat", 'r', "N", take_count, FIELD(plan.repeats), .help = "run CMD N times, and give the mean and its spread"},
     {"interval-print", 'I', "MS", take_milliseconds, FIELD(plan.interval_ns),
      .help = "print and save the counts this often"},
+    {"delay", 'D', "MS", take_delay, FIELD(plan.target.delay_ns),
+     .help = "leave out the start, in milliseconds or such as 2s"},
     {"duration", 0, "TIME", take_duration, FIELD(plan.target.duration_ns),
      .help = "stop after TIME, such as 30s, and end the command"},
     {"timeout", 0, "MS", take_milliseconds, FIELD(plan.target.duration_ns), .help = NULL},
@@ -75,6 +74,8 @@ static const struct option_spec stat_options[] = {
      .help = "give perf's separated lines instead of a report"},
     {"json-output", 'j', NULL, take_flag, FIELD(is_json), .help = "give perf's JSON lines instead of a report"},
     {"quiet", 'q', NULL, take_flag, FIELD(is_quiet), .help = "print nothing but errors"},
+    {"null", .take = take_wall_time, .offset = FIELD(plan.target.events)},
+    {"verbose", 'v', .take = take_nothing},
     {"big-num", 'B', .take = take_nothing},
     {"no-big-num", .take = take_nothing},
     {0},
@@ -165,7 +166,11 @@ int cmd_stat(int argc, char **argv, GError **error)
     g_autoptr(recorded_run) run = run_new();
     struct record_outcome outcome;
     stat_count(&settings.plan, &output, run, &outcome, error);
+    bool has_kept =
+        outcome.has_file && g_str_equal(settings.plan.target.output, DEFAULT_FILE) && keep_displaced_recording();
     if (outcome.has_file && !settings.is_quiet)
         present_after_command(run, &presentation, *error ? NULL : error);
+    if (has_kept && !settings.is_quiet && presentation.format == FORMAT_TEXT)
+        fputs("\nThese counts are " DEFAULT_FILE " now. The recording that was there is " KEPT_FILE ".\n", stderr);
     return *error ? 0 : recording_exit(&outcome);
 }

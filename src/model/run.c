@@ -42,6 +42,14 @@ void run_set_facts(struct run *run, const struct run_facts *facts)
         *texts[i] = string_pool_intern(&run->profile.strings, *texts[i]);
 }
 
+bool run_is_partly_sampled(const struct run *run)
+{
+    VEC_EACH(caveat, &run->caveats)
+        if (strcmp(caveat->id, CAVEAT_DELAYED) == 0 || strcmp(caveat->id, CAVEAT_NOT_INHERITED) == 0)
+            return true;
+    return false;
+}
+
 void run_add_caveat(struct run *run, struct caveat caveat)
 {
     struct string_pool *strings = &run->profile.strings;

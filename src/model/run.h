@@ -24,6 +24,8 @@ struct caveat {
 #define CAVEAT_TRUNCATED_TRACE "spe_truncated"
 #define CAVEAT_MISSING_RANKS "missing_ranks"
 #define CAVEAT_COLLISIONS "spe_collisions"
+#define CAVEAT_DELAYED "delayed"
+#define CAVEAT_NOT_INHERITED "not_inherited"
 
 static inline bool caveat_is_about_file(const struct caveat *caveat)
 {
@@ -89,3 +91,6 @@ void run_set_facts(struct run *run, const struct run_facts *facts); /* copies th
 
 /* Copies the strings; a caveat that is there already is not repeated. */
 void run_add_caveat(struct run *run, struct caveat caveat);
+
+/* The user left a part of the command unsampled, so the samples do not add up to its totals. */
+bool run_is_partly_sampled(const struct run *run);

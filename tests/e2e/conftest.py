@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from harness import hotlens
+
 
 def pytest_configure():
     """A background job or nohup starts with these ignored, and the programs that tests interrupt would inherit that."""
@@ -44,3 +46,9 @@ def no_sanitizer_report(sanitizer_logs):
         log.unlink()
     if reports:
         pytest.fail(reports, pytrace=False)
+
+
+@pytest.fixture
+def perf_events():
+    if hotlens("record", "--sampler", "perf", "-o", "probe.data", "--", "true", status=None).returncode:
+        pytest.skip("perf_event_open is denied")

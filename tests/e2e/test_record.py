@@ -24,12 +24,6 @@ def spin(tmp_path_factory):
     return build("spin.c", output=tmp_path_factory.mktemp("spin") / "spin")
 
 
-@pytest.fixture
-def perf_events():
-    if hotlens("record", "--sampler", "perf", "-o", "probe.data", "--", "true", status=None).returncode:
-        pytest.skip("perf_event_open is denied")
-
-
 def test_one_screen(spin):
     result = hotlens("--", spin, 400, env={**os.environ, "COLUMNS": "120"})
     assert result.stdout == "" and len(result.stderr.splitlines()) <= 32
