@@ -123,7 +123,10 @@ void subject_note_copies(struct view *view)
 bool subject_choose_named(struct view *view, const char *wanted, const char **subject, GError **error)
 {
     struct profile *profile = view->profile;
-    g_autoptr(GPtrArray) paths = match_files(profile, wanted);
+    /* Findings give places as FILE:LINE, and people paste those. */
+    bool has_line = g_regex_match_simple(":[0-9]+$", wanted, 0, 0);
+    g_autofree char *file = has_line ? g_strndup(wanted, (size_t)(strrchr(wanted, ':') - wanted)) : g_strdup(wanted);
+    g_autoptr(GPtrArray) paths = match_files(profile, file);
     if (paths->len == 1) {
         *subject = paths->pdata[0];
         view->has_choice = true;

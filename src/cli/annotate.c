@@ -1,6 +1,7 @@
 #include "analysis/annotate.h"
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "cli/kept_recording.h"
 #include "cli/page_output.h"
 
 static const char *const syntax_names[] = {"att", "intel", NULL};
@@ -43,6 +44,10 @@ static bool split_operands(char **operands, struct input_settings *input, const 
         *subject = g_steal_pointer(&operands[count - 1]);
     if (*subject && !**subject)
         return fail_as(error, ERROR_USAGE, "the function's name is empty");
+    if (!*operands && !input->paths && has_recording_behind(DEFAULT_FILE)) {
+        fputs("hotlens: " DEFAULT_FILE " has only the counts of stat, so this is " KEPT_FILE "\n", stderr);
+        append_word(&input->paths, KEPT_FILE);
+    }
     return input_choose_files(input, operands, error);
 }
 

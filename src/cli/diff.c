@@ -130,7 +130,7 @@ static bool choose_sides(struct diff_settings *settings, struct input_settings *
             access(DEFAULT_FILE, F_OK) != 0 && access("perf.data", F_OK) == 0 ? "perf.data" : DEFAULT_FILE;
         g_autofree char *old = g_strconcat(name, ".old", NULL);
         const char *later = count ? input->paths[count - 1] : name;
-        const char *earlier = count || holds_only_counts(later) ? old : recording_in_place_of(old);
+        const char *earlier = !count && !holds_only_counts(later) && has_recording_behind(old) ? KEPT_FILE : old;
         append_word(&settings->paths[BEFORE], count == SIDE_COUNT ? input->paths[BEFORE] : earlier);
         append_word(&settings->paths[AFTER], later);
     }

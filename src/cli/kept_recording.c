@@ -26,7 +26,7 @@ bool keep_displaced_recording(void)
     return link(OLD_FILE, KEPT_FILE) == 0 || rename(OLD_FILE, KEPT_FILE) == 0;
 }
 
-const char *recording_in_place_of(const char *path)
+bool has_recording_behind(const char *path)
 {
-    return holds_only_counts(path) && access(KEPT_FILE, F_OK) == 0 ? KEPT_FILE : path;
+    return holds_only_counts(path) && access(KEPT_FILE, F_OK) == 0;
 }

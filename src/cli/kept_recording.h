@@ -9,7 +9,5 @@
  */
 bool keep_displaced_recording(void);
 
-/* KEPT_FILE if `path` holds only counts and there is one; else `path`. */
-const char *recording_in_place_of(const char *path);
-
 bool holds_only_counts(const char *path);
+bool has_recording_behind(const char *path); /* it holds only counts, and there is a KEPT_FILE */

@@ -134,6 +134,15 @@ def test_colour_is_for_terminals_and_source_stays_text():
     assert "\033[31m90.0%" in coloured and re.sub(r"\033\[[\d;]+m", "", coloured) == plain
 
 
+def test_stat_does_not_come_between_a_recording_and_its_listing():
+    scrambled()
+    listing = annotate()["tables"]
+    for _ in range(2):
+        hotlens("stat", "-q", "--", "true")
+        assert annotate()["tables"] == annotate("scramble")["tables"] == listing
+    assert "hotlens.data.kept" in hotlens("annotate").stderr
+
+
 def test_what_to_annotate():
     _, at = scrambled()
     assert annotate("hotlens.data", "scramble") == annotate("scramble") == annotate("-s", "scramble") == annotate()
@@ -141,7 +150,7 @@ def test_what_to_annotate():
     assert {row["inlined_function"] for row in inlined} == {"step"}
     assert sampled(inlined)[0]["address"] == hex(at["imul"])
     source = Path("src/kernels.c").read_text()
-    for name in "kernels.c", "src/kernels.c", Path("src/kernels.c").resolve():
+    for name in "kernels.c", "kernels.c:12", "src/kernels.c", Path("src/kernels.c").resolve():
         rows = annotate(name, "--table", "source")["tables"]["source"]
         assert "".join(f"{row['text']}\n" for row in rows if row["kind"] == "source") == source
         assert [(row["kind"], row["cycles"]) for row in rows if row["cycles"]] == [("source", 0.1), ("note", 0.9)]
