@@ -46,13 +46,13 @@ def program(name: str, *flags: str | Path) -> Path:
 
 
 def plain_program() -> Path:
-    return program("shapes", "-DHOTLENS_DISABLE")
+    return program("shape-plain", "-DHOTLENS_DISABLE")
 
 
 def make(shape: str, size: int, path: Path) -> None:
     source, _, form = shape.partition(":")
     if form == "trace":
-        zoned = program("shapes-zoned", HOTLENS.parent / "libhotlens.a")
+        zoned = program("shape-zoned", HOTLENS.parent / "libhotlens.a")
         output_of([HOTLENS, "trace", "-q", "-o", path, "--", zoned, source, str(size)])
     elif form:
         conversion = ["script"] if form == "script" else ["export", "--to", form]
@@ -126,7 +126,7 @@ def live_rows() -> Iterator[Row]:
                         [PERF, "record", "-F", "999", "--call-graph", "dwarf", "-o", "perf.data", "--"])
     yield added_against("`sched` of 5,000 threads, with its report", threads, [HOTLENS, "sched", "--"],
                         "`perf sched record`", [PERF, "sched", "record", "-o", "perf.data", "--"])
-    instrumented = program("shapes-calls", "-DHOTLENS_DISABLE", "-finstrument-functions")
+    instrumented = program("shape-calls", "-DHOTLENS_DISABLE", "-finstrument-functions")
     yield added_against("`trace` of 1,000 short threads, with its report", [instrumented, "short-threads", "1000"],
                         [HOTLENS, "trace", "--"], "`uftrace record`", ["uftrace", "record", "--no-libcall"])
     shutil.rmtree("uftrace.data.old", ignore_errors=True)
