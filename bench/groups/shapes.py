@@ -73,7 +73,7 @@ def growth_of(output: str, shape: str, size: int) -> tuple[float, float]:
         return large.seconds / small.seconds, large.peak_bytes / small.peak_bytes
 
     command, *words = output.split()
-    commands: list[Command] = [[HOTLENS, command, path, *(path if word == "FILE" else word for word in words)]
+    commands: list[Command] = [[HOTLENS, command, path, *(word.replace("FILE", str(path)) for word in words)]
                                for path in (generated(shape, size // 10), generated(shape, size))]
     first = ratios(*map(cost_of, commands))
     return first if first[0] < 0.75 * MOST_GROWTH else ratios(*race(*commands))

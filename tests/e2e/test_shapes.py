@@ -4,7 +4,7 @@ import json
 
 import pytest
 import shapes
-from harness import hotlens, report, stacks
+from harness import ROOT, build, hotlens, report, stacks
 
 SAMPLED = {"recursion": 300, "threads": 300, "processes": 600, "mappings": 700, "modules": 300, "forks": 700,
            "cpus": 3, "functions": 2000, "spe-threads": 300, "spe-mappings": 700}
@@ -52,3 +52,10 @@ def test_a_table_adds_up_to_what_was_written(shape, size, table, column, unit):
     count = make(shape, size)
     rows = report("--table", table)["tables"][table]
     assert sum(row[column] for row in rows if row.get("event") != "duration_time") == count * unit
+
+
+def test_ptrace_answers_every_stop_of_a_crowd():
+    """Each thread waits for all the others, so a stop that was missed would hang the program."""
+    program = build("shapes.c", "-DHOTLENS_DISABLE", f"-I{ROOT}/include")
+    hotlens("record", "--sampler", "ptrace", "--", program, "threads", 400)
+    assert report()["meta"]["sampler"] == "ptrace"

@@ -131,7 +131,7 @@ static void add_reading(struct reader *reader, const char *key, const struct uni
 static double take_number(char *text, char **end)
 {
     uint64_t digits = 0;
-    double scale = 1;
+    uint64_t scale = 1;
     for (*end = text; g_ascii_isdigit(**end); ++*end)
         digits = digits * 10 + (uint64_t)(**end - '0');
     if (*end > text && **end == ',' && g_ascii_isdigit((*end)[1]))
@@ -141,7 +141,7 @@ static double take_number(char *text, char **end)
             digits = digits * 10 + (uint64_t)(**end - '0');
     bool is_plain = *end > text ? *end - text <= DBL_DIG && (**end | ' ') != 'e'
                                 : g_ascii_isalpha(*text) && (*text | ' ') != 'i' && (*text | ' ') != 'n';
-    return is_plain ? (double)digits / scale : g_ascii_strtod(text, end);
+    return is_plain ? (double)digits / (double)scale : g_ascii_strtod(text, end);
 }
 
 static bool is_separator(char character)
