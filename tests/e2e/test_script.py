@@ -96,14 +96,16 @@ def test_real_tracepoints(name):
 class TracepointRecording(Recording):
     """In the pipe form, with one tracepoint that has a number and a text."""
 
-    def __init__(self, print_format):
+    def __init__(self, print_format, long_size=8, page=b"", strings=b""):
         super().__init__((2, 5), stacks=False)
         self.type |= 1 << 10
         text = ("name: tick\nID: 5\nformat:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
                 "\tfield:int n;\toffset:4;\tsize:4;\tsigned:1;\n\tfield:char s[12];\toffset:8;\tsize:12;\tsigned:0;\n\n"
                 f"print fmt: {print_format}\n").encode()
-        data = b"\x17\x08\x44tracing0.6\0\0\x08" + bytes(4) + b"header_page" + bytes(9) + b"header_event" + bytes(13)
-        data += struct.pack("<I6sIQ", 1, b"clock", 1, len(text)) + text + bytes(16)
+        data = b"\x17\x08\x44tracing0.6\0\0" + struct.pack("<B4x12sQ", long_size, b"header_page", len(page)) + page
+        data += b"header_event" + bytes(13)
+        data += struct.pack("<I6sIQ", 1, b"clock", 1, len(text)) + text + struct.pack("<4xI", len(strings)) + strings
+        data += bytes(8)
         data += bytes(-len(data) % 8)
         self.records.append(record(66, struct.pack("<I", len(data))) + data)
 
@@ -132,13 +134,26 @@ def test_a_format_that_fails_on_a_later_value_is_survived(print_format, bad, tex
     assert "fails on some samples" in result.stderr
 
 
-def ticks_printed(print_format, numbers, text=b"ab"):
-    recording = TracepointRecording(print_format)
+def ticks_printed(print_format, numbers, text=b"ab", **machine):
+    recording = TracepointRecording(print_format, **machine)
     for number in numbers:
         recording.tick(number, text)
     result = hotlens("script", recording.save(pipe=True), "-F", "trace")
     assert result.stderr == ""
     return result.stdout.splitlines()
+
+
+def test_constant_strings_of_any_length():
+    texts = ["", "a", "ab", "abc\\n"]
+    strings = "".join(f'{address:#x} : "{text}"\n' for address, text in enumerate(texts, 1)).encode()
+    lines = ticks_printed('"[%s]", REC->n', range(1, 5), long_size=4, strings=strings)
+    assert [line.strip() for line in lines] == ["[]", "[a]", "[ab]", "[abc]"]
+
+
+@pytest.mark.parametrize("size", [4, 8])
+def test_a_long_is_the_kernels_and_not_the_recorders(size):
+    page = f"\tfield: u64 timestamp;\toffset:0;\tsize:8;\n\tfield: local_t commit;\toffset:8;\tsize:{size};\n".encode()
+    assert ticks_printed('"%lx", (long)REC->n', [-1], long_size=4, page=page)[0].strip() == "ff" * size
 
 
 def random_expression(chance, depth):

@@ -74,6 +74,14 @@ static void index_system(struct tracepoints *tracepoints, struct cursor *data, c
     }
 }
 
+/* The file's header gives that of the recorder, which may be a 32-bit program on a 64-bit kernel. */
+static uint8_t kernel_long_size(struct cursor page_layout, uint8_t of_recorder)
+{
+    g_autofree char *field = format_line(page_layout, " commit;");
+    const char *size = field ? strstr(field, "size:") : NULL;
+    return (size ? g_ascii_strtoull(size + strlen("size:"), NULL, 10) : of_recorder) == 4 ? 4 : 8;
+}
+
 static void index_formats(struct tracepoints *tracepoints, struct cursor data)
 {
     static const char magic[] = "\x17\x08\x44tracing";
@@ -81,12 +89,12 @@ static void index_formats(struct tracepoints *tracepoints, struct cursor data)
     cursor_take(&data, strlen(magic));
     cursor_string(&data); /* the version */
     cursor_u8(&data);     /* the byte order */
-    tracepoints->long_size = cursor_u8(&data) == 4 ? 4 : 8;
-    cursor_u32(&data); /* the page size */
-    for (int i = 0; i < 2; i++) {
-        cursor_string(&data); /* the layouts of ftrace's pages and of its records */
-        cursor_take(&data, cursor_u64(&data));
-    }
+    uint8_t long_size = cursor_u8(&data);
+    cursor_u32(&data);    /* the page size */
+    cursor_string(&data); /* the layout of ftrace's pages */
+    tracepoints->long_size = kernel_long_size(cursor_split(&data, cursor_u64(&data)), long_size);
+    cursor_string(&data); /* and of its records */
+    cursor_take(&data, cursor_u64(&data));
     index_system(tracepoints, &data, "ftrace");
     for (uint32_t count = cursor_u32(&data); count && !data.overrun; count--)
         index_system(tracepoints, &data, cursor_string(&data));

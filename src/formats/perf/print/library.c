@@ -124,14 +124,21 @@ static bool fields_fit(const struct tep_format_field *field)
     return true;
 }
 
-/* Lines of `0xADDRESS : "text"`. The library's own reader of them goes out of bounds on a short one. */
+/* Lines of `0xADDRESS : "text"`. The library looks for an escaped line end to drop, and so reads before the start of a
+ * short text unless that is given one. */
 static void add_constant_strings(struct tep_handle *parser, struct cursor strings)
 {
     g_autofree char *copy = g_strndup((const char *)strings.next, strings.remaining);
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
         const char *quoted = strchr(line, '"');
-        if (quoted && strlen(quoted) >= 4)
-            tep_register_print_string(parser, quoted, g_ascii_strtoull(line, NULL, 16));
+        if (!quoted)
+            continue;
+        char padded[8];
+        if (strlen(quoted) < 4) {
+            g_snprintf(padded, sizeof padded, "\"%.*s\\n\"", (int)strcspn(quoted + 1, "\""), quoted + 1);
+            quoted = padded;
+        }
+        tep_register_print_string(parser, quoted, g_ascii_strtoull(line, NULL, 16));
     }
 }
 
