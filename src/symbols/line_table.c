@@ -83,9 +83,19 @@ static void read_field(const struct line_table *table, struct cursor *header, ui
     case DW_FORM_strp:
         text = string_at(table->sections->str, read_offset(table, header));
         break;
+    case DW_FORM_sec_offset:
+    case DW_FORM_strp_sup:
+        read_offset(table, header);
+        break;
+    case DW_FORM_strx1 ... DW_FORM_strx4:
+        cursor_take(header, form - DW_FORM_strx1 + 1);
+        break;
+    case DW_FORM_strx:
+    case DW_FORM_sdata:
     case DW_FORM_udata:
         number = cursor_varint(header);
         break;
+    case DW_FORM_flag:
     case DW_FORM_data1:
         number = cursor_u8(header);
         break;
@@ -103,6 +113,15 @@ static void read_field(const struct line_table *table, struct cursor *header, ui
         break;
     case DW_FORM_block:
         cursor_take(header, cursor_varint(header));
+        break;
+    case DW_FORM_block1:
+        cursor_take(header, cursor_u8(header));
+        break;
+    case DW_FORM_block2:
+        cursor_take(header, cursor_u16(header));
+        break;
+    case DW_FORM_block4:
+        cursor_take(header, cursor_u32(header));
         break;
     default:
         header->overrun = true;
