@@ -252,6 +252,18 @@ uint32_t unwind_table_add_rule(struct unwind_table *table, uint64_t file_offset,
     return id_map_intern(&table->rule_ids, file_offset, query, GPOINTER_TO_SIZE(id));
 }
 
+bool unwind_table_function_around(struct unwind_table *table, uint64_t file_offset, uint64_t *start, uint64_t *end)
+{
+    uint64_t elf_vaddr;
+    struct function_extent function;
+    if (!elf_image_offset_to_vaddr(table->image, file_offset, &elf_vaddr) ||
+        !find_function(table, elf_vaddr, &function))
+        return false;
+    *start = file_offset - (elf_vaddr - function.start);
+    *end = file_offset + (function.end - elf_vaddr);
+    return true;
+}
+
 bool unwind_table_sets_frame_pointer(struct unwind_table *table, uint64_t file_offset, bool is_exact)
 {
     if (!table->architecture->sets_frame_pointer)

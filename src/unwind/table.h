@@ -39,6 +39,9 @@ static inline const struct frame_rule *unwind_table_rule(struct unwind_table *ta
     return table->rules.items[id];
 }
 
+/* The file offsets between which the function around `file_offset` lies. */
+bool unwind_table_function_around(struct unwind_table *table, uint64_t file_offset, uint64_t *start, uint64_t *end);
+
 /* Whether the function at an address sets up a frame pointer that its rule does not use, as GCC's do on AArch64.
  */
 bool unwind_table_sets_frame_pointer(struct unwind_table *table, uint64_t file_offset, bool is_exact);

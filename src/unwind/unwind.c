@@ -1,6 +1,7 @@
 /* The walk from a sample to its thread's entry point. A caller is added only once it has been checked. */
 #include "unwind/unwind.h"
 
+#include "unwind/skid.h"
 #include "unwind/table.h"
 
 enum {
@@ -40,7 +41,7 @@ struct walk {
     struct chain chain;
     struct frame frame;
     uint64_t frame_bottom; /* nothing of this frame lies lower */
-    bool is_precise;       /* the sampled instruction is not the one at which the kernel's walk began */
+    uint64_t precise_pc;   /* the sampled instruction, unless the kernel's walk began at it; else 0 */
     bool is_on_other_stack;
     bool trusts_generated_code;
 };
@@ -454,9 +455,10 @@ static void load_sample(struct walk *walk, bool starts_at_interrupt)
             snapshot_set(snapshot, number - 1, load_u64(next));
     }
     unsigned pc = walk->architecture->pc;
-    walk->is_precise = sample->fp_chain && sample->fp_chain_length && snapshot_knows(snapshot, pc) &&
-                       load_u64(sample->fp_chain) != snapshot->registers[pc];
-    if (walk->is_precise && starts_at_interrupt)
+    if (sample->fp_chain && sample->fp_chain_length && snapshot_knows(snapshot, pc) &&
+        load_u64(sample->fp_chain) != snapshot->registers[pc])
+        walk->precise_pc = snapshot->registers[pc];
+    if (walk->precise_pc && starts_at_interrupt)
         snapshot_set(snapshot, pc, load_u64(sample->fp_chain));
     snapshot->stack = sample->stack;
     snapshot->stack_address = walk->frame_bottom = snapshot->registers[walk->architecture->sp];
@@ -481,9 +483,9 @@ static void push_sampled_address(const struct unwind_sample *sample, struct unwo
         push_frame(stack, load_u64(sample->registers + 8 * __builtin_popcountll(mask & (REGISTER_BIT(pc) - 1))), true);
 }
 
-/* Returns whether the sample is precise. */
-static inline bool unwind_from(bool starts_at_interrupt, const struct unwind_sample *sample,
-                               const struct code_finder *finder, struct unwound_stack *stack)
+/* Returns the walk's `precise_pc`. */
+static inline uint64_t unwind_from(bool starts_at_interrupt, const struct unwind_sample *sample,
+                                   const struct code_finder *finder, struct unwound_stack *stack)
 {
     struct walk walk = {.sample = sample, .finder = finder, .architecture = architecture_of(sample->arch)};
     stack->depth = stack->copy_end = 0;
@@ -492,7 +494,7 @@ static inline bool unwind_from(bool starts_at_interrupt, const struct unwind_sam
     if (!walk.architecture || !snapshot_knows(&walk.snapshot, walk.architecture->pc)) {
         push_sampled_address(sample, stack);
         stack->end = walk.architecture ? STACK_CUT_UNREADABLE : STACK_CUT_ARCHITECTURE;
-        return false;
+        return 0;
     }
     uint64_t pc = walk.snapshot.registers[walk.architecture->pc];
     push_frame(stack, pc, true);
@@ -502,13 +504,16 @@ static inline bool unwind_from(bool starts_at_interrupt, const struct unwind_sam
         stack->end = sample->stack_size ? STACK_CUT_BAD_FRAME : STACK_CUT_UNREADABLE;
     else
         stack->end = walk_to_root(&walk, stack);
-    return walk.is_precise;
+    return walk.precise_pc;
 }
 
 /* PEBS and IBS give the address of their instruction, but the other registers of an interrupt that came later, where
  * the kernel's walk began. Only new kernels on Ice Lake and later give that instruction's registers too. */
 void unwind_stack(const struct unwind_sample *sample, const struct code_finder *finder, struct unwound_stack *stack)
 {
-    if (unwind_from(true, sample, finder, stack) && stack->end != STACK_COMPLETE && stack->depth == 1)
+    uint64_t precise_pc = unwind_from(true, sample, finder, stack);
+    if (precise_pc && stack->end != STACK_COMPLETE && stack->depth == 1)
         unwind_from(false, sample, finder, stack);
+    else if (precise_pc)
+        skid_undo(stack, precise_pc, finder);
 }

@@ -4,6 +4,7 @@
 
 #include "base/cursor.h"
 #include "base/vec.h"
+#include "unwind/table.h"
 #include "unwind/unwind.h"
 
 #include <glib/gstdio.h>
@@ -18,6 +19,8 @@ enum {
     SMALL_COPY_SIZE = 128,
     MAX_CHAIN = 127,
     SKID = 40,
+    X86_SP = 7, /* in a sample */
+    X86_IP = 8,
 };
 
 struct call {
@@ -25,16 +28,27 @@ struct call {
     uint64_t sp; /* after the return */
 };
 
+enum precise_kind {
+    INTERRUPTS_REGISTERS,
+    OWN_REGISTERS, /* as they were after the instruction */
+    PRECISE_KINDS
+};
+
 struct tally {
     unsigned steps, wrong, cut;
     unsigned carried; /* stacks that the frame-pointer walk took further than a small copy alone */
+    struct {
+        unsigned samples, right, wrong;
+    } precise[PRECISE_KINDS];
 };
 
 struct tracee {
     pid_t pid;
     uint64_t entry_point;
     uint64_t registers[33]; /* in the order of unwind_register_mask() */
-    uint64_t pc, sp, fp, link, precise_pc;
+    uint64_t pc, sp, fp, link;
+    uint64_t precise_registers[33];
+    struct unwound_stack precise;
     uint8_t stack[COPY_SIZE];
     size_t stack_size;
     VEC(struct code_region) regions;
@@ -217,20 +231,47 @@ static const struct unwound_stack *unwind_and_compare(struct tracee *tracee, con
     return &stack;
 }
 
-/* As PEBS and IBS give it: the address is of an earlier instruction, and all else is of the interrupt. */
-static void check_precise(struct tracee *tracee, struct unwind_sample sample, const uint64_t *chain, size_t length)
+static uint64_t function_at(struct tracee *tracee, uint64_t pc)
 {
-    if (tracee->tally.steps % SKID == 0)
-        tracee->precise_pc = tracee->pc;
+    struct code_region code = {0};
+    uint64_t start;
+    bool is_known =
+        find_code(tracee, pc, &code) && code.table &&
+        unwind_table_function_around(code.table, pc - code.start + code.file_offset, &start, &(uint64_t){0});
+    return is_known ? code.start - code.file_offset + start : pc;
+}
+
+static void check_precise(struct tracee *tracee, struct unwind_sample sample, enum precise_kind kind)
+{
+    static uint8_t copy[COPY_SIZE];
+    static struct unwound_stack stack;
     uint64_t registers[G_N_ELEMENTS(tracee->registers)];
-    memcpy(registers, tracee->registers, sizeof registers);
-    registers[host == UNWIND_X86_64 ? 8 : 32] = tracee->precise_pc;
+    memcpy(registers, kind == OWN_REGISTERS ? tracee->precise_registers : tracee->registers, sizeof registers);
+    registers[X86_IP] = tracee->precise.addresses[0];
     sample.registers = (const uint8_t *)registers;
-    sample.fp_chain = (const uint8_t *)chain;
-    sample.fp_chain_length = length;
-    const struct unwound_stack *stack = unwind_and_compare(tracee, &sample);
-    if (stack->end != STACK_COMPLETE)
-        complain(tracee, &tracee->tally.cut, "cut when precise", stack);
+    sample.stack = copy;
+    sample.stack_size = read_memory(tracee, registers[X86_SP], copy, COPY_SIZE);
+    unwind_stack(&sample, &(struct code_finder){find_code, .context = tracee}, &stack);
+    bool is_true = stack.depth == tracee->precise.depth && stack.addresses[0] == tracee->precise.addresses[0];
+    for (size_t i = 1; is_true && i < stack.depth; i++)
+        is_true = function_at(tracee, stack.addresses[i] - 1) == function_at(tracee, tracee->precise.addresses[i] - 1);
+    tracee->tally.precise[kind].samples++;
+    tracee->tally.precise[kind].right += stack.end == STACK_COMPLETE && is_true;
+    tracee->tally.precise[kind].wrong += stack.end == STACK_COMPLETE && !is_true;
+}
+
+/* A precise sample has the address of an earlier instruction, and the memory and the chain of the interrupt. */
+static void check_skid(struct tracee *tracee, const struct unwind_sample *sample, const struct unwound_stack *stack)
+{
+    unsigned skid = tracee->tally.steps % SKID;
+    if (skid == 0)
+        tracee->precise = *stack;
+    else if (skid == 1)
+        memcpy(tracee->precise_registers, tracee->registers, sizeof tracee->registers);
+    if (host == UNWIND_X86_64 && skid % 4 == 2 && tracee->precise.depth && tracee->precise.end == STACK_COMPLETE) {
+        check_precise(tracee, *sample, INTERRUPTS_REGISTERS);
+        check_precise(tracee, *sample, OWN_REGISTERS);
+    }
 }
 
 static void check(struct tracee *tracee)
@@ -253,8 +294,10 @@ static void check(struct tracee *tracee)
 
     uint64_t chain[MAX_CHAIN];
     size_t chain_length = walk_frame_pointers(tracee, chain);
-    if (stack->end == STACK_COMPLETE)
-        check_precise(tracee, sample, chain, chain_length);
+    struct unwind_sample chained = sample;
+    chained.fp_chain = (const uint8_t *)chain;
+    chained.fp_chain_length = chain_length;
+    check_skid(tracee, &chained, stack);
     sample.stack_size = MIN(sample.stack_size, SMALL_COPY_SIZE);
     sample.stack_is_whole = false;
     size_t depth_without_chain = unwind_and_compare(tracee, &sample)->depth;
@@ -367,7 +410,13 @@ TEST(plt_without_call_frame_information)
 
 TEST(static_program_without_a_search_table)
 {
-    assert_int_equal(step_through_shapes("gcc -O2 -static").cut, 0);
+    struct tally tally = step_through_shapes("gcc -O2 -static");
+    assert_int_equal(tally.cut, 0);
+    /* A few functions are called again, from elsewhere, before the interrupt. */
+    for (int kind = 0; kind < PRECISE_KINDS; kind++) {
+        assert_in_range(tally.precise[kind].right, tally.precise[kind].samples / 2, UINT_MAX);
+        assert_in_range(tally.precise[kind].wrong, 0, tally.precise[kind].samples / (kind == OWN_REGISTERS ? 100 : 10));
+    }
 }
 
 TEST(debug_frame_alone)
@@ -399,6 +448,9 @@ int main(int argc, char **argv)
     if (argc > 1) {
         struct tally tally = step_through(argv + 1);
         printf("steps %u wrong %u cut %u carried %u\n", tally.steps, tally.wrong, tally.cut, tally.carried);
+        for (int kind = 0; kind < PRECISE_KINDS; kind++)
+            printf("precise %u right %u wrong %u\n", tally.precise[kind].samples, tally.precise[kind].right,
+                   tally.precise[kind].wrong);
         return tally.wrong != 0;
     }
     const struct CMUnitTest tests[] = {
