@@ -97,6 +97,9 @@ static void check_samples(struct view *view, const struct trust *trust)
             document, "no_samples", SEVERITY_WARNING, "No samples pass the filters",
             document_text(document, "the recording has %s", text_with_commas(run->sample_records).text),
             "report it without filters to see its processes, threads and length");
+    else if (!trust->samples && run_is_partly_sampled(run))
+        document_add_finding(document, "no_samples", SEVERITY_WARNING, "There are no samples",
+                             "-D or -i may have left out all the work", "record without them");
     else if (!trust->samples)
         document_add_finding(document, "no_samples", SEVERITY_WARNING, "There are no samples",
                              "the program used too little CPU time, or the event never fired",
