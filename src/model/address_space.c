@@ -1,5 +1,7 @@
 #include "model/address_space.h"
 
+#include "base/order.h"
+
 enum {
     MOST_IN_BLOCK = 256
 };
@@ -12,29 +14,13 @@ static const struct mapping *last_of(const struct mapping_block *block)
 /* The first block that reaches past `address`, or else the last. The space must not be empty. */
 static size_t block_for(const struct address_space *space, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = space->blocks.count - 1; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (last_of(space->blocks.items[middle])->end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BISECT(i, space->blocks.count - 1, last_of(space->blocks.items[i])->end <= address);
 }
 
 /* How many of its mappings end by `address`. */
 static size_t rank_in(const struct mapping_block *block, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = block->mappings.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (block->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return BISECT(i, block->mappings.count, block->mappings.items[i].end <= address);
 }
 
 void address_space_neighbours(const struct address_space *space, uint64_t address, const struct mapping *neighbours[2])

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/order.h"
 #include "formats/perf/sparse_reader.h"
 
 #include <fcntl.h>
@@ -212,20 +213,15 @@ const uint8_t *read_ahead_next(struct read_ahead *ahead, uint64_t offset, size_t
     return stretch->records.bytes.items + stretch->places[ahead->passed++];
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-    return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 const uint8_t *read_ahead_again(struct read_ahead *ahead, uint64_t offset)
 {
     for (size_t back = 0; back < STRETCHES_KEPT && back <= ahead->current; back++) {
         const struct stretch *stretch = stretch_at(ahead, ahead->current - back);
-        const uint64_t *found = offset >= stretch->offsets[0]
-                                    ? bsearch(&offset, stretch->offsets, stretch->count, sizeof offset, compare_offsets)
-                                    : NULL;
-        if (found)
-            return stretch->records.bytes.items + stretch->places[found - stretch->offsets];
+        if (offset < stretch->offsets[0])
+            continue;
+        size_t rank = BISECT(i, stretch->count, stretch->offsets[i] < offset);
+        if (rank < stretch->count && stretch->offsets[rank] == offset)
+            return stretch->records.bytes.items + stretch->places[rank];
     }
     ahead->late_record.bytes.count = 0;
     if (!sparse_reader_append(&ahead->own_reader, offset, &ahead->late_record))
