@@ -119,13 +119,15 @@ static void add_stripped_symbols(struct elf_symbolizer *symbolizer)
         function_bounds_add_symbols(symbolizer->bounds, symbolizer->embedded_image);
 }
 
-static struct kept_frames *kept_frames_if_large(const struct elf_image *image, const struct elf_image *described)
+/* An answer also has the names of the symbols, which a debug file may bring even if the DWARF is the program's. */
+static struct kept_frames *kept_frames_if_large(const struct elf_symbolizer *symbolizer)
 {
+    const struct elf_image *image = symbolizer->image;
     GElf_Shdr info;
-    if (!elf_image_section(described, ".debug_info", &info) || info.sh_size < LARGE_DWARF_BYTES)
+    if (!elf_image_section(symbolizer->described, ".debug_info", &info) || info.sh_size < LARGE_DWARF_BYTES)
         return NULL;
     g_autofree char *sizes = g_strdup_printf("%zu.%zu", g_bytes_get_size(elf_image_bytes(image)),
-                                             g_bytes_get_size(elf_image_bytes(described)));
+                                             g_bytes_get_size(elf_image_bytes(symbolizer->debug_image ?: image)));
     return kept_frames_load(elf_image_build_id(image), sizes);
 }
 
@@ -149,7 +151,7 @@ struct symbolizer *symbolizer_for_elf(struct elf_image *image, const char *recor
     const struct elf_image *described = elf_has_dwarf(image) ? image : symbolizer->debug_image;
     if (described && elf_has_dwarf(described) && detail == DETAIL_SOURCE) {
         symbolizer->described = described;
-        symbolizer->kept = kept_frames_if_large(image, described);
+        symbolizer->kept = kept_frames_if_large(symbolizer);
     }
     symbolizer->go = go_table_load(image);
     return &symbolizer->base;

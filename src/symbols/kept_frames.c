@@ -1,4 +1,5 @@
-/* An entry of the store is used in place: two counts, the addresses in order, their frames, and the strings. */
+/* An entry of the store is used in place: two counts, the addresses in order, their frames, the strings, and a CRC of
+ * all that. Without it, a page that was lost in a crash would give plausible wrong names for good. */
 #include "symbols/kept_frames.h"
 
 #include "base/buffer.h"
@@ -6,6 +7,8 @@
 #include "base/order.h"
 #include "base/radix_sort.h"
 #include "symbols/store.h"
+
+#include <libdeflate.h>
 
 enum {
     ENTRY_BYTES_MAX = 32 << 20 /* a larger one is begun anew, as each addition copies it */
@@ -41,7 +44,10 @@ struct kept_frames {
 
 static void read_entry(struct kept_frames *kept)
 {
-    struct cursor bytes = cursor_over(g_bytes_get_data(kept->entry, NULL), g_bytes_get_size(kept->entry));
+    struct cursor entry = cursor_over(g_bytes_get_data(kept->entry, NULL), g_bytes_get_size(kept->entry));
+    struct cursor bytes = cursor_split(&entry, entry.remaining - sizeof(uint32_t));
+    if (entry.overrun || libdeflate_crc32(0, bytes.next, bytes.remaining) != cursor_u32(&entry))
+        return;
     uint32_t address_count = cursor_u32(&bytes);
     uint32_t frame_count = cursor_u32(&bytes);
     kept->addresses = (const void *)cursor_take_array(&bytes, address_count, sizeof *kept->addresses);
@@ -116,6 +122,7 @@ static void save(void *context)
         buffer_put(&out, kept->new_frames.items, kept->new_frames.count * sizeof *kept->frames);
         buffer_put(&out, kept->strings.next, kept->strings.remaining);
         buffer_put(&out, kept->new_strings.items, kept->new_strings.count);
+        buffer_put_u32(&out, libdeflate_crc32(0, out.items, out.count));
     }
     g_autoptr(GBytes) entry = g_bytes_new_take(out.items, out.count);
     store_put(&kept->id, kept->kind, entry, NULL);

@@ -9,6 +9,7 @@ import struct
 import threading
 from pathlib import Path
 
+import codedata
 import pytest
 from harness import CORPUS, PROGRAMS, build, functions, hotlens, record, report, run, share, stacks, table
 from perfdata import BASE, USER, Recording, padded
@@ -267,3 +268,17 @@ def test_large_dwarf_is_read_once_for_an_address():
     assert functions() == first
     empty_the_store()
     assert "innermost" not in functions()
+
+
+def test_kept_answers_yield_to_symbols_that_are_installed_later():
+    Path("mixed.c").write_text("""int described(void) { return 1; }
+        __asm__(".type bare,%function; bare: .cfi_startproc; nop; nop; .cfi_endproc; .size bare,.-bare;"
+                ".section .debug_info; .subsection 1; .zero 4 << 20; .text");""")
+    run("gcc", "-g", "-shared", "-nostdlib", "-Wl,--build-id", "mixed.c", "-o", "mixed.so")
+    code = codedata.Code("mixed.so")
+    codedata.Recording(code).hit(code.instructions("bare")[0][0]).save()
+    run("objcopy", "--only-keep-debug", "mixed.so", "symbols")
+    run("strip", "--keep-section=.debug_*", "mixed.so")
+    assert "bare" not in functions()
+    os.renames("symbols", Path(os.environ["XDG_CACHE_HOME"], "debuginfod_client", code.build_id.hex(), "debuginfo"))
+    assert "bare" in functions()

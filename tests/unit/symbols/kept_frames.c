@@ -71,11 +71,28 @@ TEST(another_variant_and_a_cut_entry_give_nothing)
     assert_true(has_address_1("first"));
 }
 
+TEST(an_entry_with_any_byte_changed_gives_nothing)
+{
+    assert_false(has_address_1("damaged"));
+    g_autofree char *path = g_strchomp(shell("find \"$XDG_CACHE_HOME\" -name '*.damaged.*'"));
+    g_autofree char *bytes = NULL;
+    size_t size;
+    assert_true(g_file_get_contents(path, &bytes, &size, NULL));
+    for (size_t i = 0; i < size; i++) {
+        bytes[i] ^= 1;
+        assert_true(g_file_set_contents_full(path, bytes, (gssize)size, G_FILE_SET_CONTENTS_NONE, 0600, NULL));
+        assert_false(has_address_1("damaged"));
+        bytes[i] ^= 1;
+    }
+    assert_true(has_address_1("damaged"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_session_finds_all_that_earlier_ones_added_and_no_more),
         cmocka_unit_test(another_variant_and_a_cut_entry_give_nothing),
+        cmocka_unit_test(an_entry_with_any_byte_changed_gives_nothing),
     };
     return cmocka_run_group_tests(tests, enter_workshop, leave_workshop);
 }
