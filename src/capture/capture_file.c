@@ -59,7 +59,7 @@ bool capture_file_create(struct capture_file *file, GError **error)
         return false;
     recorder_follow_detours(file->recorder, file->plan->detours);
     if (file->plan->delay_ns)
-        feed_skip_samples_before(recorder_feed(file->recorder), clock_now_ns() + file->plan->delay_ns);
+        recorder_leave_out_before(file->recorder, clock_now_ns() + file->plan->delay_ns);
     return true;
 }
 

@@ -68,15 +68,15 @@ bool feed_wants_data_mappings(const struct feed *feed)
     return false;
 }
 
-static void feed_sample(struct feed *feed, const struct perf_event_attr *attr, uint64_t id,
+static void feed_sample(struct feed *feed, const struct perf_event *event, uint64_t id,
                         const struct perf_sample *sample)
 {
-    if (sample->time_ns < feed->from_ns)
+    if (sample->time_ns < feed->from_ns && !event->starts_waits)
         return;
     if (feed_is_behind(feed))
         feed->dropped++;
     else
-        perf_sample_encode(attr, id, sample, &feed->round.records);
+        perf_sample_encode(&event->attr, id, sample, &feed->round.records);
 }
 
 void feed_kernel_record(struct feed *feed, const uint8_t *record)
@@ -86,15 +86,15 @@ void feed_kernel_record(struct feed *feed, const uint8_t *record)
     if (record_type(record) != PERF_RECORD_SAMPLE)
         buffer_put(&feed->round.records, record, record_size(record));
     else if (event && perf_sample_parse(&event->attr, record, &sample))
-        feed_sample(feed, &event->attr, record_field(record, event->sample_id_at, 0), &sample);
+        feed_sample(feed, event, record_field(record, event->sample_id_at, 0), &sample);
     else
         feed->dropped++;
 }
 
-static void feed_made_sample(struct feed *feed, const struct perf_event_attr *attr, uint64_t id,
+static void feed_made_sample(struct feed *feed, const struct perf_event *event, uint64_t id,
                              const struct user_sample *sample)
 {
-    feed_sample(feed, attr, id,
+    feed_sample(feed, event, id,
                 &(struct perf_sample){
                     .cpu_mode = PERF_RECORD_MISC_USER,
                     .pid = sample->task.pid,
@@ -113,12 +113,12 @@ static void feed_made_sample(struct feed *feed, const struct perf_event_attr *at
 
 void feed_user_sample(struct feed *feed, const struct user_sample *sample)
 {
-    feed_made_sample(feed, first_attr(feed), 0, sample);
+    feed_made_sample(feed, feed->events->list.items, 0, sample);
 }
 
 void feed_wait_start(struct feed *feed, const struct user_sample *sample)
 {
-    feed_made_sample(feed, &perf_events_with_id(feed->events, OUTSIDE_WAIT_ID)->attr, OUTSIDE_WAIT_ID, sample);
+    feed_made_sample(feed, perf_events_with_id(feed->events, OUTSIDE_WAIT_ID), OUTSIDE_WAIT_ID, sample);
 }
 
 void feed_wait_end(struct feed *feed, uint64_t time_ns, struct task_id task)

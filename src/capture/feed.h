@@ -46,7 +46,7 @@ void feed_user_sample(struct feed *feed, const struct user_sample *sample);
 void feed_wait_start(struct feed *feed, const struct user_sample *sample);
 void feed_wait_end(struct feed *feed, uint64_t time_ns, struct task_id task);
 
-/* Tasks and mappings still pass, since later samples need them. */
+/* Tasks, mappings and the starts of waits still pass, since later samples need them. */
 void feed_skip_samples_before(struct feed *feed, uint64_t time_ns);
 
 /* From here on, tasks and mappings come in the kernel's records alone, and those fed above are ignored. */

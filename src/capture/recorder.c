@@ -346,6 +346,12 @@ bool recorder_stop(struct recorder *recorder, GError **error)
     return false;
 }
 
+void recorder_leave_out_before(struct recorder *recorder, uint64_t time_ns)
+{
+    feed_skip_samples_before(recorder->feed, time_ns);
+    recorder->waits.from_ns = time_ns;
+}
+
 void recorder_follow_detours(struct recorder *recorder, struct detours detours)
 {
     recorder->detours = detours;

@@ -13,6 +13,7 @@ struct recorder *recorder_start(const char *path, const struct perf_events *even
                                 GError **error);
 
 void recorder_follow_detours(struct recorder *recorder, struct detours detours); /* before anything is fed */
+void recorder_leave_out_before(struct recorder *recorder, uint64_t time_ns);     /* likewise */
 struct feed *recorder_feed(const struct recorder *recorder);
 
 /* Waits until all that was fed is with the writer. Fails if the file could not be written. */

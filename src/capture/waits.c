@@ -45,7 +45,8 @@ void waits_begin(struct waits *waits, const struct perf_sample *sample, bool is_
 static void end(struct waits *waits, struct open_wait *wait, uint64_t time_ns)
 {
     uint32_t event = waits->blocked_event + wait->is_preempted;
-    if (wait->since_ns && time_ns > wait->since_ns && event < waits->events->list.count)
+    uint64_t since_ns = MAX(wait->since_ns, waits->from_ns);
+    if (wait->since_ns && time_ns > since_ns && event < waits->events->list.count)
         perf_sample_encode(&waits->events->list.items[event].attr, event + 1,
                            &(struct perf_sample){.cpu_mode = PERF_RECORD_MISC_USER,
                                                  .pid = wait->pid,
@@ -53,7 +54,7 @@ static void end(struct waits *waits, struct open_wait *wait, uint64_t time_ns)
                                                  .cpu = wait->cpu,
                                                  .ip = wait->ip,
                                                  .time_ns = time_ns,
-                                                 .period = time_ns - wait->since_ns,
+                                                 .period = time_ns - since_ns,
                                                  .chain = wait->chain.items,
                                                  .chain_length = (uint32_t)(wait->chain.count / 8)},
                            waits->out);

@@ -12,6 +12,7 @@ struct waits {
     uint32_t blocked_event;           /* the event for preempted threads, if there is one, follows it */
     byte_buffer *out;
 
+    uint64_t from_ns;   /* what was waited before this is left out */
     GHashTable *by_tid; /* the latest wait of each living thread */
 };
 

@@ -104,3 +104,10 @@ def test_a_waiting_program_is_pointed_here():
 def test_running_processes_need_the_privilege(programs):
     script = f"{programs / 'hotlens'} record --off-cpu -p $$ --duration 1s"
     assert "perf_event_paranoid" in run("sh", "-c", script + "; exit $?", status=125, **AS_USER).stderr
+
+
+@with_kernel
+@pytest.mark.parametrize("delay, has_waits", [("50ms", True), ("1000s", False)])
+def test_a_wait_counts_from_the_end_of_the_delay(delay, has_waits):
+    hotlens("record", "--off-cpu", "-D", delay, "--", "sleep", "0.2")
+    assert any(row["total"] for row in table("events") if row["event"] == "offcpu-time") == has_waits
