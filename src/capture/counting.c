@@ -54,6 +54,7 @@ struct counting {
     VEC(struct kind_clock) clocks; /* by place, then by core PMU; on hybrid CPUs only */
     GStringChunk *strings;
     uint64_t read_ns, stopped_ns;
+    bool lacks_descriptors;
 };
 
 static const char *keep(struct counting *counting, char *text)
@@ -239,8 +240,9 @@ static const struct kind_clock *clock_for(struct counting *counting, const struc
     vec_extend_to(&counting->clocks, counting->places.count * host->core_count);
     struct kind_clock *clock = counting->clocks.items + (size_t)(place - counting->places.items) * host->core_count +
                                (spec->pmu - host->pmus.items);
-    if (!clock->fds.count)
-        kind_clock_open(clock, place->pid, spec->cpus, plan_measures_command(&counting->plan->target));
+    if (!clock->fds.count &&
+        kind_clock_open(clock, place->pid, spec->cpus, plan_measures_command(&counting->plan->target)) == EMFILE)
+        counting->lacks_descriptors = true;
     return clock;
 }
 
@@ -261,6 +263,8 @@ static int open_member(struct counting *counting, size_t index, const struct pla
         refuse(counting, index,
                refusal_of("the cgroup has no perf_event controller",
                           "mount that controller, or enable any in the parent's cgroup.subtree_control"));
+    else if (errno == EMFILE)
+        counting->lacks_descriptors = true;
     else if (errno != ESRCH) /* the thread has just exited */
         refuse(counting, index, event_explain(&spec->attr, place->cpu < 0 ? place->pid : -1, errno));
     return leader_fd < 0 && !event->left_group ? fd : leader_fd;
@@ -313,7 +317,8 @@ bool counting_open(struct counting *counting, const struct child *child, GError 
             break;
     }
     vec_clear(&tids);
-    return is_open && check_something_counts(counting, error);
+    return is_open && events_leave_descriptors(counting->lacks_descriptors, error) &&
+           check_something_counts(counting, error);
 }
 
 static void control(const struct counting *counting, unsigned long request)

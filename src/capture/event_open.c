@@ -1,12 +1,21 @@
 #include "capture/event_open.h"
 
+#include "base/error.h"
 #include "base/file.h"
 #include "pmu/catalog.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define FEW_FILES_CAUSE "too many threads and CPUs for the limit on open files"
+#define FEW_FILES_CURE "raise it with ulimit -n"
+
+enum {
+    SPARE_DESCRIPTORS = 8
+};
 
 int perf_event_open_with(struct perf_event_attr *attr, pid_t pid, int cpu, int leader_fd, unsigned long flags)
 {
@@ -128,7 +137,7 @@ struct refusal event_explain(const struct perf_event_attr *attr, pid_t pid, int 
         return refusal_of(NO_PMU_CAUSE, attr->sample_period ? "cpu-clock works everywhere" : NO_PMU_CURE);
     switch (number) {
     case EMFILE:
-        return refusal_of("too many threads and CPUs for the limit on open files", "raise it with ulimit -n");
+        return refusal_of(FEW_FILES_CAUSE, FEW_FILES_CURE);
     case ENOENT:
     case ENODEV:
     case ENXIO:
@@ -152,6 +161,19 @@ struct event_totals event_read_totals(int fd)
     ssize_t size = read(fd, words, sizeof words);
     return size == 2 * sizeof *words ? (struct event_totals){.lost = words[1]}
                                      : (struct event_totals){words[1], words[2], words[3]};
+}
+
+bool events_leave_descriptors(bool have_run_out, GError **error)
+{
+    raise_soft_limit(RLIMIT_NOFILE);
+    int spare[SPARE_DESCRIPTORS];
+    size_t count = 0;
+    while (count < SPARE_DESCRIPTORS && (spare[count] = open("/", O_PATH | O_CLOEXEC)) >= 0)
+        count++;
+    have_run_out |= count < SPARE_DESCRIPTORS;
+    while (count)
+        close(spare[--count]);
+    return !have_run_out || fail(error, "cannot open the events: " FEW_FILES_CAUSE "; " FEW_FILES_CURE);
 }
 
 void raise_soft_limit(int resource)

@@ -26,4 +26,7 @@ struct event_totals {
 
 struct event_totals event_read_totals(int fd);
 
+/* Fails unless the open events have left descriptors for the output and the files that are read meanwhile. */
+bool events_leave_descriptors(bool have_run_out, GError **error);
+
 void raise_soft_limit(int resource);

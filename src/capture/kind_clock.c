@@ -3,15 +3,15 @@
 #include "base/file.h"
 #include "capture/event_open.h"
 
+#include <errno.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* Less is no turn-taking: the clock and the event start one after the other, and before Linux 6.2 at each switch too.
- */
+/* Less is no turn-taking: the clock and the event start in turn, and before Linux 6.2 do so at each switch too. */
 static const double LEAST_MISSED_SHARE = 0.02;
 
-void kind_clock_open(struct kind_clock *clock, pid_t pid, const number_list *cpus, bool starts_at_exec)
+int kind_clock_open(struct kind_clock *clock, pid_t pid, const number_list *cpus, bool starts_at_exec)
 {
     struct perf_event_attr attr = {.size = PERF_ATTR_SIZE_VER7,
                                    .type = PERF_TYPE_SOFTWARE,
@@ -25,11 +25,13 @@ void kind_clock_open(struct kind_clock *clock, pid_t pid, const number_list *cpu
     VEC_EACH(cpu, cpus) {
         int fd = perf_event_open(&attr, pid, (int)*cpu);
         if (fd < 0) {
+            int cause = errno;
             kind_clock_close(clock);
-            return;
+            return cause;
         }
         vec_push(&clock->fds, fd);
     }
+    return 0;
 }
 
 void kind_clock_close(struct kind_clock *clock)

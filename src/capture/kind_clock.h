@@ -12,7 +12,8 @@ struct kind_clock {
     uint64_t step_ns; /* between the last two readings */
 };
 
-void kind_clock_open(struct kind_clock *clock, pid_t pid, const number_list *cpus, bool starts_at_exec);
+/* Returns 0 or an errno. */
+int kind_clock_open(struct kind_clock *clock, pid_t pid, const number_list *cpus, bool starts_at_exec);
 void kind_clock_close(struct kind_clock *clock);
 
 void kind_clock_control(const struct kind_clock *clock, unsigned long request);

@@ -209,7 +209,8 @@ struct perf_sampler *perf_sampler_open(const struct record_plan *plan, struct ch
     if (targets_find_cpus(plan, &sampler->cpus, error) && targets_find_threads(plan, child, &sampler->tids, error) &&
         settle_events(sampler, without_kernel, error)) {
         sampler->rings = g_new0(struct ring, sampler->cpus.count);
-        if (attach(sampler, error) && spe_capture_map(&sampler->spe, plan->aux_bytes, error))
+        if (attach(sampler, error) && events_leave_descriptors(false, error) &&
+            spe_capture_map(&sampler->spe, plan->aux_bytes, error))
             return sampler;
     }
     perf_sampler_free(sampler);

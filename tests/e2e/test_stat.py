@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -138,3 +139,17 @@ def test_a_profile_carries_its_counts(work):
     assert len(usage) == 1 and usage[0] in hotlens("report").stdout
     assert counters(report())["page-faults"] > PAGES
     assert counters(report(file=ROOT / "tests" / "data" / "format-1.data"))["duration_time"] > 0
+
+
+@pytest.mark.parametrize("command, events, descriptors_a_thread", [
+    ("stat", "task-clock", 1), ("stat", "task-clock,page-faults", 1), ("record", "cpu-clock", os.cpu_count())])
+def test_more_threads_than_descriptors_name_the_limit(perf_events, command, events, descriptors_a_thread):
+    """The first event just fits, and leaves too little for the second or for the output."""
+    script = ("import sys, threading\nfor _ in range(39): threading.Thread(target=threading.Event().wait, daemon=True)"
+              ".start()\nprint(flush=True), sys.stdin.read()")
+    with subprocess.Popen([sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as crowd:
+        crowd.stdout.readline()
+        result = run("sh", "-c", f'ulimit -n {40 * descriptors_a_thread + 4}; exec "$@"', "sh", HOTLENS, command,
+                     "-e", events, "-p", crowd.pid, "--duration", "10ms", status=125)
+    assert "limit on open files; raise it with ulimit -n" in result.stderr
+    assert not Path("hotlens.data").exists()
