@@ -69,6 +69,9 @@ static const char *ptrace_obstacle(const struct record_plan *plan)
     if (plan->events && (!plan_parse_events(plan, NULL, &events, NULL) || events.count > 1 ||
                          !event_counts_time(&events.items[0].attr) || events.items[0].has_own_rate))
         return "measures only cpu-clock";
+    const struct perf_event_attr *attr = events.count ? &events.items[0].attr : NULL;
+    if (plan->skips_kernel || (attr && (attr->exclude_kernel || attr->exclude_user)))
+        return "cannot tell the kernel's time from the program's; leave out --all-user, :u and :k";
     return NULL;
 }
 
