@@ -104,7 +104,7 @@ void input_settings_clear(struct input_settings *settings)
     g_strfreev(settings->paths);
 }
 
-static bool is_same_file(const char *path, const char *other)
+bool paths_are_same_file(const char *path, const char *other)
 {
     struct stat a;
     struct stat b;
@@ -120,7 +120,7 @@ bool input_choose_files(struct input_settings *settings, char *const *operands, 
         append_word(&settings->paths, has_only_perfs ? "perf.data" : DEFAULT_FILE);
     }
     for (char **path = settings->paths; *path; path++)
-        if (is_same_file(*path, settings->output))
+        if (paths_are_same_file(*path, settings->output))
             return fail_as(error, ERROR_USAGE, "%s is the recording itself; writing to it would destroy it", *path);
     return true;
 }

@@ -24,6 +24,8 @@ void input_settings_clear(struct input_settings *settings);
 typedef struct input_settings input_settings;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(input_settings, input_settings_clear)
 
+bool paths_are_same_file(const char *path, const char *other); /* `other` may be NULL */
+
 /* Adds `operands` to the paths; with none at all, the default file. Refuses an output file that is one of them. */
 bool input_choose_files(struct input_settings *settings, char *const *operands, GError **error);
 

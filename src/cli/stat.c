@@ -165,9 +165,11 @@ int cmd_stat(int argc, char **argv, GError **error)
 
     g_autoptr(recorded_run) run = run_new();
     struct record_outcome outcome;
+    struct stat previous;
+    bool has_previous = stat(DEFAULT_FILE, &previous) == 0;
     stat_count(&settings.plan, &output, run, &outcome, error);
     bool has_kept =
-        outcome.has_file && g_str_equal(settings.plan.target.output, DEFAULT_FILE) && keep_displaced_recording();
+        outcome.has_file && keep_displaced_recording(settings.plan.target.output, has_previous ? &previous : NULL);
     if (outcome.has_file && !settings.is_quiet)
         present_after_command(run, &presentation, *error ? NULL : error);
     if (has_kept && !settings.is_quiet && presentation.format == FORMAT_TEXT)

@@ -99,7 +99,7 @@ def test_standard_streams(recorder):
 
 
 @pytest.mark.parametrize("command", [["env"], ["ls", "/proc/self/fd"], ["cat", "/proc/self/limits"],
-                                     ["cat", "/proc/self/timerslack_ns"],
+                                     ["cat", "/proc/self/timerslack_ns"], ["nice"],
                                      ["grep", "-E", "^(Sig(Blk|Ign)|Cpus_allowed|Umask)", "/proc/self/status"]],
                          ids=lambda command: command[-1])
 def test_inheritance(recorder, command):

@@ -7,7 +7,7 @@ import pytest
 
 from harness import findings, hotlens, record, report, table
 
-EVERY_FAULT = ["-e", "page-faults", "-c", "1"]
+EVERY_FAULT = ["-e", "page-faults", "-c", "1", "--call-graph", "none"]  # stacks could overflow an ordinary user's ring
 
 
 def test_flags_that_ask_for_the_default_change_nothing():
@@ -29,6 +29,8 @@ def test_perfs_names_for_our_commands():
     ("record -u root true", 125, "pgrep -u"), ("--max-size=1G true", 125, "--duration"),
     ("record -D 2s --duration 1s true", 125, "longer than the delay"), ("--deep -D 5 true", 125, "whole runs"),
     ("record -i --sampler ptrace true", 125, "report --thread"), ("stat --per-core true", 125, "-A"),
+    ("record --all-user --sampler ptrace true", 125, "cannot tell the kernel's time"),
+    ("record -e cpu-clock:k --sampler ptrace true", 125, "cannot tell the kernel's time"),
     ("report -t ,", 2, "--format csv"), ("report -g folded", 2, "export --to folded"), ("report --tui", 2, "--open"),
     ("report -S a,b", 2, "one function"), ("report -F sym,colour", 2, "srcline"), ("report -Y", 2, "unknown option -Y"),
     ("diff -c ratio", 2, "ratio"), ("diff --run a b input", 2, "'./old input'"),
@@ -107,3 +109,21 @@ def test_stat_does_not_lose_the_recording(first):
     assert earlier_side() == "hotlens.data.old"
     hotlens(*first, "-q", "--", "sh", "-c", "/bin/true; :")
     assert earlier_side() == "hotlens.data.kept"
+
+
+def test_an_earlier_recording_is_not_taken_for_the_latest():
+    def record_then(name, *stat_options, moves_away=False):
+        record("true", name)
+        if moves_away:
+            Path("hotlens.data").rename("saved")
+        return hotlens("stat", *stat_options, "--", "true").stderr
+
+    record_then("first")
+    record_then("second", "-o", "./hotlens.data")
+    second = Path("hotlens.data.kept").read_bytes()
+    assert second == Path("hotlens.data.old").read_bytes()
+
+    record("true", "third")
+    assert "hotlens.data.kept" not in record_then("fourth", moves_away=True)
+    assert "only the counts of stat" in hotlens("annotate", status=1).stderr
+    assert Path("hotlens.data.kept.old").read_bytes() == second

@@ -1,7 +1,6 @@
 """Builds programs on libhotlens, and reads their traces."""
 
 from pathlib import Path
-from harness import table
 
 import harness
 
@@ -35,5 +34,5 @@ def paths(file="hotlens.data"):
 
 
 def zone_sums(*options, file):
-    rows = table("zones", *options, file=file)
+    rows = harness.table("zones", *options, file=file)
     return {row["zone"]: (row["count"], row["total_ns"], row["self_ns"]) for row in rows if row["count"]}
