@@ -16,6 +16,7 @@ struct entry {
     uint32_t costs; /* where each event's start */
     struct module *module;
     bool is_call;
+    bool is_counted; /* a call that exact counts have, and not only samples */
     bool is_recursive;
     uint64_t calls;
 };
@@ -74,7 +75,7 @@ static void gather_calls(struct lines *lines, struct id_map *ids)
         struct cost *costs = lines->costs.items + entry->costs;
         if (!arc_graph_may_overlap(&view->graph, profile, id))
             arc_add_costs(profile, id, costs);
-        entry->is_call = true;
+        entry->is_call = entry->is_counted = true;
         entry->calls += arc->calls;
         entry->is_recursive = arc_graph_hides_cost(&view->graph, &view->graph.edges.items[view->graph.edge_of_arc[id]],
                                                    costs[view->event_id].total);
@@ -226,7 +227,7 @@ static void add_line(struct lines *lines, const struct entry *entry, const struc
                                                       .place = &(struct listing_place){.file = file, .line = line}});
     call_notes sampled = {0};
     for (entry += has_own; entry < end; entry++) {
-        if (entry->is_call && view->event->is_exact)
+        if (entry->is_counted)
             add_call(lines, entry);
         else if (entry->is_call)
             vec_push(&sampled, (struct call_note){entry->callee, lines->costs.items + entry->costs});
@@ -298,7 +299,7 @@ void source_listing_fill(struct listing *listing, struct sources *sources, const
             vec_push(&parts, (struct file_part){
                                  entry, .heat = entry->file == lines.own_file && !view->choice.files ? G_MAXFLOAT : 0});
         parts.items[parts.count - 1].end = entry + 1;
-        if (!entry->is_call || !view->event->is_exact)
+        if (!entry->is_counted)
             parts.items[parts.count - 1].heat += listing_heat(listing, lines.costs.items + entry->costs);
     }
     vec_sort(&parts, compare_parts);

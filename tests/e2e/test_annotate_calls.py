@@ -8,7 +8,7 @@ import pytest
 
 import perfdata
 from codedata import Code, Recording, annotate
-from harness import build, hotlens
+from harness import PROGRAMS, build, hotlens
 from test_annotate import line_of
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="reads x86 with the host's tools")
@@ -86,6 +86,14 @@ def test_a_file_has_the_calls_of_each_function_in_shares_of_the_run(program):
     found = notes("calls.c", "source")
     assert (line("first call"), "calls to walk", 0.5) in found and (line("direct call"), "calls to heavy", 0.3) in found
     assert line("recursion") not in [place for place, _, _ in found]
+
+
+def test_a_call_that_only_samples_have_gets_no_count_beside_exact_ones(program):
+    Path("counts").write_text(f"events: Ir\nob={program.code.path}\nfl={PROGRAMS}/annotate/calls.c\nfn=walk\n"
+                              f"{line('direct call')} 5\ncfn=heavy\ncalls=3 1\n* 9\nfn=heavy\n1 9\n")
+    rows = annotate("counts", "hotlens.data", "calls.c", "--table", "source")["tables"]["source"]
+    assert {(row["text"], row["calls"]) for row in rows if row["callee"]} == {
+        ("3 calls to heavy", 3), ("calls to heavy", None), ("calls to light", None), ("calls to walk", None)}
 
 
 def test_calls_can_be_left_out(program):
