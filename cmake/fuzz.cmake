@@ -6,5 +6,6 @@ if(HOTLENS_FUZZ)
 else()
   add_executable(fuzz tests/fuzz/seeded.c)
 endif()
-target_sources(fuzz PRIVATE tests/fuzz/targets.c tests/fuzz/recording.c tests/fuzz/binary.c src/trace/gpu_load.c)
+target_sources(fuzz PRIVATE tests/fuzz/targets.c tests/fuzz/recording.c tests/fuzz/binary.c tests/fuzz/copies.c
+  src/trace/gpu_load.c)
 target_link_libraries(fuzz formats analysis render)

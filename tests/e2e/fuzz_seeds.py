@@ -8,12 +8,14 @@ import io
 import json
 import lzma
 import os
+import random
 import struct
 import sys
 from pathlib import Path
 
 import export_inputs
 import page_inputs
+import perfdata
 import pmutree
 import spedata
 import test_archives
@@ -23,6 +25,7 @@ import test_given_metrics
 import test_graphics_files
 import test_other_tools
 import test_sched_perf_data
+import test_script
 import test_spe
 import test_stack_text
 import test_stat_files
@@ -34,6 +37,7 @@ FOLDED = "app-1/2;main;parse_[j];read_[k] 30\napp-1/2;main;emit (a.py:3) 12\noth
 MESA = "".join(f"{i} {mark} {third + test_graphics_files.START * (mark <= 150)}\n"
                for i, (mark, third) in enumerate(test_graphics_files.frames(5)))
 RADEONTOP = "\n".join(test_graphics_files.DUMP) + "\n"
+SMALL = ("-shared", "-fPIC", "-Wl,-z,noseparate-code")
 SUNWAY_LOGS = list(test_sunway.LOGS.values())
 SCHEDULES = {"ftrace": ("ftrace", "latency", "perf script", "atrace"), "systrace": ("systrace",),
              "tracedat": ("trace.dat",), "hitrace": ("hitrace",), "perfetto": ("Perfetto",), "htrace": ("htrace",)}
@@ -83,6 +87,35 @@ def switches():
     return contents("switches.data")
 
 
+class CopyingRecording(perfdata.Recording):
+    """Samples with three registers and a copy of the stack, of which the kernel filled a part."""
+
+    def __init__(self, capacity):
+        super().__init__(stacks=False)
+        self.type |= 1 << 12 | 1 << 13
+        self.capacity = capacity
+        for filled in 64, capacity, 0:
+            self.sample(7, [perfdata.BASE])
+            copy = struct.pack(f"<5Q{capacity}xQ", 2, 0x7000, 0x7000, perfdata.BASE, capacity, filled)
+            self.records[-1] = perfdata.record(9, self.records[-1][8:] + copy, perfdata.USER)
+            self.round()
+
+    def attr(self, event):
+        return super().attr(event)[:80] + struct.pack("<QI36x", 7 << 6, self.capacity)
+
+
+def tracepoints():
+    chance = random.Random(1)
+    expressions = [test_script.random_expression(chance, 3) for _ in range(3)]
+    for print_format in [*(f'"%#08x %lld %.*s", {text}, (long long)REC->n, 2, REC->s' for text in expressions),
+                         '"%s %s", __print_flags(REC->n, "|", {3, "A"}), __print_symbolic(REC->n, {-5, "EIO"})',
+                         '"%s %ps %c%%", __print_hex(REC->s, 2), REC->n, REC->n < 0 ? \'-\' : \'+\'']:
+        recording = test_script.TracepointRecording(print_format, strings=b'0x1 : "one"\n')
+        for number in 1, -5:
+            recording.tick(number, b"ab")
+        yield recording.bytes(pipe=True)
+
+
 def recordings():
     export_inputs.random_samples(1, "samples.data")
     hotlens("export", "samples.data", "--to", "pprof", "-o", "samples.pprof")
@@ -91,7 +124,7 @@ def recordings():
     spe = test_spe.random_trace(spedata.NEOVERSE_N1, 2, 60)
     counts = test_callgrind_format.PLAIN.encode()
     return {
-        "perf": [contents("samples.data"), switches(),
+        "perf": [contents("samples.data"), switches(), CopyingRecording(64).bytes(),
                  with_plain_names(contents(ROOT / "tests/data/format-1.data"))],
         "zones": [with_plain_parts(contents(ROOT / "tests/data/zones-1.data"))],
         "spe": [spe.bytes(), spe.bytes(pipe=True), b"".join(spe.rings[0])],
@@ -119,10 +152,19 @@ def recordings():
 
 
 def binaries():
-    small = ("-shared", "-fPIC", "-Wl,-z,noseparate-code")
-    return [contents(build(source, *small, *flags, output="seed.so")) for source, *flags in [
+    return [contents(build(source, *SMALL, *flags, output="seed.so")) for source, *flags in [
         ("names/layers.c",), ("names/layers.c", "-gdwarf-4", "-gz", "-fno-asynchronous-unwind-tables"),
         ("names/layers.c", "-s"), ("names/private.cpp",)]]
+
+
+def packages():
+    for version in 4, 5:
+        program = build("names/layers.c", *SMALL, f"-gdwarf-{version}", "-gsplit-dwarf", output=f"split{version}.so",
+                        compiler="clang")
+        run("llvm-dwp", "-e", program, "-o", "seed.dwp")
+        for half in Path().glob("*.dwo"):
+            half.unlink()
+        yield contents("seed.dwp")
 
 
 def go_binary():
@@ -145,6 +187,11 @@ def all_seeds():
     return {
         **{f"recording-{kind}": seeds for kind, seeds in recordings().items()},
         "binary": binaries(),
+        "package": list(packages()),
+        "copies": [CopyingRecording(4096).bytes()],
+        "tracepoints": list(tracepoints()),
+        "answers": [struct.pack("<2IQ2IQ2I8I", 2, 2, 0, 0, 2, 4, 1, 1, 0, 5, 5, 7, 0, 5, 2**32 - 1, 9)
+                    + b"main\0a.c\0"],
         "kallsyms": ["ffffffff81000000 T _text\nffffffff81000100 t read\nffffffff81000400 T _etext\n"
                      "ffffffff81000800 t probe\t[driver]\nffffffff81000900 t bpf_prog_1\t[bpf]\n"],
         "jit": ["1000 40 old\n0x1020 0x10 JS:*f (a b.js:1)\n", jitdump()],

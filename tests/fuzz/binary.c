@@ -15,11 +15,8 @@ void print_answer(const struct symbol_answer *answer, FILE *out)
 }
 
 /* Symbols, the PLT, DWARF's units and lines, .eh_frame, Go's tables, and the analysis of code without any of them. */
-void fuzz_binary(GBytes *bytes, FILE *out)
+static void look_up_places(struct elf_image *image, FILE *out)
 {
-    g_autoptr(elf_image) image = elf_image_from_bytes(bytes, "input", NULL);
-    if (!image)
-        return;
     struct symbol_search search = {0};
     struct debug_search debug_search = {0};
     struct symbolizer *symbolizer = symbolizer_for_elf(image, NULL, &search, DETAIL_SOURCE, false);
@@ -46,4 +43,25 @@ void fuzz_binary(GBytes *bytes, FILE *out)
     variables_free(variables);
     unwind_table_free(table);
     symbolizer_free(symbolizer);
+}
+
+void fuzz_binary(GBytes *bytes, FILE *out)
+{
+    g_autoptr(elf_image) image = elf_image_from_bytes(bytes, "input", NULL);
+    if (image)
+        look_up_places(image, out);
+}
+
+/* The programs whose halves are in the seeds are in the current folder. */
+void fuzz_package(GBytes *bytes, FILE *out)
+{
+    for (int version = 4; version <= 5; version++) {
+        g_autofree char *program = g_strdup_printf("split%d.so", version);
+        g_autofree char *package = g_strconcat(program, ".dwp", NULL);
+        save(package, bytes);
+        g_autoptr(elf_image) image = elf_image_open(program, NULL);
+        if (!image)
+            g_error("cannot open %s", program);
+        look_up_places(image, out);
+    }
 }

@@ -110,10 +110,8 @@ static const struct use {
     {.apply = NULL},
 };
 
-void fuzz_recording(GBytes *bytes, FILE *out)
+static void read_for(const struct use *use, GBytes *bytes, FILE *out)
 {
-    /* One use for each input keeps a run short, and the hash makes it the same one when a failure is replayed. */
-    const struct use *use = &uses[g_bytes_hash(bytes) % G_N_ELEMENTS(uses)];
     g_autoptr(recorded_run) run = run_new();
     run->profile.keeps_threads_apart = use->keeps_threads;
     run->profile.log.is_wanted = use->keeps_times;
@@ -131,4 +129,16 @@ void fuzz_recording(GBytes *bytes, FILE *out)
         profile_name_locations(&run->profile, DETAIL_SOURCE);
         use->apply(run, out);
     }
+}
+
+void fuzz_recording(GBytes *bytes, FILE *out)
+{
+    /* One use for each input keeps a run short, and the hash makes it the same one when a failure is replayed. */
+    read_for(&uses[g_bytes_hash(bytes) % G_N_ELEMENTS(uses)], bytes, out);
+}
+
+/* Only printing reads their print formats. */
+void fuzz_tracepoints(GBytes *bytes, FILE *out)
+{
+    read_for(&(struct use){.apply = NULL}, bytes, out);
 }

@@ -7,17 +7,20 @@
 #include "pmu/formula.h"
 #include "symbols/jit.h"
 #include "symbols/kallsyms.h"
+#include "symbols/kept_frames.h"
+#include "symbols/store.h"
 #include "trace/gpu_load.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <unistd.h>
 
 enum {
     NO_SUCH_PID = 5000000, /* above the kernel's limit */
 };
 
-static const char *save(const char *path, GBytes *bytes)
+const char *save(const char *path, GBytes *bytes)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     g_mkdir_with_parents(folder, 0700);
@@ -43,6 +46,35 @@ static void fuzz_kallsyms(GBytes *bytes, FILE *out)
     for (uint64_t place = 0; table && place < PLACES; place++)
         if (kallsyms_find(table, kallsyms_anchor(table, "_text") + place * 64, &symbol))
             print(symbol.name, out);
+}
+
+/* Finds the even places among the store's answers, and adds the rest. */
+static void use_answers(FILE *out)
+{
+    struct kept_frames *kept = kept_frames_load(&(struct build_id){.bytes = {1}, .size = 1}, "fuzz");
+    for (uint64_t place = 0; place < PLACES; place += 2) {
+        struct symbol_answer answer = {&(struct source_frame){"main", "a.c", "b.h", 1}, .frame_count = 1};
+        if (kept_frames_find(kept, place, &answer))
+            print_answer(&answer, out);
+        else
+            kept_frames_add(kept, place, &answer);
+    }
+    kept_frames_save_and_free(kept);
+}
+
+static void fuzz_answers(GBytes *bytes, FILE *out)
+{
+    static glob_t entry;
+    if (!entry.gl_pathc) {
+        use_answers(out);
+        g_autofree char *folder = store_directory();
+        g_autofree char *pattern = g_strconcat(folder, "/*.fuzz.*", NULL);
+        if (glob(pattern, 0, NULL, &entry) != 0)
+            g_error("the store has no %s", pattern);
+    }
+    for (size_t i = 0; i < entry.gl_pathc; i++) /* each build has its own */
+        save(entry.gl_pathv[i], bytes);
+    use_answers(out);
 }
 
 static void fuzz_jit(GBytes *bytes, FILE *out)
@@ -116,9 +148,13 @@ static const struct target {
     const char *name;
     void (*run)(GBytes *bytes, FILE *out);
 } targets[] = {
-    {"recording", fuzz_recording}, {"binary", fuzz_binary},   {"kallsyms", fuzz_kallsyms},     {"jit", fuzz_jit},
-    {"events", fuzz_events},       {"formula", fuzz_formula}, {"thresholds", fuzz_thresholds}, {"marks", fuzz_marks},
-    {"fdinfo", fuzz_fdinfo},
+    {"recording", fuzz_recording},     {"binary", fuzz_binary},
+    {"kallsyms", fuzz_kallsyms},       {"jit", fuzz_jit},
+    {"events", fuzz_events},           {"formula", fuzz_formula},
+    {"thresholds", fuzz_thresholds},   {"marks", fuzz_marks},
+    {"fdinfo", fuzz_fdinfo},           {"answers", fuzz_answers},
+    {"package", fuzz_package},         {"copies", fuzz_copies},
+    {"tracepoints", fuzz_tracepoints},
 };
 
 const char *__lsan_default_suppressions(void); // NOLINT

@@ -17,7 +17,12 @@ void fuzz_run(const char *name, const void *data, size_t size);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size); // NOLINT(readability-identifier-naming)
 
 void fuzz_recording(GBytes *bytes, FILE *out);
+void fuzz_tracepoints(GBytes *bytes, FILE *out);
+void fuzz_copies(GBytes *bytes, FILE *out);
 void fuzz_binary(GBytes *bytes, FILE *out);
+void fuzz_package(GBytes *bytes, FILE *out);
+
+const char *save(const char *path, GBytes *bytes); /* returns `path` */
 
 /* Printing makes ASan check every string. */
 static inline void print(const char *text, FILE *out)
