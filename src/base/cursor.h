@@ -49,7 +49,8 @@ static inline const uint8_t *cursor_take(struct cursor *cursor, uint64_t size)
         return NULL;
     }
     const uint8_t *bytes = cursor->next;
-    cursor->next += size;
+    if (size) /* an empty cursor may be NULL, to which C lets nothing be added */
+        cursor->next += size;
     cursor->remaining -= size;
     return bytes;
 }
