@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -379,3 +380,9 @@ def test_installed_files_serve_meson_cmake_and_the_preload():
     assert traced("user/hotlens") == traced("user/static") == {"user": 1}
     prefix = prefix.rename("moved again").resolve()
     assert traced(build("zone_calls.cpp", "-finstrument-functions", "-DHOTLENS_DISABLE"))["main"] == 1
+
+
+def test_the_shared_memory_changes_only_with_its_number():
+    """A program linked with an earlier libhotlens.a would be misread. Raise TRACE_LAYOUT, then renew the checksum."""
+    code = run("gcc", "-fpreprocessed", "-dD", "-E", "-P", ROOT / "src/trace/shared.h").stdout
+    assert "TRACE_LAYOUT = 1," in code and zlib.crc32("".join(code.split()).encode()) == 0x718954c3
