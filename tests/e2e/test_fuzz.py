@@ -11,7 +11,8 @@ RUNS = 200
 
 
 @pytest.mark.skipif(not FUZZ.exists() or b"__asan_init" not in FUZZ.read_bytes(), reason="needs the sanitized build")
-def test_mutated_inputs_of_every_parser_do_no_harm():
+def test_mutated_inputs_of_every_parser_do_no_harm(monkeypatch):
+    monkeypatch.setenv("LSAN_OPTIONS", "print_suppressions=0")  # the list would pass for a report
     seeds = fuzz_seeds.all_seeds()
     fuzz_seeds.save(seeds)
     for target, inputs in seeds.items():
