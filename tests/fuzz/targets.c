@@ -14,6 +14,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <libdeflate.h>
 #include <unistd.h>
 
 enum {
@@ -72,8 +73,11 @@ static void fuzz_answers(GBytes *bytes, FILE *out)
         if (glob(pattern, 0, NULL, &entry) != 0)
             g_error("the store has no %s", pattern);
     }
+    GByteArray *checked = g_bytes_unref_to_array(g_bytes_ref(bytes));
+    uint32_t crc = libdeflate_crc32(0, checked->data, checked->len); /* or nothing of it would be read */
+    g_autoptr(GBytes) whole = g_byte_array_free_to_bytes(g_byte_array_append(checked, (uint8_t *)&crc, sizeof crc));
     for (size_t i = 0; i < entry.gl_pathc; i++) /* each build has its own */
-        save(entry.gl_pathv[i], bytes);
+        save(entry.gl_pathv[i], whole);
     use_answers(out);
 }
 
