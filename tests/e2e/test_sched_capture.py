@@ -68,6 +68,16 @@ def test_whole_machine(programs):
 
 
 @whole_machine
+def test_formats_are_read_only_at_the_start():
+    """At the end, reading them would wait seconds for the kernel to release the tracepoints."""
+    Path("tree/sys/kernel").mkdir(parents=True)
+    Path("tree/sys/kernel/tracing").symlink_to("/sys/kernel/tracing")
+    hotlens("sched", "-q", "--", "rm", "tree/sys/kernel/tracing",
+            env={**os.environ, "HOTLENS_SYSROOT": str(Path("tree").resolve())})
+    assert "sched:sched_switch: prev_comm=" in hotlens("script").stdout
+
+
+@whole_machine
 def test_losses_are_counted_and_not_stretched_over(programs):
     script = f"kill -STOP $PPID; {programs / 'switcher'} 5000; kill -CONT $PPID"
     output = hotlens("sched", "-q", "--buffer-size", "64K", "--", *ONE_CPU, "sh", "-c", script).stdout

@@ -1,7 +1,6 @@
 #include "formats/perf/feature_set.h"
 
 #include "base/clock.h"
-#include "formats/perf/tracing_data.h"
 
 #include <sys/sysinfo.h>
 
@@ -62,11 +61,12 @@ static void add_events(struct feature_set *set, const struct perf_events *events
 }
 
 void feature_set_build(struct feature_set *set, const struct perf_events *events, const struct recording_facts *facts,
-                       const byte_buffer *trace_index, const byte_buffer *names)
+                       const byte_buffer *tracing_data, const byte_buffer *trace_index, const byte_buffer *names)
 {
     *set = (struct feature_set){0};
     byte_buffer *out = &set->contents;
-    if (tracing_data_encode(events, out))
+    buffer_put(out, tracing_data->items, tracing_data->count);
+    if (tracing_data->count)
         end_section(set, FEATURE_TRACING_DATA);
     add_string(set, FEATURE_HOSTNAME, facts->run.host);
     add_string(set, FEATURE_OS_RELEASE, facts->run.kernel_release);

@@ -17,7 +17,7 @@ struct feature_set {
 
 /* `names` may be NULL. */
 void feature_set_build(struct feature_set *set, const struct perf_events *events, const struct recording_facts *facts,
-                       const byte_buffer *trace_index, const byte_buffer *names);
+                       const byte_buffer *tracing_data, const byte_buffer *trace_index, const byte_buffer *names);
 void feature_set_clear(struct feature_set *set);
 
 /* perf 6.1 refuses a longer attr, and the fields that came since are not used here. */

@@ -49,7 +49,7 @@ static void put_constant_strings(byte_buffer *out, const char *tracefs, const st
 }
 
 /* trace-cmd's layout, version 0.6, with each tracepoint as a system of its own. */
-bool tracing_data_encode(const struct perf_events *events, byte_buffer *out)
+void tracing_data_encode(const struct perf_events *events, byte_buffer *out)
 {
     g_autofree char *tracefs = NULL;
     g_autoptr(GPtrArray) folders = g_ptr_array_new_with_free_func(g_free);
@@ -62,7 +62,7 @@ bool tracing_data_encode(const struct perf_events *events, byte_buffer *out)
             g_ptr_array_add(folders, folder);
     }
     if (!tracefs || !folders->len)
-        return false;
+        return;
 
     buffer_put_string(out, "\x17\x08\x44tracing0.6");
     buffer_put(out, (uint8_t[]){G_BYTE_ORDER == G_BIG_ENDIAN, sizeof(long)}, 2);
@@ -83,5 +83,4 @@ bool tracing_data_encode(const struct perf_events *events, byte_buffer *out)
     buffer_put_u32(out, 0); /* kernel symbols */
     put_constant_strings(out, tracefs, events);
     buffer_put_u64(out, 0); /* saved command names */
-    return true;
 }

@@ -4,5 +4,5 @@
 #include "base/buffer.h"
 #include "formats/perf/events.h"
 
-/* Appends the feature's contents, from this machine's tracefs. False, with nothing appended, if none is needed. */
-bool tracing_data_encode(const struct perf_events *events, byte_buffer *out);
+/* Appends the feature's contents, from this machine's tracefs. It appends nothing if none is needed. */
+void tracing_data_encode(const struct perf_events *events, byte_buffer *out);

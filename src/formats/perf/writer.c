@@ -5,6 +5,7 @@
 #include "base/output_file.h"
 #include "formats/perf/encode.h"
 #include "formats/perf/feature_set.h"
+#include "formats/perf/tracing_data.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -30,6 +31,8 @@ struct perf_writer {
     uint64_t file_size;
     byte_buffer records;
     byte_buffer trace_index; /* where the AUXTRACE records are: without it, perf decodes only some of them */
+    /* Read once: after a capture, tracefs stands still for seconds while the kernel releases the tracepoints. */
+    byte_buffer tracing_data;
     ZSTD_CCtx *zstd;
     size_t frame_bytes;
 };
@@ -102,7 +105,7 @@ static bool write_start(struct perf_writer *writer, GError **error)
     header->attr_size = PERF_ATTR_SIZE_VER7 + sizeof(struct perf_section);
 
     struct feature_set features;
-    feature_set_build(&features, events, writer->facts, &writer->trace_index, NULL);
+    feature_set_build(&features, events, writer->facts, &writer->tracing_data, &writer->trace_index, NULL);
     list_features(writer, &features, out.count);
     buffer_put(&out, features.contents.items, features.contents.count);
     feature_set_clear(&features);
@@ -128,6 +131,7 @@ struct perf_writer *perf_writer_new(const char *path, const struct perf_events *
     writer->header = (struct perf_header){.magic = PERF_MAGIC, .size = sizeof writer->header};
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, SAMPLE_COMPRESSION_LEVEL);
     ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
+    tracing_data_encode(events, &writer->tracing_data);
     if (output_file_create(&writer->file, path, error) && write_start(writer, error))
         return writer;
     perf_writer_withdraw(writer);
@@ -147,6 +151,7 @@ void perf_writer_free(struct perf_writer *writer)
     output_file_clear(&writer->file);
     ZSTD_freeCCtx(writer->zstd);
     vec_clear(&writer->records);
+    vec_clear(&writer->tracing_data);
     vec_clear(&writer->trace_index);
     vec_clear(&writer->table);
     g_free(writer);
@@ -246,7 +251,7 @@ bool perf_writer_finish(struct perf_writer *writer, const byte_buffer *names, GE
     if (!flush(writer, true, error))
         return false;
     struct feature_set features;
-    feature_set_build(&features, writer->events, writer->facts, &writer->trace_index, names);
+    feature_set_build(&features, writer->events, writer->facts, &writer->tracing_data, &writer->trace_index, names);
     /* The table may grow by the names' entry, and must not run into contents that it points to. */
     uint64_t offset =
         MAX(writer->file_size, data_end(writer) + (features.sections.count + 1) * sizeof(struct perf_section));
