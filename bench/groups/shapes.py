@@ -2,12 +2,14 @@
 tests/e2e/shapes.py, and the live programs from tests/programs/shapes.c."""
 
 import shutil
+import statistics
 import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
 from .. import workloads
-from ..measure import HOTLENS, PERF, ROOT, Command, Cost, cost_of, meta_of, output_of, race
+from ..measure import HOTLENS, PERF, ROOT, Command, Cost, cost_of, interleaved, meta_of, output_of, race
 from ..table import Row, against, duration
 
 MOST_GROWTH = 20  # for ten times the input: the tables outgrow the caches, and a square would be 100
@@ -113,8 +115,12 @@ def peer_rows() -> Iterator[Row]:
     yield report_against("a trace.dat of 256 CPUs", generated("dat-cpus", 256), "trace-cmd", ["trace-cmd", "report"], 2)
 
 
-def added_against(work: str, command: Command, ours: Command, peer: str, theirs: Command) -> Row:
-    alone, with_ours, with_theirs = (cost.seconds for cost in race(command, [*ours, *command], [*theirs, *command]))
+def added_against(work: str, command: Command, ours: Command, peer: str, theirs: Command, pause: float = 0) -> Row:
+    def seconds_after_pause(words: Command) -> float:
+        time.sleep(pause)
+        return cost_of(words).seconds
+    alone, with_ours, with_theirs = map(statistics.median, interleaved(
+        seconds_after_pause, [command, [*ours, *command], [*theirs, *command]]))
     return Row(f"{work} ({duration(alone)} alone)", duration(with_ours), f"{peer}: {duration(with_theirs)}",
                with_theirs / with_ours, "1x", with_ours <= with_theirs)
 
@@ -125,7 +131,8 @@ def live_rows() -> Iterator[Row]:
     yield added_against("`record` of 500 short processes", processes, [HOTLENS, "record", "--"], "perf, DWARF",
                         [PERF, "record", "-F", "999", "--call-graph", "dwarf", "-o", "perf.data", "--"])
     yield added_against("`sched` of 5,000 threads, with its report", threads, [HOTLENS, "sched", "--"],
-                        "`perf sched record`", [PERF, "sched", "record", "-o", "perf.data", "--"])
+                        "`perf sched record`", [PERF, "sched", "record", "-o", "perf.data", "--"],
+                        pause=3)  # or one would wait while the kernel releases the other's tracepoints
     instrumented = program("shape-calls", "-DHOTLENS_DISABLE", "-finstrument-functions")
     yield added_against("`trace` of 1,000 short threads, with its report", [instrumented, "short-threads", "1000"],
                         [HOTLENS, "trace", "--"], "`uftrace record`", ["uftrace", "record", "--no-libcall"])
