@@ -115,12 +115,15 @@ def peer_rows() -> Iterator[Row]:
     yield report_against("a trace.dat of 256 CPUs", generated("dat-cpus", 256), "trace-cmd", ["trace-cmd", "report"], 2)
 
 
-def added_against(work: str, command: Command, ours: Command, peer: str, theirs: Command, pause: float = 0) -> Row:
-    def seconds_after_pause(words: Command) -> float:
-        time.sleep(pause)
-        return cost_of(words).seconds
-    alone, with_ours, with_theirs = map(statistics.median, interleaved(
-        seconds_after_pause, [command, [*ours, *command], [*theirs, *command]]))
+def seconds_live(command: Command) -> float:
+    if "sched" in command:
+        time.sleep(3)  # or it would wait while the kernel releases the tracepoints of the capture before
+    return cost_of(command).seconds
+
+
+def added_against(work: str, command: Command, ours: Command, peer: str, theirs: Command) -> Row:
+    alone, with_ours, with_theirs = map(statistics.median,
+                                        interleaved(seconds_live, [command, [*ours, *command], [*theirs, *command]]))
     return Row(f"{work} ({duration(alone)} alone)", duration(with_ours), f"{peer}: {duration(with_theirs)}",
                with_theirs / with_ours, "1x", with_ours <= with_theirs)
 
@@ -131,8 +134,7 @@ def live_rows() -> Iterator[Row]:
     yield added_against("`record` of 500 short processes", processes, [HOTLENS, "record", "--"], "perf, DWARF",
                         [PERF, "record", "-F", "999", "--call-graph", "dwarf", "-o", "perf.data", "--"])
     yield added_against("`sched` of 5,000 threads, with its report", threads, [HOTLENS, "sched", "--"],
-                        "`perf sched record`", [PERF, "sched", "record", "-o", "perf.data", "--"],
-                        pause=3)  # or one would wait while the kernel releases the other's tracepoints
+                        "`perf sched record`", [PERF, "sched", "record", "-o", "perf.data", "--"])
     instrumented = program("shape-calls", "-DHOTLENS_DISABLE", "-finstrument-functions")
     yield added_against("`trace` of 1,000 short threads, with its report", [instrumented, "short-threads", "1000"],
                         [HOTLENS, "trace", "--"], "`uftrace record`", ["uftrace", "record", "--no-libcall"])
@@ -145,7 +147,7 @@ def live_rows() -> Iterator[Row]:
 
     growths = {}
     for mode in ("record", "record --off-cpu", "record --sampler ptrace", "stat", "sched"):
-        small, large = (cost_of([HOTLENS, *mode.split(), "--", plain_program(), "sleepers", count]).seconds
+        small, large = (seconds_live([HOTLENS, *mode.split(), "--", plain_program(), "sleepers", count])
                         for count in ("500", "5000"))
         growths[mode] = large / small
     mode = max(growths, key=lambda name: growths[name])
