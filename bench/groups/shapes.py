@@ -122,8 +122,8 @@ def seconds_live(command: Command) -> float:
 
 
 def added_against(work: str, command: Command, ours: Command, peer: str, theirs: Command) -> Row:
-    alone, with_ours, with_theirs = map(statistics.median,
-                                        interleaved(seconds_live, [command, [*ours, *command], [*theirs, *command]]))
+    runs = interleaved(seconds_live, [command, [*ours, *command], [*theirs, *command]])
+    alone, with_ours, with_theirs = (statistics.median(seconds) for seconds in runs)
     return Row(f"{work} ({duration(alone)} alone)", duration(with_ours), f"{peer}: {duration(with_theirs)}",
                with_theirs / with_ours, "1x", with_ours <= with_theirs)
 

@@ -123,7 +123,7 @@ static void read_for(const struct use *use, GBytes *bytes, FILE *out)
         .drops_addresses = use->drops_addresses, .take_samples = writer ? take_samples : NULL, .context = writer};
     bool is_read = run_read_input(run, &(struct input){.name = "input", .bytes = bytes}, &options, NULL);
     run_end_reading(run);
-    if (writer) {
+    if (!use->apply) {
         script_writer_free(writer);
     } else if (is_read && run->facts.file) {
         profile_name_locations(&run->profile, DETAIL_SOURCE);
