@@ -1,6 +1,7 @@
 #include "analysis/counter_tables.h"
 
 #include "analysis/diagnosis.h"
+#include "base/whole.h"
 
 #include <math.h>
 
@@ -164,7 +165,7 @@ const struct table_kind topdown_table = {"topdown",
 
 static struct value amount(double value)
 {
-    return isnan(value) ? NULL_VALUE : COUNT_VALUE((uint64_t)MIN(value + 0.5, 1e19));
+    return isnan(value) ? NULL_VALUE : COUNT_VALUE(whole_part(value + 0.5));
 }
 
 /* The rows outlive the diagnosis. */

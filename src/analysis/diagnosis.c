@@ -1,5 +1,7 @@
 #include "analysis/diagnosis.h"
 
+#include "base/whole.h"
+
 #include <math.h>
 
 enum {
@@ -29,7 +31,7 @@ struct short_text metric_text(const char *kind, double value)
 {
     struct short_text out;
     if (g_strcmp0(kind, "rate") == 0 || g_strcmp0(kind, "count") == 0)
-        return text_with_commas((uint64_t)MIN(value + 0.5, 1e18));
+        return text_with_commas(whole_part(value + 0.5));
     if (g_strcmp0(kind, "ratio") == 0)
         g_snprintf(out.text, sizeof out.text, "%.2f", value);
     else
@@ -55,7 +57,7 @@ struct value series_value(const struct counter_series *series, double value)
     bool is_whole = !series->unit || is_time(series) || g_ascii_strcasecmp(series->unit, "bytes") == 0;
     if (!is_whole || value >= 0x1p64)
         return REAL_VALUE(value);
-    return is_time(series) ? NANOSECONDS_VALUE((uint64_t)round(value)) : COUNT_VALUE((uint64_t)round(value));
+    return is_time(series) ? NANOSECONDS_VALUE(whole_part(round(value))) : COUNT_VALUE(whole_part(round(value)));
 }
 
 struct short_text series_text(const struct counter_series *series, double value)
@@ -237,7 +239,7 @@ static void append_metric(GString *line, struct metrics *metrics, const char *na
 static void append_time(GString *line, struct metrics *metrics, const char *name, const char *label)
 {
     double value = metrics_value(metrics, name);
-    append_figure(line, value, isnan(value) ? "" : text_duration((uint64_t)MIN(value, 1e19)).text, label);
+    append_figure(line, value, isnan(value) ? "" : text_duration(whole_part(value)).text, label);
 }
 
 static void add_headline(struct document *document, const char *label, GString *line)

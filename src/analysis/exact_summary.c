@@ -2,6 +2,7 @@
 
 #include "analysis/side_events.h"
 #include "base/text.h"
+#include "base/whole.h"
 #include "model/exact_counts.h"
 
 #include <math.h>
@@ -48,7 +49,7 @@ static void add_misses_line(struct view *view)
         double tries = sum_of(view->profile, rate->tries);
         if (misses >= 0 && tries > 0)
             g_string_append_printf(line, "%s%s %s (%s)", line->len ? ", " : "", rate->label,
-                                   text_percent(misses / tries).text, text_with_commas((uint64_t)misses).text);
+                                   text_percent(misses / tries).text, text_with_commas(whole_part(misses)).text);
     }
     if (line->len)
         vec_push(&view->document->headlines,

@@ -4,6 +4,7 @@
 #include "analysis/region_metrics.h"
 #include "analysis/thresholds.h"
 #include "base/text.h"
+#include "base/whole.h"
 
 #include <math.h>
 
@@ -125,8 +126,8 @@ static const char *differing_runs(struct document *document, const struct region
         most = fmax(most, (*pass)->most_cycles);
     }
     return most > least * NOTABLE_SPREAD ? document_text(document, "Its reports range from %s to %s cycles a core",
-                                                         text_with_commas((uint64_t)(least / HL_SW_CORES)).text,
-                                                         text_with_commas((uint64_t)(most / HL_SW_CORES)).text)
+                                                         text_with_commas(whole_part(least / HL_SW_CORES)).text,
+                                                         text_with_commas(whole_part(most / HL_SW_CORES)).text)
                                          : NULL;
 }
 

@@ -7,6 +7,7 @@
 #include "analysis/zones/tables.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/whole.h"
 
 /* Shorter runs are mostly start-up, and their CPU times are too coarse to judge. */
 static const uint64_t LEAST_JUDGED_NS = 50 * NS_PER_MS;
@@ -20,19 +21,20 @@ struct command_times summary_command_times(const struct view *view)
     const struct counter *system = counters_find(&run->counters, SCOPE_COMMAND, COUNTER_SYSTEM_TIME);
     if (!wall || !user || !system)
         return (struct command_times){0};
-    struct command_times times = {true, wall->value, user->value, system->value, .cpu_ns = user->value + system->value};
+    struct command_times times = {true, whole_part(wall->value), whole_part(user->value), whole_part(system->value),
+                                  .cpu_ns = whole_part(user->value + system->value)};
 
     /* The kernel's accounting leaves out processes that nobody waited for, such as daemons. */
     times.is_cpu_sampled = run->activity.running_ns > 1.2 * (double)times.cpu_ns + (double)LEAST_JUDGED_NS / 2;
     if (times.is_cpu_sampled)
-        times.cpu_ns = (uint64_t)run->activity.running_ns;
+        times.cpu_ns = whole_part(run->activity.running_ns);
 
     /* Threads that run side by side fill less of the wall time than their CPU time adds up to. */
     double parallelism = activity_parallelism(&run->activity);
     times.knows_waiting = run->job.ranks.count < 2 && !view->options->is_filtered && !run_is_partly_sampled(run) &&
                           (parallelism > 0 || run->profile.threads.count <= 1 || run_has_waits(run));
     double running_ns = (double)times.cpu_ns / MAX(parallelism, 1);
-    times.waiting_ns = running_ns < (double)times.wall_ns ? times.wall_ns - (uint64_t)running_ns : 0;
+    times.waiting_ns = running_ns < (double)times.wall_ns ? times.wall_ns - whole_part(running_ns) : 0;
     return times;
 }
 

@@ -1,5 +1,7 @@
 #include "analysis/tree_tables.h"
 
+#include "base/whole.h"
+
 enum {
     CHAIN_ROWS = 4 /* that a brief tree keeps of a run of calls without a branch */
 };
@@ -147,7 +149,7 @@ static void add_rows(struct view *view, struct table *table, const struct weighe
 
 static uint64_t least_cost(const struct view *view, double share)
 {
-    return (uint64_t)(MAX(share, view->options->least_share) * (double)view->event->cost.total);
+    return whole_part(MAX(share, view->options->least_share) * (double)view->event->cost.total);
 }
 
 static bool is_pruned(const struct view *view)
@@ -194,7 +196,7 @@ static void fill_hot_path(struct view *view, struct table *table)
     tree_rows rows = {0};
     const struct weighed_tree *calls = view_call_tree(view);
     uint64_t top_cost = calls->inclusive[calls->first_child[0]].total;
-    tree_collect_rows(calls, (uint64_t)(HOT_PATH_LEAST_SHARE * (double)top_cost), true, &rows);
+    tree_collect_rows(calls, whole_part(HOT_PATH_LEAST_SHARE * (double)top_cost), true, &rows);
     /* The path ends where a function spends more itself than in any one callee. */
     size_t length = 1;
     while (length < rows.count &&

@@ -1,5 +1,6 @@
 /* Functions are placed callers first. By a function's turn it has all its nodes, so its self cost can be split among
  * them to the last unit. An edge that leads back to a function which is placed already is left out. */
+#include "base/whole.h"
 #include "model/arc_graph.h"
 
 /* Paths can be as many as two to the power of the depth. So an edge is spelt out under a node only where it has this
@@ -104,7 +105,7 @@ static void split_self(struct builder *builder, uint32_t function)
     for (uint32_t node = placement->first_node; node; node = builder->nodes.items[node].next_alike) {
         weight += builder->nodes.items[node].weight;
         double due = (double)self * weight / placement->arrived + 0.5;
-        uint64_t sum = due < (double)self && builder->nodes.items[node].next_alike ? (uint64_t)MAX(due, 0) : self;
+        uint64_t sum = due < (double)self && builder->nodes.items[node].next_alike ? whole_part(due) : self;
         given += builder->estimate->self.items[node] = sum - MIN(given, sum);
     }
 }

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/order.h"
+#include "base/whole.h"
 #include "model/run.h"
 
 void job_clear(struct parallel_job *job)
@@ -61,7 +62,7 @@ bool job_begin_file(struct run *run, const struct rank_tag *tag, uint64_t finger
 static uint64_t time_of(const struct counters *counters, const char *event)
 {
     const struct counter *counter = counters_find(counters, SCOPE_COMMAND, event);
-    return counter ? (uint64_t)counter->value : 0;
+    return counter ? whole_part(counter->value) : 0;
 }
 
 /* Ranks run side by side, so the job lasts as long as its slowest, and needs room for its largest. */

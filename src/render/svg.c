@@ -1,5 +1,6 @@
 /* A flame graph that stands alone, with its root at the top. Each frame is a nested <svg>, which cuts its own label,
  * and is placed in percent, so the picture fits any width without its script. */
+#include "base/whole.h"
 #include "render/assets.h"
 #include "render/render.h"
 #include "render/value.h"
@@ -72,7 +73,7 @@ struct frame_box {
 /* A name that is too long for its frame on a usual screen loses its outer scopes. The frame cuts off the rest. */
 static char *label_of(const char *name, double width_percent)
 {
-    size_t room = (size_t)(2 * width_percent);
+    size_t room = whole_part(2 * width_percent);
     g_autofree char *shortened = text_shorten_name(name, MAX(room, LABEL_LENGTH));
     const char *label = shortened;
     for (const char *scope_end;

@@ -2,6 +2,7 @@
 #include "analysis/deep/inquiry.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/whole.h"
 #include "pmu/event.h"
 
 enum {
@@ -138,7 +139,7 @@ static void find_lock(struct calls *calls)
         document_text(calls->inquiry->document, "locking takes %s of the CPU time", text_percent(share).text);
     if (has_waited)
         lead->evidence = document_text(calls->inquiry->document, "threads were blocked on locks for %s, %s; %s",
-                                       text_duration((uint64_t)waited_ns).text,
+                                       text_duration(whole_part(waited_ns)).text,
                                        part_text(calls, sites, site, CALLS(LOCK)), lead->evidence);
     lead->advice = "give each thread its own data and merge at the end, or do less while holding the lock";
 }
@@ -159,7 +160,7 @@ static bool find_wait(struct calls *calls, unsigned kinds, const char *id, const
     gain += calls->inquiry->cpu_part * cpu_share(calls, kinds & ~CALLS(FAULT));
     struct lead *lead = add_lead(calls, id, what, &calls->stalled, site, gain);
     lead->evidence = document_text(calls->inquiry->document, "it was blocked off the CPU for %s, %s",
-                                   text_duration((uint64_t)blocked_ns(&calls->stalled, kinds)).text,
+                                   text_duration(whole_part(blocked_ns(&calls->stalled, kinds))).text,
                                    part_text(calls, &calls->stalled, site, kinds));
     lead->advice = advice;
     return true;
@@ -204,7 +205,7 @@ static void describe_faults(struct calls *calls, struct lead *lead, double fault
     struct document *document = calls->inquiry->document;
     const struct call_site *mapping = call_sites_top(&calls->running, CALLS(MAPPING));
     lead->evidence = document_text(document, "%s faults, for %.1f times its peak memory, take up to %s of the CPU time",
-                                   text_with_commas((uint64_t)faults).text, rounds, text_percent(share).text);
+                                   text_with_commas(whole_part(faults)).text, rounds, text_percent(share).text);
     if (mapping && mapping->site.frame.line && !lead->is_remark)
         lead->evidence = document_text(document, "%s; line %u calls %s", lead->evidence, mapping->site.frame.line,
                                        callee_of(calls, &calls->running, mapping));

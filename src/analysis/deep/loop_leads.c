@@ -4,6 +4,7 @@
 #include "analysis/deep/loop_shape.h"
 #include "analysis/diagnosis.h"
 #include "analysis/own_code.h"
+#include "base/whole.h"
 
 #include <math.h>
 
@@ -187,14 +188,14 @@ static bool judge_simulation(const struct judged *judged)
         lead.message = "Strided or scattered access causes cache misses";
         lead.evidence =
             document_text(document, "in a simulated cache, %s of this line's %s accesses miss L1 and %s the last level",
-                          text_percent(access.rate).text, text_with_commas((uint64_t)counts[SIMULATED_ACCESSES]).text,
+                          text_percent(access.rate).text, text_with_commas(whole_part(counts[SIMULATED_ACCESSES])).text,
                           text_percent(counts[SIMULATED_LAST_MISSES] / counts[SIMULATED_ACCESSES]).text);
         lead.advice = CACHE_ADVICE;
     } else {
         lead.id = "branch_mispredictions";
         lead.message = "An unpredictable branch is often mispredicted";
         lead.evidence = document_text(document, "a simulated predictor misses this branch %s times, %s of its runs",
-                                      text_with_commas((uint64_t)branch.count).text, text_percent(branch.rate).text);
+                                      text_with_commas(whole_part(branch.count)).text, text_percent(branch.rate).text);
         lead.advice = BRANCH_ADVICE;
     }
     add_lead(judged, access.cycles > branch.cycles ? access.at : branch.at, lead);

@@ -5,6 +5,7 @@
 #include "analysis/deep/loop_shape.h"
 #include "analysis/diagnosis.h"
 #include "base/clock.h"
+#include "base/whole.h"
 
 #include <math.h>
 
@@ -42,8 +43,8 @@ static char *faults_reason(const struct inquiry *inquiry)
     bool is_frequent = faults * 20000 >= (double)inquiry->times.cpu_ns; /* one in 20 µs */
     if (faults < LEAST_FAULTS || !is_frequent || in_kernel < LEAST_SHARE || g_strcmp0(run->facts.sampler, "perf") != 0)
         return NULL;
-    return g_strdup_printf("%s faults, with %s of the CPU time in the kernel", text_with_commas((uint64_t)faults).text,
-                           text_percent(in_kernel).text);
+    return g_strdup_printf("%s faults, with %s of the CPU time in the kernel",
+                           text_with_commas(whole_part(faults)).text, text_percent(in_kernel).text);
 }
 
 static char *hot_code_reason(const struct inquiry *inquiry)

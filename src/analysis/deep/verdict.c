@@ -5,6 +5,7 @@
 #include "analysis/trust.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/whole.h"
 
 enum {
     MOST_FINDINGS = 5
@@ -86,7 +87,7 @@ static void add_findings(struct inquiry *inquiry, bool has_table)
 
 static uint64_t wall_ns_of(const struct run *run)
 {
-    return (uint64_t)inquiry_count(run, COUNTER_WALL_TIME);
+    return whole_part(inquiry_count(run, COUNTER_WALL_TIME));
 }
 
 static void add_passes(const struct inquiry *inquiry)
@@ -129,7 +130,7 @@ static void add_pass_caveats(const struct inquiry *inquiry, struct table *table,
         add_caveat(table, "runs_differ",
                    document_text(inquiry->document,
                                  "The pass for %s used %s of CPU time and the first %s: the runs differ", title,
-                                 text_duration((uint64_t)cpu_ns).text, text_duration(inquiry->times.cpu_ns).text));
+                                 text_duration(whole_part(cpu_ns)).text, text_duration(inquiry->times.cpu_ns).text));
 }
 
 /* What limits the findings stays out of their ranking. */

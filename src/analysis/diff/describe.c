@@ -1,5 +1,6 @@
 /* A comparison in words: its verdict, what it rests on, and what differs that should not. */
 #include "analysis/diff/comparison.h"
+#include "base/whole.h"
 
 #include <math.h>
 
@@ -179,11 +180,11 @@ static void add_side(const struct comparison *comparison, struct document *docum
     double frames = round(mean_frames(comparison, side));
     document_add_fact(document, ids[side][0], text_value(own->label));
     document_add_fact(document, ids[side][1], COUNT_VALUE(runs));
-    document_add_fact(document, ids[side][2], frames > 0 ? COUNT_VALUE((uint64_t)frames) : NULL_VALUE);
+    document_add_fact(document, ids[side][2], frames > 0 ? COUNT_VALUE(whole_part(frames)) : NULL_VALUE);
     g_autoptr(GString) line = g_string_new(NULL);
     g_string_printf(line, "%zu run%s", runs, runs > 1 ? "s" : "");
     if (frames > 0)
-        g_string_append_printf(line, " of %s frames", text_with_commas((uint64_t)frames).text);
+        g_string_append_printf(line, " of %s frames", text_with_commas(whole_part(frames)).text);
     g_string_append_printf(line, ": %s", own->label);
     if (own->command && !g_str_has_suffix(own->command, own->label))
         g_string_append_printf(line, " (%s)", own->command);

@@ -1,5 +1,6 @@
 /* The table of changes, whole for programs and brief for people, and the table of call paths. */
 #include "analysis/diff/comparison.h"
+#include "base/whole.h"
 
 #include <math.h>
 
@@ -281,7 +282,7 @@ void add_paths_table(struct comparison *comparison, struct document *document)
         EACH_SIDE(side) {
             inclusive[node * SIDE_COUNT + side] += path_self(comparison, node, side);
             inclusive[nodes[node].parent * SIDE_COUNT + side] += inclusive[node * SIDE_COUNT + side];
-            cost_add(&both.self[node], (struct cost){1, (uint64_t)ceil(path_self(comparison, node, side))});
+            cost_add(&both.self[node], (struct cost){1, whole_part(ceil(path_self(comparison, node, side)))});
         }
     }
     weighed_tree_sum(&both);

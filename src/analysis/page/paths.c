@@ -1,6 +1,7 @@
 #include "analysis/page/paths.h"
 
 #include "analysis/page/trees.h"
+#include "base/whole.h"
 
 enum {
     MOST_NODES = 100000
@@ -72,7 +73,7 @@ void paths_draw(struct document *drawings, const struct table *paths)
     id_map_clear(&name_ids);
     for (size_t side = 0; side < 2 && table_row_count(nodes); side++)
         table_add_row(trees, table_cell(paths, 0, "event"), NULL_VALUE, FLAG_VALUE(false), NULL_VALUE,
-                      ((struct value){unit, .number = (uint64_t)(totals[side] + 0.5)}), NULL_VALUE, COUNT_VALUE(0),
+                      ((struct value){unit, .number = whole_part(totals[side] + 0.5)}), NULL_VALUE, COUNT_VALUE(0),
                       COUNT_VALUE(table_row_count(nodes)),
-                      left_out < 0 ? NULL_VALUE : (struct value){unit, .number = (uint64_t)(left_out / 2) + 1});
+                      left_out < 0 ? NULL_VALUE : (struct value){unit, .number = whole_part(left_out / 2) + 1});
 }

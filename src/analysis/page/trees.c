@@ -2,6 +2,7 @@
 
 #include "analysis/code_tables.h"
 #include "analysis/tree_tables.h"
+#include "base/whole.h"
 #include "model/exact_counts.h"
 
 enum {
@@ -218,7 +219,7 @@ static void add_threads(struct tree_tables *tables, size_t budget)
         const struct ranked *row = &threads.items[i];
         const struct profile_thread *thread = &view->profile->threads.items[row->id];
         const char *name = document_text(view->document, "%s %d", thread->name ? thread->name : "thread", thread->tid);
-        size_t own_budget = (size_t)(view_share(view, row->self).real * (double)budget);
+        size_t own_budget = whole_part(view_share(view, row->self).real * (double)budget);
         if (view->event->is_exact)
             add_counted_thread(tables, row->id, name, own_budget);
         else

@@ -2,6 +2,7 @@
 #include "analysis/ranks/balance.h"
 #include "analysis/ranks/tables.h"
 #include "base/text.h"
+#include "base/whole.h"
 
 #include <math.h>
 
@@ -15,7 +16,7 @@ enum {
 
 static struct short_text cost_text(const struct balance *balance, double cost)
 {
-    return balance->counts_time ? text_duration((uint64_t)cost) : text_with_commas((uint64_t)cost);
+    return balance->counts_time ? text_duration(whole_part(cost)) : text_with_commas(whole_part(cost));
 }
 
 /* Even equal ranks get unequal numbers of samples, and the more ranks, the further out is the largest. */

@@ -4,6 +4,7 @@
 #include "analysis/sched/tables.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "base/whole.h"
 
 /* Shorter troubles are within the noise of any machine. */
 static const uint64_t LEAST_JUDGED_NS = 20 * NS_PER_MS;
@@ -124,7 +125,7 @@ static void check_interrupts(struct view *view)
         document, "interrupt_storm", SEVERITY_WARNING,
         document_text(document, "The %s %s takes %s of CPU %u", irq_kind_names[source->kind], source->name,
                       text_percent(part_of(worst->handlers.total_ns, schedule->length_ns)).text, worst->cpu),
-        document_text(document, "it came %s times a second, for %s each", text_with_commas((uint64_t)rate).text,
+        document_text(document, "it came %s times a second, for %s each", text_with_commas(whole_part(rate)).text,
                       text_duration(mean_length(&worst->handlers).number).text),
         source->kind == IRQ_IPI ? "keep threads that wake each other on one CPU, or hand over work in larger batches"
                                 : "coalesce the device's interrupts, or move them off the busy threads' CPUs");

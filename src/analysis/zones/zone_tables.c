@@ -1,6 +1,7 @@
 /* Where the time of zones went: by name, by call path, and by the functions that were sampled inside them. */
 #include "analysis/tree_tables.h"
 #include "analysis/zones/tables.h"
+#include "base/whole.h"
 
 #include <math.h>
 
@@ -138,7 +139,7 @@ static void fill_tree(struct view *view, struct table *table)
     struct weighed_tree weighed;
     weigh_tree(&weighed, zones, NODE_TIME);
     tree_rows rows = {0};
-    tree_collect_rows(&weighed, (uint64_t)(view->options->least_share * (double)weighed.inclusive[0].total), false,
+    tree_collect_rows(&weighed, whole_part(view->options->least_share * (double)weighed.inclusive[0].total), false,
                       &rows);
     tree_keep_top(&weighed, view->top, table, &rows);
     VEC_EACH(row, &rows) {
