@@ -1,15 +1,14 @@
 #include "formats/merge/merge.h"
 #include "base/count_folder.h"
-#include "base/janitor.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "cli/progress.h"
 #include "cli/rank_output.h"
+#include "cli/whole_output.h"
 #include "formats/merge/bundle.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 struct merge_settings {
@@ -89,14 +88,6 @@ static struct run *write_merged(const struct merge_plan *plan, enum form *form, 
     return bundle_files(plan, out, error);
 }
 
-/* Beside the file that it will replace, under a name that readers skip and that a job's folder may hold. */
-static char *choose_draft(struct janitor *janitor, const char *path)
-{
-    g_autofree char *target = realpath(path, NULL);
-    g_autofree char *folder = g_path_get_dirname(target ? target : path);
-    return janitor_choose_path(janitor, folder, JOB_MARK_FILE ".merging.");
-}
-
 static void publish_draft(const char *draft, const char *path, GError **error)
 {
     struct output_file file;
@@ -109,10 +100,10 @@ static void publish_draft(const char *draft, const char *path, GError **error)
 static struct run *merge_to(const struct merge_plan *plan, enum form *form, const char *path, GError **error)
 {
     AUTO_JANITOR struct janitor janitor;
-    g_autofree char *draft = choose_draft(&janitor, path);
-    int fd = open(draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    FILE *out = fd >= 0 ? fdopen(fd, "w") : NULL;
-    if (!out && !fail_errno(error, "cannot create %s", path))
+    g_autofree char *draft = NULL;
+    /* Readers skip that name, and a job's folder may hold it. */
+    FILE *out = output_open_draft(&janitor, path, JOB_MARK_FILE ".merging.", 0600, &draft, error);
+    if (!out)
         return NULL;
     g_autoptr(recorded_run) run = write_merged(plan, form, out, error);
     progress_stop();

@@ -70,6 +70,11 @@ void runs_change_level(struct schedule *schedule, uint32_t number, uint64_t time
                                    time_ns});
 }
 
+static bool counts_events(const struct replay *replay, uint32_t number)
+{
+    return replay->cpus.items[number].is_taken && replay_is_in_window(replay);
+}
+
 static void add_latency(struct sched_thread *thread, uint64_t woken_ns, uint64_t latency_ns)
 {
     if (!thread->latency.count || latency_ns > thread->latency.max_ns)
@@ -109,7 +114,7 @@ void runs_end_state(struct schedule *schedule, uint32_t index, enum thread_state
                 (open->was_preempted ? &schedule->preemptions : &schedule->wakeups)->items[open->pair].wait_ns +=
                     length_ns;
             if (next == THREAD_RUNNING && !open->was_preempted && has_met_no_gap(replay, open) &&
-                replay_is_in_window(replay) && replay->cpus.items[open->cpu].is_taken)
+                counts_events(replay, open->cpu))
                 add_latency(thread, open->since_ns, replay->now_ns - open->since_ns);
         }
         if (length_ns && replay_keeps_slices(replay))
@@ -194,11 +199,6 @@ static void miss_switch(struct schedule *schedule, uint32_t number)
     runs_lose(schedule, number, schedule->replay->cpus.items[number].confirmed_ns, GAP_HIDES_RUNS);
 }
 
-static bool counts_switches(const struct replay *replay, uint32_t number)
-{
-    return replay->cpus.items[number].is_taken && replay_is_in_window(replay);
-}
-
 static void count_switch_in(struct schedule *schedule, uint32_t number, uint32_t thread)
 {
     const struct replay *replay = schedule->replay;
@@ -229,11 +229,11 @@ static uint32_t end_previous(struct schedule *schedule, const struct sched_event
     thread = threads_find(schedule, event->prev_tid, event->prev_name);
     struct open_thread *open = &replay->threads.items[thread];
     if (open->state != THREAD_RUNNING) {
-        /* It began to run at some time that the trace does not have, so its last wait has no end. */
-        if (has_missed_switch && counts_switches(replay, event->cpu)) {
+        if (has_missed_switch && counts_events(replay, event->cpu)) {
             schedule->cpus.items[event->cpu].switches++;
             count_switch_in(schedule, event->cpu, thread);
         }
+        /* It began to run at some time that the trace does not have, so its last wait has no end. */
         open->state = THREAD_UNKNOWN;
         open->cpu = event->cpu;
     }
@@ -252,7 +252,7 @@ static void switch_out(struct schedule *schedule, const struct sched_event *even
     if (event->prev_state != THREAD_RUNNABLE)
         return;
     open->was_preempted = true;
-    if (!replay_is_in_window(replay) || !replay->cpus.items[event->cpu].is_taken)
+    if (!counts_events(replay, event->cpu))
         return;
     schedule->threads.items[thread].preemptions++;
     if (next < IDLE_THREAD && next != thread) {
@@ -310,7 +310,7 @@ void runs_switch(struct schedule *schedule, const struct sched_event *event)
     if (previous < IDLE_THREAD)
         switch_out(schedule, event, previous, next);
 
-    bool is_counted = counts_switches(replay, event->cpu);
+    bool is_counted = counts_events(replay, event->cpu);
     /* A thread's own records tell of its leaving and of the next one's coming apart, and those are one switch. */
     schedule->cpus.items[event->cpu].switches += is_counted && (!schedule->is_partial || next != NO_ID);
     replay->cpus.items[event->cpu].depth = 0;
@@ -330,7 +330,7 @@ void runs_see_interrupted(struct schedule *schedule, const struct sched_event *e
     if (replay->threads.items[thread].state == THREAD_RUNNING)
         return;
     replay->threads.items[thread].state = THREAD_UNKNOWN; /* its last wait has no end */
-    bool is_counted = counts_switches(replay, event->cpu);
+    bool is_counted = counts_events(replay, event->cpu);
     schedule->cpus.items[event->cpu].switches += is_counted;
     begin_run(schedule, event->cpu, thread, is_counted);
 }
@@ -387,7 +387,7 @@ void runs_wake(struct schedule *schedule, const struct sched_event *event, enum 
     uint32_t pair = is_second_half ? open->early_waking : waking_pair(schedule, event, thread);
     open->early_waking = NO_ID;
     runs_end_state(schedule, thread, THREAD_RUNNABLE);
-    if (pair != NO_ID && replay_is_in_window(replay) && replay->cpus.items[event->cpu].is_taken) {
+    if (pair != NO_ID && counts_events(replay, event->cpu)) {
         open->pair = pair;
         schedule->wakeups.items[pair].count++;
     }
