@@ -11,6 +11,14 @@ bool is_rank_name(const char *name)
            (g_str_has_suffix(name, ".data") || g_str_has_suffix(name, ".data.old"));
 }
 
+static const char *const trace_files[] = {TRACE_ZONES_FILE, TRACE_SAMPLES_FILE, TRACE_SCHEDULE_FILE, NULL};
+
+bool is_member_path(const char *path)
+{
+    g_autofree char *name = g_path_get_basename(path);
+    return is_rank_name(name) || g_strv_contains(trace_files, name) || g_str_has_prefix(name, COUNT_FILE_PREFIX);
+}
+
 static bool holds(const char *folder, const char *name)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
@@ -22,7 +30,6 @@ bool is_count_folder(const char *path)
     g_autoptr(GDir) folder = g_file_test(path, G_FILE_TEST_IS_SYMLINK) ? NULL : g_dir_open(path, 0, NULL);
     bool is_job = holds(path, JOB_MARK_FILE);
     bool is_trace = holds(path, TRACE_ZONES_FILE);
-    const char *const trace_files[] = {TRACE_ZONES_FILE, TRACE_SAMPLES_FILE, TRACE_SCHEDULE_FILE, NULL};
     bool is_deep = holds(path, PASSES_INDEX);
     const char *const deep_files[] = {TRACE_SAMPLES_FILE, PASSES_FOLDER, NULL};
     size_t count = 0;

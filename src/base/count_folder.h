@@ -18,5 +18,6 @@ void count_folder_remove(const char *path); /* if it is one */
 void folder_remove(const char *path);       /* whatever it holds */
 
 bool is_rank_name(const char *name);
+bool is_member_path(const char *path);       /* it is named as something in such a folder is */
 bool folder_has_data(const char *path);      /* false if its files are all empty, and it has no rank's folder */
 bool is_unused_job_folder(const char *path); /* no rank has captured anything in it */

@@ -63,6 +63,12 @@ GBytes *file_map_read_only(int fd, GError **error)
     return map_guarded(fd, false, error);
 }
 
+GBytes *file_map_path(const char *path)
+{
+    AUTO_FD int fd = file_open_regular(path, NULL);
+    return fd >= 0 ? file_map_read_only(fd, NULL) : NULL;
+}
+
 void file_give_back_pages(const void *start, const void *end)
 {
     uintptr_t low = (uintptr_t)start - (uintptr_t)start % (uintptr_t)getpagesize();

@@ -23,6 +23,7 @@ FILE *file_create_private(const char *path, GError **error);
  * zeros instead of ending the process. */
 GBytes *file_map(int fd, GError **error);
 GBytes *file_map_read_only(int fd, GError **error); /* reserves no memory, whatever the size */
+GBytes *file_map_path(const char *path);            /* likewise; NULL unless it is a regular file that can be read */
 
 /* Keeps memory flat while a read-only mapping is read. Pages that are needed again are simply faulted in. */
 void file_give_back_pages(const void *start, const void *end);

@@ -10,13 +10,13 @@
 #include <unistd.h>
 
 /* A shell and not a fork, which would hold on to all our memory. Its own session keeps Ctrl-C away from it. */
-static void start(struct janitor *janitor, const char *script, const char *argument)
+static void start(struct janitor *janitor, const char *script, const char *first, const char *second)
 {
     *janitor = (struct janitor){0};
     int gate[2];
     if (pipe2(gate, O_CLOEXEC) != 0)
         return;
-    char *argv[] = {"sh", "-c", (char *)script, "hotlens-janitor", (char *)argument, NULL};
+    char *argv[] = {"sh", "-c", (char *)script, "hotlens-janitor", (char *)first, (char *)second, NULL};
     struct spawn_plan plan = {"/bin/sh", argv, (char *[]){NULL}, gate[0], "/dev/null", .has_own_session = true};
     pid_t pid;
     if (spawn_program(&plan, &pid) == 0)
@@ -30,14 +30,22 @@ char *janitor_choose_path(struct janitor *janitor, const char *folder, const cha
 {
     g_autofree char *unique = g_uuid_string_random();
     char *path = g_strconcat(folder, "/", prefix, unique, NULL);
-    start(janitor, "read -r _; exec rm -rf -- \"$1\"", path);
+    start(janitor, "read -r _; exec rm -rf -- \"$1\"", path, NULL);
     return path;
+}
+
+char *janitor_choose_successor(struct janitor *janitor, const char *path)
+{
+    g_autofree char *unique = g_uuid_string_random();
+    char *successor = g_strdup_printf("%s.%.8s", path, unique);
+    start(janitor, "read -r _; [ -e \"$2\" ] || exec mv -- \"$1\" \"$2\"; exec rm -rf -- \"$1\"", successor, path);
+    return successor;
 }
 
 void janitor_watch_group(struct janitor *janitor, pid_t group)
 {
     g_autofree char *number = g_strdup_printf("-%d", group);
-    start(janitor, "read -r _; kill -s TERM -- \"$1\"", number);
+    start(janitor, "read -r _; kill -s TERM -- \"$1\"", number, NULL);
 }
 
 void janitor_dismiss(struct janitor *janitor)

@@ -11,6 +11,10 @@ struct janitor {
 /* Returns a new path in `folder`, to be freed, which the janitor will remove. Nothing is created. */
 char *janitor_choose_path(struct janitor *janitor, const char *folder, const char *prefix);
 
+/* Likewise for a folder that is to replace the file at `path`, which takes two steps. If the file is already gone, the
+ * janitor takes the second. */
+char *janitor_choose_successor(struct janitor *janitor, const char *path);
+
 /* The janitor will send the process group SIGTERM. */
 void janitor_watch_group(struct janitor *janitor, pid_t group);
 

@@ -3,6 +3,7 @@
 #include "base/count_folder.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/janitor.h"
 #include "base/output_file.h"
 
 #include <errno.h>
@@ -42,8 +43,9 @@ static bool replace(const char *path, const char *job, GError **error)
 {
     struct output_file place;
     bool is_made = output_file_create(&place, path, error);
-    g_autofree char *draft = g_strconcat(place.path, ".XXXXXX", NULL);
-    is_made = is_made && (g_mkdtemp(draft) || fail_errno(error, "cannot create %s", draft));
+    AUTO_JANITOR struct janitor janitor;
+    g_autofree char *draft = janitor_choose_successor(&janitor, place.path);
+    is_made = is_made && (mkdir(draft, 0700) == 0 || fail_errno(error, "cannot create %s", draft));
     g_autofree char *mark = g_build_filename(draft, JOB_MARK_FILE, NULL);
     is_made = is_made && g_file_set_contents_full(mark, job, -1, G_FILE_SET_CONTENTS_NONE, 0600, error) &&
               ((unlink(place.path) == 0 && rename(draft, place.path) == 0) ||

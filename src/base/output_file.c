@@ -65,14 +65,14 @@ static bool set_previous_aside(struct output_file *file, GError **error)
         return true;
     }
     g_autofree char *old_path = g_strconcat(file->path, ".old", NULL);
-    AUTO_FD int older = file_open_regular(old_path, NULL);
+    g_autoptr(GBytes) older = file_map_path(old_path);
     count_folder_remove(old_path);
     if (S_ISDIR(status.st_mode))
         unlink(old_path);
     if (rename(file->path, old_path) != 0)
         return fail_errno(error, "cannot keep %s as %s", file->path, old_path);
     file->old_path = g_steal_pointer(&old_path);
-    file->older = older >= 0 ? file_map_read_only(older, NULL) : NULL;
+    file->older = g_steal_pointer(&older);
     return true;
 }
 

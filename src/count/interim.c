@@ -1,9 +1,13 @@
 #include "count/interim.h"
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "base/rank.h"
 #include "count/process.h"
 #include "formats/callgrind/writer.h"
+#include "formats/rank_file.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #define FIRST_WAIT_NS UINT64_C(1000000000)
@@ -24,17 +28,24 @@ static void write_tail(struct count_session *session, bool has_counts)
 {
     const char *path = first_path(&session->output);
     off_t size = session->interim.settled_size;
-    FILE *out = path && truncate(path, size) == 0 ? fopen(path, "ae") : NULL;
+    /* It is made in memory and written at once, so that a kill does not find half of it. */
+    g_autofree char *tail = NULL;
+    size_t length;
+    FILE *out = path ? open_memstream(&tail, &length) : NULL;
     if (!out)
         return;
     fputs(size ? CALLGRIND_UNFINISHED "\n" : "# callgrind format\n" CALLGRIND_UNFINISHED "\n", out);
-    fflush(out);
     bool is_empty = !size;
     for (size_t i = 0; has_counts && i < session->processes.count; i++)
         is_empty &= !process_write_so_far(session, session->processes.items[i], out);
+    if (is_empty && rank_of_self())
+        fprintf(out, "desc: " CALLGRIND_RANK_DESCRIPTION "%s\n", rank_text_of_self());
     if (is_empty)
         fputs("events: Ir\n", out);
-    fclose(out);
+    AUTO_FD int fd = fclose(out) == 0 ? open(path, O_WRONLY | O_CLOEXEC) : -1;
+    if (fd < 0 || ftruncate(fd, size) != 0)
+        return;
+    file_write_at(fd, tail, length, size);
     session->interim.has_counts = has_counts;
 }
 

@@ -3,6 +3,7 @@
 #include "base/count_folder.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/janitor.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -44,8 +45,9 @@ uint32_t count_output_next_part(struct count_output *output, pid_t pid)
 static bool become_folder(struct count_output *output, GError **error)
 {
     const char *path = output->file.path;
-    g_autofree char *folder = g_strconcat(path, ".XXXXXX", NULL);
-    if (!g_mkdtemp(folder))
+    AUTO_JANITOR struct janitor janitor;
+    g_autofree char *folder = janitor_choose_successor(&janitor, path);
+    if (mkdir(folder, 0700) != 0)
         return fail_errno(error, "cannot create %s", folder);
     file_close(&output->file.fd);
     output->file.fd = open(folder, O_RDONLY | O_CLOEXEC);

@@ -144,7 +144,6 @@ bool path_is_of_rank(const char *path)
     g_autoptr(GPtrArray) files = g_file_test(path, G_FILE_TEST_IS_DIR) ? folder_files(path, NULL) : NULL;
     if (files)
         return files->len && path_is_of_rank(files->pdata[0]);
-    AUTO_FD int fd = file_open_regular(path, NULL);
-    g_autoptr(GBytes) bytes = fd >= 0 ? file_map_read_only(fd, NULL) : NULL;
+    g_autoptr(GBytes) bytes = file_map_path(path);
     return bytes && identify(&(struct input){.name = path, .bytes = bytes}, &(struct rank_file){0});
 }

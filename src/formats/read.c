@@ -97,9 +97,8 @@ bool bytes_are_recording(GBytes *bytes)
 
 bool path_is_recording(const char *path)
 {
-    AUTO_FD int fd = file_open_regular(path, NULL);
-    g_autoptr(GBytes) bytes = fd >= 0 ? file_map_read_only(fd, NULL) : NULL;
-    return (bytes && bytes_are_recording(bytes)) || strcmp(path, "-") == 0 || (fd < 0 && access(path, F_OK) == 0);
+    g_autoptr(GBytes) bytes = file_map_path(path);
+    return (bytes && bytes_are_recording(bytes)) || strcmp(path, "-") == 0 || (!bytes && access(path, F_OK) == 0);
 }
 
 /* Tables have a cell for each place and event, however few of them have a cost. */
@@ -170,41 +169,48 @@ GPtrArray *folder_files(const char *path, GError **error)
 
 static bool path_has_zones(const char *path)
 {
-    AUTO_FD int fd = file_open_regular(path, NULL);
-    g_autoptr(GBytes) bytes = fd >= 0 ? file_map_read_only(fd, NULL) : NULL;
+    g_autoptr(GBytes) bytes = file_map_path(path);
     return bytes && zone_file_is(bytes);
 }
 
-bool run_note_unwritten_count(struct run *run, const char *path, const struct read_options *options, GError **error)
+static bool path_is_unwritten(const char *path)
 {
-    g_autofree char *message = g_strdup_printf("%s is empty, so its process is left out", path);
-    run_add_caveat(run, (struct caveat){CAVEAT_DAMAGED_FILE, message, "the count was killed, or the disk was full",
-                                        "count again"});
+    if (!is_member_path(path) || callgrind_file_is_placeholder(path))
+        return false;
+    g_autoptr(GBytes) bytes = file_map_path(path);
+    return bytes ? !g_bytes_get_size(bytes) || stat_file_has_only_notes(bytes) : !folder_has_data(path);
+}
+
+bool run_note_unwritten(struct run *run, const char *path, const struct read_options *options, GError **error)
+{
+    g_autofree char *message = g_strdup_printf("%s holds nothing, and is left out", path);
+    run_add_caveat(
+        run, (struct caveat){CAVEAT_DAMAGED_FILE, message, "hotlens was killed, or the disk was full", "run it again"});
     g_autoptr(GBytes) nothing = g_bytes_new_static("", 0);
     return !options->copy || options->copy(&(struct input){path, .bytes = nothing}, NULL, options->context, error);
 }
 
-static bool read_one_of_several(struct run *run, const char *path, const struct read_options *options, GError **error)
+bool run_read_one_of_several(struct run *run, const char *path, const struct read_options *options, GError **error)
 {
-    if (callgrind_file_is_placeholder(path))
-        return true;
-    g_autofree char *name = g_path_get_basename(path);
-    struct stat status;
-    bool is_unwritten = g_str_has_prefix(name, COUNT_FILE_PREFIX) && stat(path, &status) == 0 &&
-                        S_ISREG(status.st_mode) && !status.st_size;
-    return (is_unwritten ? run_note_unwritten_count : run_read)(run, path, options, error);
+    return callgrind_file_is_placeholder(path) ||
+           (path_is_unwritten(path) ? run_note_unwritten : run_read)(run, path, options, error);
 }
 
 bool run_read_all(struct run *run, char *const *paths, size_t count, const struct read_options *options, GError **error)
 {
+    size_t unwritten = 0;
+    while (unwritten < count && path_is_unwritten(paths[unwritten]))
+        unwritten++;
+    if (count == 1 || (count && unwritten == count)) /* then the first one's error says why there is nothing */
+        return run_read(run, paths[0], options, error);
     /* Zones are far more than the samples and waits that they are joined with, so those are read first and kept. */
     g_autofree bool *is_late = g_new(bool, count);
     for (size_t i = 0; i < count; i++)
-        if ((is_late[i] = count > 1 && path_has_zones(paths[i])))
+        if ((is_late[i] = path_has_zones(paths[i])))
             zones_expect(&run->timeline.zones, true);
     for (int pass = 0; pass < 2; pass++)
         for (size_t i = 0; i < count; i++)
-            if (is_late[i] == pass && !(count == 1 ? run_read : read_one_of_several)(run, paths[i], options, error))
+            if (is_late[i] == pass && !run_read_one_of_several(run, paths[i], options, error))
                 return false;
     return true;
 }

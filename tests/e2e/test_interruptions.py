@@ -1,5 +1,6 @@
 """Every command against every way of being interrupted, at seeded moments. FAULT_ROUNDS=20 runs it at length."""
 
+import collections
 import os
 import random
 import re
@@ -25,6 +26,10 @@ CAPTURES = ["profile", "record", "record --off-cpu", "record --sampler ptrace", 
             "count -o out.%p", "trace", "trace --sample", "trace --function step", "profile --deep", "diff"]
 READERS = ["report", "report --format html", "script", "annotate", "diff hotlens.data hotlens.data",
            "diff --folded hotlens.data hotlens.data", "export --to folded", "export --to sqlite", "export --to pprof"]
+STEPPED = ["record", "stat", "count", "trace --sample"]
+STEPPED += ["record --sampler ptrace", "count -o out.%p", "trace --sched", "profile --deep"] if ROUNDS else []
+STEPPED_RANKS = ["stat", "count", "trace --sample"]
+FILE_CALLS = "trace=/^(openat|write|pwrite64|f?truncate|(rename|mkdir|unlink)(at)?|renameat2|rmdir)$"
 SIGNALS = {"ctrl-c": (os.killpg, signal.SIGINT), "term": (os.kill, signal.SIGTERM), "kill": (os.kill, signal.SIGKILL)}
 NOTHING_YET = "stat was stopped before it wrote|the folder holds no files|trace.zones: offset 0: the file is empty"
 FAULTS = [*SIGNALS, "closed pipe", "size limit", "full disk"]
@@ -122,14 +127,17 @@ class Trial:
                 assert result.returncode == 0 or (fault and re.search(NOTHING_YET, result.stderr)), result.stderr
 
 
+def command_of(name, program):
+    return ["hotlens", *(["diff", "--runs", "1", "--run", " ".join(program), " ".join(program)] if name == "diff" else
+                         [*name.split(), "--", *program])]
+
+
 def capture(tools, name, user, fault=None, **details):
-    words = (["diff", "--runs", "1", "--run", " ".join(PROGRAM), " ".join(PROGRAM)] if name == "diff" else
-             [*name.split(), "--", *PROGRAM])
     with tempfile.TemporaryDirectory(prefix="hotlens-trial-") as folder:
         trial = Trial(folder, tools, user)
         trial.ends_runs = name == "profile --deep" and fault == "kill"
         print(name, "as a user" if user else "", fault, details)
-        trial.run(["hotlens", *words], fault, **details)
+        trial.run(command_of(name, PROGRAM), fault, **details)
         if not fault and trial.status == 125 and name == "mem":
             trial.check_files()
             pytest.skip(trial.messages)
@@ -156,6 +164,40 @@ def test_captures(tools, name):
     assert not failures, "\n".join(failures)
 
 
+def capture_under_strace(tools, name, is_rank, *options, fault=None):
+    """Returns what strace wrote. A rank joins a job whose other rank has finished."""
+    command = command_of(name, ["churn", "1", "0"])
+    with tempfile.TemporaryDirectory(prefix="hotlens-trial-") as folder:
+        trial = Trial(folder, tools, {})
+        trial.ends_runs = name == "profile --deep"
+        trial.environment["ASAN_OPTIONS"] = os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"  # it uses ptrace
+        if is_rank:
+            trial.environment |= {"PMI_RANK": "0", "PMI_SIZE": "2", "PMI_JOBID": "1"}
+            trial.run(command)
+            trial.environment["PMI_RANK"] = "1"
+        print(name, "as a rank" if is_rank else "", *options)
+        trial.run(["strace", "-y", "-s", "0", "-o", f"{folder}/calls", *options, *command])
+        trial.check_capture(fault)
+        if is_rank:
+            harness.hotlens("report", trial.folder / "out/hotlens.data")
+        return (trial.folder / "calls").read_text()
+
+
+@pytest.mark.parametrize("name, is_rank", [(name, False) for name in STEPPED] + [(name, True) for name in STEPPED_RANKS])
+def test_a_signal_before_each_change_to_the_files(tools, name, is_rank):
+    """Most of these states last microseconds, so a random moment seldom meets them."""
+    seen, steps = collections.Counter(), []
+    for call, rest in re.findall(r"^(\w+)\((.*)", capture_under_strace(tools, name, is_rank, "-e", FILE_CALLS), re.M):
+        seen[call] += 1
+        if re.search(r"hotlens\.data|out\.\d", rest) and (call != "openat" or "O_CREAT" in rest):
+            steps.append((call, seen[call]))
+    assert len(steps) >= 4
+    for fault in ["kill", "term"] if ROUNDS else ["kill"]:
+        for call, number in steps:
+            injection = f"inject={call}:signal={SIGNALS[fault][1].name}:when={number}"
+            capture_under_strace(tools, name, is_rank, "-e", call, "-e", injection, fault=fault)
+
+
 def test_a_run_that_wrote_nothing_does_not_push_out_the_last_recording():
     Path("hotlens.data.old").write_bytes(PREVIOUS)
     Path("hotlens.data").mkdir()
@@ -164,11 +206,22 @@ def test_a_run_that_wrote_nothing_does_not_push_out_the_last_recording():
     assert Path("hotlens.data.old").read_bytes() == PREVIOUS
 
 
+def test_a_recording_whose_table_was_being_moved_keeps_its_facts():
+    harness.record(harness.build("spin.c"), 20)
+    whole = harness.report()
+    with open("hotlens.data", "r+b") as file:
+        file.seek(72)  # the header's 256 feature bits
+        file.write(bytes(32))
+    killed = harness.report()
+    assert killed["meta"]["command"] == whole["meta"]["command"] and "spin" in whole["meta"]["command"]
+    assert set(harness.findings(killed)) - set(harness.findings(whole)) == {"unfinished_recording"}
+
+
 def test_a_count_with_an_unwritten_file_opens():
     Path("counts").mkdir()
     Path("counts/callgrind.out.1").write_text("events: Ir\nfn=main\n1 5\ntotals: 5\n")
     Path("counts/callgrind.out.2").touch()
-    assert "out.2 is empty" in harness.findings(harness.report(file="counts"))["damaged_file"]["message"]
+    assert "out.2 holds nothing" in harness.findings(harness.report(file="counts"))["damaged_file"]["message"]
 
 
 @pytest.mark.parametrize("name", READERS)

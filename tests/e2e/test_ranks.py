@@ -100,6 +100,26 @@ def test_ranks_survive_renaming(command):
     assert "rank 1 is given twice" in hotlens("report", "hotlens.data", "copies/0", status=1).stderr
 
 
+@pytest.mark.parametrize("command", ["record", "stat", "count", "trace", "trace --sample"])
+def test_a_rank_that_was_killed_before_it_wrote_is_left_out(command):
+    launch(*command.split(), "-q", "--", "true")
+    last = next(Path("hotlens.data").glob("rank-2.*"))
+    for file in last.iterdir() if last.is_dir() else [last]:
+        file.write_bytes(file.read_bytes().partition(b"\n")[0] if command == "stat" else b"")
+    for workers in 1, 3:
+        hotlens("merge", "-j", workers, "-o", f"merged{workers}", "hotlens.data")
+    for path in "hotlens.data", "merged1", "merged3":
+        document = report(file=path)
+        assert document["meta"]["ranks"] == 2 and "holds nothing" in findings(document)["damaged_file"]["message"]
+
+
+def test_a_job_with_nothing_written_says_so():
+    launch("record", "-q", "--", "true")
+    for file in Path("hotlens.data").glob("rank-*"):
+        file.write_bytes(b"")
+    assert "the file is empty" in hotlens("report", status=1).stderr
+
+
 def test_counters_add_up_but_wall_times_do_not():
     launch("stat", "--", "sleep", "0.0%r")
     own = [{row["event"]: row["value"] for row in table("counters", "--rank", rank)} for rank in range(3)]

@@ -155,7 +155,7 @@ static bool read_member(struct opening *opening, const struct input *input, stru
     if (!contents || bytes_are_recording(contents))
         return contents && read_contents(opening, &member, contents, error);
     if (!spool.size && g_str_has_suffix(path, UNWRITTEN_SUFFIX))
-        return run_note_unwritten_count(opening->run, path, opening->options, error);
+        return run_note_unwritten(opening->run, path, opening->options, error);
     if (spool.size && !opening->first_stranger)
         opening->first_stranger = g_strdup(path);
     return true;

@@ -108,7 +108,7 @@ static bool read_share(struct merger *merger, const struct merge_plan *plan, siz
     for (size_t i = first; i < end; i++) {
         if (!worker && plan->read.progress)
             plan->read.progress((double)i / (double)end, plan->read.context);
-        if (!run_read(merger->run, plan->paths[i], &merger->options, error))
+        if (!run_read_one_of_several(merger->run, plan->paths[i], &merger->options, error))
             return false;
     }
     return true;
@@ -146,7 +146,7 @@ static bool worker_start(struct worker *worker, const struct merge_plan *plan, s
     return true;
 }
 
-static bool worker_gather(struct worker *worker, struct merger *merger, GError **error)
+static bool worker_gather(struct worker *worker, struct merger *merger, bool *has_part, GError **error)
 {
     int status = -1;
     TEMP_FAILURE_RETRY(waitpid(worker->pid, &status, 0));
@@ -161,6 +161,7 @@ static bool worker_gather(struct worker *worker, struct merger *merger, GError *
         return fail_as(error, WEXITSTATUS(status) == UNFIT_STATUS ? ERROR_UNFIT : ERROR_FAILED, "%.*s", size,
                        size ? (const char *)g_bytes_get_data(part, NULL) : "");
     struct read_options options = {.drain = drain, .context = merger}; /* the worker has applied the filters */
+    *has_part = size;
     return !size || run_read_contents(merger->run, &(struct input){"the merged files", part, .is_mapped = true},
                                       &options, error);
 }
@@ -180,7 +181,10 @@ struct run *merge_files(const struct merge_plan *plan, FILE *out, GError **error
     merger_open(&merger, plan, out, true);
     is_fine = is_fine && read_share(&merger, plan, 0, count, error);
     for (struct worker *worker = workers + 1; worker < workers + started; worker++) {
-        is_fine = is_fine && worker_gather(worker, &merger, error);
+        /* A share without samples leaves no part to carry its warnings, and is quick to read again. */
+        bool has_part = false;
+        is_fine = is_fine && worker_gather(worker, &merger, &has_part, error) &&
+                  (has_part || read_share(&merger, plan, (size_t)(worker - workers), count, error));
         if (worker->pid > 0 && kill(worker->pid, SIGKILL) == 0)
             waitpid(worker->pid, NULL, 0);
         spool_close(&worker->part);

@@ -104,9 +104,23 @@ static void read_event_names(struct perf_file *file)
     }
 }
 
-static void read_features(struct perf_file *file, const struct perf_header *header)
+/* Returns where the table is, and fills in the header's list if it was taken away. */
+static uint64_t find_feature_table(const struct perf_file *file, struct perf_header *header)
 {
-    struct cursor table = section_at(file, file->data_end, file->size - file->data_end);
+    struct perf_spare_table spare = {0};
+    if (memcmp(header->features, spare.features, sizeof spare.features) != 0 || file->data_start < sizeof spare)
+        return file->data_end;
+    memcpy(&spare, file->base + file->data_start - sizeof spare, sizeof spare);
+    if (memcmp(spare.magic, SPARE_TABLE_MAGIC, sizeof spare.magic) != 0 || spare.offset > file->data_start)
+        return file->data_end;
+    memcpy(header->features, spare.features, sizeof spare.features);
+    return spare.offset;
+}
+
+static void read_features(struct perf_file *file, struct perf_header *header)
+{
+    uint64_t offset = find_feature_table(file, header);
+    struct cursor table = section_at(file, offset, file->size - offset);
     bool is_damaged = false;
     for (size_t bit = 0; bit < FEATURE_BITS; bit++) {
         if (!(header->features[bit / 64] >> bit % 64 & 1))

@@ -30,6 +30,15 @@ struct perf_header {
     uint64_t features[FEATURE_BITS / 64];
 };
 
+/* While hotlens moves the table of features, the header lists none. This stands in for a writer that is killed then,
+ * and ends where the samples start. */
+#define SPARE_TABLE_MAGIC "HLSPARE1"
+struct perf_spare_table {
+    uint64_t offset; /* of a copy of the first table */
+    uint64_t features[FEATURE_BITS / 64];
+    char magic[8];
+};
+
 enum record_type {
     RECORD_CALLCHAIN_DEFERRED = 22,
     /* Written by the tool, not by the kernel. These have no trailer of ids. */

@@ -110,6 +110,10 @@ static bool write_start(struct perf_writer *writer, GError **error)
     buffer_put(&out, features.contents.items, features.contents.count);
     feature_set_clear(&features);
     buffer_put_zeros(&out, -out.count % 8);
+    struct perf_spare_table spare = {out.count, .magic = SPARE_TABLE_MAGIC};
+    memcpy(spare.features, header->features, sizeof spare.features);
+    buffer_put(&out, writer->table.items, writer->table.count);
+    buffer_put(&out, &spare, sizeof spare);
 
     /* perf refuses a file whose data is empty. */
     header->data.offset = out.count;

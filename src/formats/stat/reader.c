@@ -60,6 +60,20 @@ bool stat_file_is(GBytes *bytes)
     return false;
 }
 
+bool stat_file_has_only_notes(GBytes *bytes)
+{
+    size_t size;
+    const char *text = g_bytes_get_data(bytes, &size);
+    if (size < strlen(STAT_NOTE) || memcmp(text, STAT_NOTE, strlen(STAT_NOTE)) != 0)
+        return false;
+    g_auto(text_lines) lines;
+    text_lines_open(&lines, bytes, SIZE_MAX);
+    while (text_lines_next(&lines))
+        if (*lines.text && *lines.text != '#')
+            return false;
+    return true;
+}
+
 static const char *keep(struct reader *reader, const char *text)
 {
     return string_pool_intern(&reader->counters->strings, text);

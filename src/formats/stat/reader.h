@@ -4,6 +4,7 @@
 #include "formats/read.h"
 
 bool stat_file_is(GBytes *bytes);
+bool stat_file_has_only_notes(GBytes *bytes); /* hotlens stat was stopped before its first counts */
 bool stat_read(struct run *run, const struct input *input, const struct read_options *options, GError **error);
 
 /* The counts that a recording carries, in the same form. They add to those of other recordings. */
