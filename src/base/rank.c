@@ -22,7 +22,7 @@ static char **process_words(pid_t pid, const char *name)
     return g_strv_builder_end(words);
 }
 
-bool rank_of_process(pid_t pid, struct rank_tag *tag)
+static bool rank_of_process(pid_t pid, struct rank_tag *tag)
 {
     g_auto(GStrv) environment = process_words(pid, "environ");
     return launcher_of(environment, &tag->rank, &tag->size);
@@ -32,6 +32,14 @@ static pid_t parent_of(pid_t pid)
 {
     g_autofree char *status = file_read_text("/proc/%d/status", pid);
     return (pid_t)proc_text_number(status, "\nPPid:", 10);
+}
+
+bool rank_of_descendant(pid_t pid, struct rank_tag *tag)
+{
+    pid_t ancestor = pid;
+    while (ancestor > 1 && ancestor != getpid())
+        ancestor = parent_of(ancestor);
+    return ancestor == getpid() && rank_of_process(pid, tag);
 }
 
 /* An MPI program or another hotlens, unlike a wrapper script, is the rank itself, and what it starts is not. */

@@ -91,7 +91,7 @@ static void replace_copy_by_chain(struct recorder *recorder, const struct perf_e
 static void note_rank(struct recorder *recorder, const struct task_record *exec)
 {
     struct rank_tag tag;
-    if (recorder->has_launcher && !rank_of_self() && rank_of_process(exec->pid, &tag))
+    if (recorder->has_launcher && !rank_of_self() && rank_of_descendant(exec->pid, &tag))
         vec_push(&recorder->ranks, (struct launched_rank){(uint32_t)exec->pid, tag.rank, tag.size});
     recorder->has_launcher |= g_str_has_prefix(exec->name, "mpirun") || g_str_has_prefix(exec->name, "mpiexec") ||
                               strcmp(exec->name, "orterun") == 0 || strcmp(exec->name, "prterun") == 0;

@@ -120,6 +120,15 @@ def test_a_job_with_nothing_written_says_so():
     assert "the file is empty" in hotlens("report", status=1).stderr
 
 
+def test_a_job_that_runs_beside_a_whole_machine_capture_is_not_its_job():
+    launcher = [shutil.copy(shutil.which("env"), "./mpirun"), "PMI_RANK=1", "PMI_SIZE=2", "sleep", "0.6"]
+    with subprocess.Popen([HOTLENS, "sched", "-q", "--", "sh", "-c", "echo; cat"], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as capture:
+        capture.stdout.readline()
+        run(*launcher)
+    assert capture.returncode == 0 and not report()["meta"].get("ranks")
+
+
 def test_counters_add_up_but_wall_times_do_not():
     launch("stat", "--", "sleep", "0.0%r")
     own = [{row["event"]: row["value"] for row in table("counters", "--rank", rank)} for rank in range(3)]
