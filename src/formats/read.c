@@ -114,9 +114,18 @@ static bool check_width(const struct profile *profile, GError **error)
                 profile->locations.count);
 }
 
+static bool check_totals(const struct profile *profile, GError **error)
+{
+    VEC_EACH(event, &profile->events)
+        if (event->has_wrapped)
+            return fail(error, "the costs of %s add up to 2^64 or more, so some of them are damaged", event->name);
+    return true;
+}
+
 bool run_read_input(struct run *run, const struct input *input, const struct read_options *options, GError **error)
 {
-    bool is_read = run_read_contents(run, input, options, error) && check_width(&run->profile, error);
+    bool is_read = run_read_contents(run, input, options, error) && check_width(&run->profile, error) &&
+                   check_totals(&run->profile, error);
     if (!is_read)
         g_prefix_error(error, "%s: ", input->name);
     return is_read;

@@ -74,10 +74,7 @@ void exact_add_self(struct profile *profile, uint32_t thread, uint32_t stack, co
             vec_push(&profile->costs, (struct stack_cost){counts[i].event, kept_thread, stack, cost});
         else
             cost_add(cost_of(profile, counts[i].event, kept_thread, stack), cost);
-        struct profile_event *event = &profile->events.items[counts[i].event];
-        cost_add(&event->cost, cost);
-        vec_extend_to(&event->thread_costs, (size_t)thread + 1);
-        cost_add(&event->thread_costs.items[thread], cost);
+        event_add_cost(&profile->events.items[counts[i].event], thread, cost);
     }
 }
 

@@ -148,10 +148,7 @@ void profile_add_cost(struct profile *profile, struct stack_cost cost)
 {
     vec_extend_to(&profile->first_costs, profile->stacks.nodes.count);
     cost_add(cost_of(profile, cost.event, profile->keeps_threads_apart ? cost.thread : 0, cost.stack), cost.cost);
-    struct profile_event *event = &profile->events.items[cost.event];
-    cost_add(&event->cost, cost.cost);
-    vec_extend_to(&event->thread_costs, (size_t)cost.thread + 1);
-    cost_add(&event->thread_costs.items[cost.thread], cost.cost);
+    event_add_cost(&profile->events.items[cost.event], cost.thread, cost.cost);
 }
 
 void profile_add_samples(struct profile *profile, const struct sample_batch *batch)
@@ -170,9 +167,7 @@ void profile_add_samples(struct profile *profile, const struct sample_batch *bat
         cost_add(cost_of(profile, batch->event[i], profile->keeps_threads_apart ? thread : 0, batch->stack[i]), cost);
 
         struct profile_event *event = &profile->events.items[batch->event[i]];
-        cost_add(&event->cost, cost);
-        vec_extend_to(&event->thread_costs, (size_t)thread + 1);
-        cost_add(&event->thread_costs.items[thread], cost);
+        event_add_cost(event, thread, cost);
         size_t cpu = batch->cpu[i];
         if (cpu == NO_CPU)
             continue;

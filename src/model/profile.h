@@ -41,6 +41,7 @@ struct profile_event {
     bool has_accesses;    /* a data address at least */
     bool tells_operation; /* and what was done with it: it is SPE, PEBS or IBS */
     bool is_summed;       /* its file has totals alone, so the `samples` of a cost only say that there is one */
+    bool has_wrapped;     /* its total passed 2^64, so none of its sums can be trusted */
     const char *unit;     /* such as "bytes", in the profile's strings; NULL for counts and time */
     struct cost cost;
     VEC(struct cost) thread_costs;
@@ -48,6 +49,15 @@ struct profile_event {
     VEC(uint64_t) idle_totals;  /* the part of those that is the idle task's */
     VEC(uint64_t) arc_costs;    /* by call arc; the last ones may be missing, and are then 0 */
 };
+
+static inline void event_add_cost(struct profile_event *event, uint32_t thread, struct cost cost)
+{
+    cost_add(&event->cost, cost);
+    if (G_UNLIKELY(event->cost.total < cost.total))
+        event->has_wrapped = true;
+    vec_extend_to(&event->thread_costs, (size_t)thread + 1);
+    cost_add(&event->thread_costs.items[thread], cost);
+}
 
 /* Several recordings have a module each for one binary; `first_alike` is the one that stands for them all. */
 struct profile_module {

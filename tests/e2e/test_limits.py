@@ -32,6 +32,15 @@ def samples(**second):
     return recording
 
 
+def test_costs_that_add_up_to_too_much_are_refused():
+    samples(period=2**64 - 2).save()
+    assert sum(row["self"] for row in functions().values()) == 2**64 - 1
+    samples(period=2**64 - 1).save()
+    Path("counts").write_text(f"events: Ir\nfn=a\n1 {2**63}\nfn=b\n1 {2**63}\n")
+    for path in "hotlens.data", "counts":
+        assert "add up to 2^64 or more" in hotlens("report", path, status=1).stderr
+
+
 def zstd_of_zeros(start, blocks):
     """Each block is 128 KiB."""
     return (b"\x28\xb5\x2f\xfd\xc0\x58" + struct.pack("<Q", len(start) + (blocks << 17))
