@@ -104,18 +104,10 @@ void call_sites_clear(struct call_sites *sites)
 
 GPtrArray *call_sites_routines(const struct call_sites *sites, const struct view *view)
 {
-    struct profile only_sites = *view->profile;
-    struct view of_sites = *view;
-    of_sites.profile = &only_sites;
-    memset(&only_sites.costs, 0, sizeof only_sites.costs);
-    vec_extend_to(&only_sites.costs, sites->list.count);
-    for (size_t i = 0; i < sites->list.count; i++) {
-        only_sites.costs.items[i].stack = sites->list.items[i].stack;
-        only_sites.costs.items[i].event = view->event_id;
-    }
-    GPtrArray *routines = routines_gather(&of_sites, NULL);
-    vec_clear(&only_sites.costs);
-    return routines;
+    g_autofree struct stack_cost *stacks = g_new(struct stack_cost, sites->list.count);
+    for (size_t i = 0; i < sites->list.count; i++)
+        stacks[i] = (struct stack_cost){view->event_id, .stack = sites->list.items[i].stack};
+    return routines_of_costs(view, stacks, sites->list.count, NULL);
 }
 
 bool routine_holds_location(const struct view *view, const struct routine *routine, uint32_t location)

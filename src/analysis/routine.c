@@ -65,12 +65,13 @@ static int compare_routines(const void *left, const void *right, void *event)
     return COMPARE(b->totals[*(uint32_t *)event].total, a->totals[*(uint32_t *)event].total);
 }
 
-static GPtrArray *gather(const struct view *view, const bool *wanted)
+GPtrArray *routines_of_costs(const struct view *view, const struct stack_cost *costs, size_t count, const bool *wanted)
 {
     const struct profile *profile = view->profile;
     GPtrArray *routines = g_ptr_array_new_with_free_func(routine_free);
     struct id_map ids = {0};
-    VEC_EACH(cost, &profile->costs) {
+    for (size_t i = 0; i < count; i++) {
+        const struct stack_cost *cost = &costs[i];
         uint32_t location_id = profile->stacks.nodes.items[cost->stack].label;
         const struct location *location = &profile->locations.items[location_id];
         uint32_t function = location_outer_function(profile, location);
@@ -107,7 +108,9 @@ static GPtrArray *gather(const struct view *view, const bool *wanted)
 
 GPtrArray *routines_gather(const struct view *view, const bool *wanted)
 {
-    GPtrArray *routines = view->routines && !wanted ? g_ptr_array_ref(view->routines) : gather(view, wanted);
+    GPtrArray *routines = view->routines && !wanted
+                              ? g_ptr_array_ref(view->routines)
+                              : routines_of_costs(view, view->profile->costs.items, view->profile->costs.count, wanted);
     uint32_t event = view->event_id;
     g_ptr_array_sort_with_data(routines, compare_routines, &event);
     return routines;

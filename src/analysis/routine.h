@@ -44,6 +44,9 @@ struct cost *self_by_outer_function(const struct view *view);
  * event first. The view's choice of locations applies. */
 GPtrArray *routines_gather(const struct view *view, const bool *wanted);
 
+/* Likewise for other costs than the profile's, in the order of meeting them. */
+GPtrArray *routines_of_costs(const struct view *view, const struct stack_cost *costs, size_t count, const bool *wanted);
+
 /* Reads its code, unless it has been given that, and decodes it, once. If that fails, `problem` says why. */
 bool routine_decode(const struct view *view, struct routine *routine);
 

@@ -1,5 +1,5 @@
-#include "analysis/deep/call_sites.h"
 #include "analysis/deep/inquiry.h"
+#include "analysis/deep/site_costs.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/whole.h"
@@ -21,8 +21,8 @@ static const double HOT_LINE_SHARE = 0.1;
 struct calls {
     struct inquiry *inquiry;
     struct view *timed; /* the pass whose samples cover the most of the CPU time */
-    struct call_sites running, blocked;
-    struct call_sites stalled;   /* the waits that the program as a whole waits for */
+    struct site_costs running, blocked;
+    struct site_costs stalled;   /* the waits that the program as a whole waits for */
     double idle_part, lock_part; /* of the time that gains are shares of */
     double idle_ns;
 };
@@ -37,13 +37,13 @@ static uint32_t event_named(const struct view *view, const char *name)
 
 static double cpu_share(const struct calls *calls, unsigned kinds)
 {
-    struct cost cost = call_sites_sum(&calls->running, kinds);
+    struct cost cost = site_costs_sum(&calls->running, kinds);
     return cost.samples >= LEAST_SAMPLES ? cpu_share_of(calls->timed, cost.total) : 0;
 }
 
-static double blocked_ns(const struct call_sites *sites, unsigned kinds)
+static double blocked_ns(const struct site_costs *sites, unsigned kinds)
 {
-    return (double)call_sites_sum(sites, kinds).total;
+    return (double)site_costs_sum(sites, kinds).total;
 }
 
 /* A thread that sleeps while another works holds nothing up, and nor does a machine that is busy with other things. */
@@ -72,16 +72,16 @@ static void divide_time(struct calls *calls)
     uint32_t event = event_named(waits, OFF_CPU_EVENT_NAME);
     if (event == NO_ID || !waits->profile->processes.count)
         return;
-    calls->blocked = call_sites_of(waits->profile, event, 0);
+    calls->blocked = site_costs_of(waits->profile, event, 0);
     struct command_times times = summary_command_times(waits);
     double running_ns = (double)(times.wall_ns - times.waiting_ns) + 1;
     double lock_ns = blocked_ns(&calls->blocked, CALLS(LOCK));
     /* If the main thread's own waits explain the idle time, the other threads only wait for it. */
     double idle_ns = idle_ns_of(waits, &times);
-    calls->stalled = call_sites_of(waits->profile, event, waits->profile->processes.items->pid);
+    calls->stalled = site_costs_of(waits->profile, event, waits->profile->processes.items->pid);
     if (blocked_ns(&calls->stalled, STALLS) < idle_ns / 2) {
         vec_clear(&calls->stalled.list);
-        calls->stalled = call_sites_of(waits->profile, event, 0);
+        calls->stalled = site_costs_of(waits->profile, event, 0);
     }
     calls->idle_ns = MIN(idle_ns, blocked_ns(&calls->stalled, STALLS));
     calls->lock_part = lock_ns / (lock_ns + (double)times.cpu_ns + calls->idle_ns + 1);
@@ -90,8 +90,8 @@ static void divide_time(struct calls *calls)
 }
 
 /* "WHAT in FUNCTION", at the site's line. */
-static struct lead *add_lead(struct calls *calls, const char *id, const char *what, const struct call_sites *sites,
-                             const struct call_site *site, double gain)
+static struct lead *add_lead(struct calls *calls, const char *id, const char *what, const struct site_costs *sites,
+                             const struct site_cost *site, double gain)
 {
     struct inquiry *inquiry = calls->inquiry;
     struct place place = place_of(sites->profile, &site->site.frame);
@@ -101,7 +101,7 @@ static struct lead *add_lead(struct calls *calls, const char *id, const char *wh
     return &inquiry->leads.items[inquiry->leads.count - 1];
 }
 
-static const char *callee_of(const struct calls *calls, const struct call_sites *sites, const struct call_site *site)
+static const char *callee_of(const struct calls *calls, const struct site_costs *sites, const struct site_cost *site)
 {
     if (site->site.callee == NO_ID || site->kind == CALL_FAULT)
         return "the line itself";
@@ -112,11 +112,11 @@ static const char *callee_of(const struct calls *calls, const struct call_sites 
 }
 
 /* "71.0% of that under this line's fsync" */
-static const char *part_text(const struct calls *calls, const struct call_sites *sites, const struct call_site *site,
+static const char *part_text(const struct calls *calls, const struct site_costs *sites, const struct site_cost *site,
                              unsigned kinds)
 {
     return document_text(calls->inquiry->document, "%s of that under this line's %s",
-                         text_percent(share_value(site->cost.total, call_sites_sum(sites, kinds).total).real).text,
+                         text_percent(share_value(site->cost.total, site_costs_sum(sites, kinds).total).real).text,
                          callee_of(calls, sites, site));
 }
 
@@ -129,9 +129,9 @@ static void find_lock(struct calls *calls)
     bool has_waited = waited_ns >= LEAST_WAIT_NS;
     bool has_fought = calls->timed->profile->threads.count > 1 &&
                       (calls->inquiry->waits_in_spin_lock ||
-                       calls->running.contended * 10 > call_sites_sum(&calls->running, kinds).total);
-    const struct call_sites *sites = has_waited ? &calls->blocked : &calls->running;
-    const struct call_site *site = call_sites_top(sites, CALLS(LOCK));
+                       calls->running.contended * 10 > site_costs_sum(&calls->running, kinds).total);
+    const struct site_costs *sites = has_waited ? &calls->blocked : &calls->running;
+    const struct site_cost *site = site_costs_top(sites, CALLS(LOCK));
     if (gain < LEAST_GAIN || !(has_waited || has_fought) || !site)
         return;
     struct lead *lead = add_lead(calls, "lock_contention", "Lock contention", sites, site, gain);
@@ -156,7 +156,7 @@ static bool find_wait(struct calls *calls, unsigned kinds, const char *id, const
     double gain = idle_gain(calls, kinds);
     if (gain < LEAST_GAIN)
         return false;
-    const struct call_site *site = call_sites_top(&calls->stalled, kinds);
+    const struct site_cost *site = site_costs_top(&calls->stalled, kinds);
     gain += calls->inquiry->cpu_part * cpu_share(calls, kinds & ~CALLS(FAULT));
     struct lead *lead = add_lead(calls, id, what, &calls->stalled, site, gain);
     lead->evidence = document_text(calls->inquiry->document, "it was blocked off the CPU for %s, %s",
@@ -170,7 +170,7 @@ static bool find_wait(struct calls *calls, unsigned kinds, const char *id, const
 static void find_routine_cost(struct calls *calls, unsigned kinds, unsigned named, struct lead words)
 {
     double share = cpu_share(calls, kinds);
-    const struct call_site *site = call_sites_top(&calls->running, named);
+    const struct site_cost *site = site_costs_top(&calls->running, named);
     if (share * calls->inquiry->cpu_part < LEAST_ROUTINE_GAIN || !site)
         return;
     struct lead *lead =
@@ -185,7 +185,7 @@ static void find_allocations(struct calls *calls)
 {
     struct lead words = {"allocation_churn", "Allocation churn", "malloc, free, new and delete",
                          .advice = "reuse the objects or buffers, reserve their room once, or take them from a pool"};
-    if (!call_sites_top(&calls->running, CALLS(RELEASE)))
+    if (!site_costs_top(&calls->running, CALLS(RELEASE)))
         words = (struct lead){"many_allocations", "Many allocations", "malloc, realloc and new",
                               .advice = "reserve the room once, or take the objects from one array or an arena"};
     find_routine_cost(calls, CALLS(ALLOCATE) | CALLS(RELEASE), CALLS(ALLOCATE), words);
@@ -195,7 +195,7 @@ static void find_allocations(struct calls *calls)
 static double fault_share(const struct calls *calls, double faults)
 {
     const struct command_times *times = &calls->inquiry->times;
-    if (call_sites_top(&calls->running, CALLS(FAULT)))
+    if (site_costs_top(&calls->running, CALLS(FAULT)))
         return cpu_share(calls, CALLS(FAULT) | CALLS(MAPPING));
     return MIN((double)times->system_ns, faults * MOST_NS_PER_FAULT) / ((double)times->cpu_ns + 1);
 }
@@ -203,7 +203,7 @@ static double fault_share(const struct calls *calls, double faults)
 static void describe_faults(struct calls *calls, struct lead *lead, double faults, double share, double rounds)
 {
     struct document *document = calls->inquiry->document;
-    const struct call_site *mapping = call_sites_top(&calls->running, CALLS(MAPPING));
+    const struct site_cost *mapping = site_costs_top(&calls->running, CALLS(MAPPING));
     lead->evidence = document_text(document, "%s faults, for %.1f times its peak memory, take up to %s of the CPU time",
                                    text_with_commas(whole_part(faults)).text, rounds, text_percent(share).text);
     if (mapping && mapping->site.frame.line && !lead->is_remark)
@@ -223,10 +223,10 @@ static void find_faults(struct calls *calls)
     if (faults < LEAST_FAULTS || share * inquiry->cpu_part < (is_churn ? LEAST_GAIN : LEAST_ROUTINE_GAIN))
         return;
     struct view *pass = inquiry->passes[PASS_FAULTS];
-    struct call_sites sampled = call_sites_of(pass ? pass->profile : NULL, event_named(pass, "page-faults"), 0);
-    const struct call_sites *sites = sampled.list.count ? &sampled : &calls->running;
-    const struct call_site *site = call_sites_top(sites, sampled.list.count ? ALL_CALLS : CALLS(FAULT));
-    site = site ? site : call_sites_top(sites, ~CALLS(MAPPING)); /* ptrace charges a fault to its instruction */
+    struct site_costs sampled = site_costs_of(pass ? pass->profile : NULL, event_named(pass, "page-faults"), 0);
+    const struct site_costs *sites = sampled.list.count ? &sampled : &calls->running;
+    const struct site_cost *site = site_costs_top(sites, sampled.list.count ? ALL_CALLS : CALLS(FAULT));
+    site = site ? site : site_costs_top(sites, ~CALLS(MAPPING)); /* ptrace charges a fault to its instruction */
     /* Starting many processes faults too, but in the loader. */
     bool is_spread = pass && sampled.list.count && site->cost.total * 10 < pass->event->cost.total;
     if (site && !is_spread) {
@@ -241,7 +241,7 @@ static void find_faults(struct calls *calls)
 
 static void find_hot_line(struct calls *calls)
 {
-    const struct call_site *site = call_sites_top(&calls->running, ALL_CALLS);
+    const struct site_cost *site = site_costs_top(&calls->running, ALL_CALLS);
     double share = site ? cpu_share_of(calls->timed, site->cost.total) : 0;
     if (!site || share < HOT_LINE_SHARE || site->cost.samples < LEAST_SAMPLES)
         return;
@@ -260,7 +260,7 @@ void call_leads_find(struct inquiry *inquiry)
     bool waits_see_more = inquiry->first->event->excludes_kernel && waits && waits->event &&
                           !waits->event->excludes_kernel && !waits->event->counts_waiting;
     struct calls calls = {inquiry, .timed = waits_see_more ? waits : inquiry->first};
-    calls.running = call_sites_of(calls.timed->profile, calls.timed->event_id, 0);
+    calls.running = site_costs_of(calls.timed->profile, calls.timed->event_id, 0);
     divide_time(&calls);
 
     find_lock(&calls);
@@ -283,7 +283,7 @@ void call_leads_find(struct inquiry *inquiry)
 double lock_share_of(const struct inquiry *inquiry)
 {
     struct calls calls = {.timed = inquiry->first,
-                          .running = call_sites_of(inquiry->first->profile, inquiry->first->event_id, 0)};
+                          .running = site_costs_of(inquiry->first->profile, inquiry->first->event_id, 0)};
     double share = cpu_share(&calls, CALLS(LOCK) | CALLS(UNLOCK));
     vec_clear(&calls.running.list);
     return share;

@@ -317,6 +317,16 @@ void runs_switch(struct schedule *schedule, const struct sched_event *event)
     begin_run(schedule, event->cpu, next, is_counted);
 }
 
+/* For a thread that is seen running without a switch-in. NO_ID if it is known to run elsewhere. */
+static uint32_t find_unseen_arrival(struct schedule *schedule, int32_t tid)
+{
+    uint32_t thread = threads_find(schedule, tid, (struct text_span){0});
+    if (schedule->replay->threads.items[thread].state == THREAD_RUNNING)
+        return NO_ID;
+    schedule->replay->threads.items[thread].state = THREAD_UNKNOWN; /* its last wait has no end */
+    return thread;
+}
+
 /* Other events can fall between a switch's record and the switch itself, but an interrupt cannot. */
 void runs_see_interrupted(struct schedule *schedule, const struct sched_event *event)
 {
@@ -326,10 +336,9 @@ void runs_see_interrupted(struct schedule *schedule, const struct sched_event *e
         (assumed != IDLE_THREAD && schedule->threads.items[assumed].tid == event->current_tid))
         return;
     miss_switch(schedule, event->cpu);
-    uint32_t thread = threads_find(schedule, event->current_tid, (struct text_span){0});
-    if (replay->threads.items[thread].state == THREAD_RUNNING)
+    uint32_t thread = find_unseen_arrival(schedule, event->current_tid);
+    if (thread == NO_ID)
         return;
-    replay->threads.items[thread].state = THREAD_UNKNOWN; /* its last wait has no end */
     bool is_counted = counts_events(replay, event->cpu);
     schedule->cpus.items[event->cpu].switches += is_counted;
     begin_run(schedule, event->cpu, thread, is_counted);
@@ -340,11 +349,9 @@ void schedule_see_running(struct schedule *schedule, uint32_t cpu, int32_t tid)
     struct replay *replay = schedule->replay;
     if (tid < 0 || cpu >= replay->cpus.count || replay->cpus.items[cpu].thread != NO_ID)
         return;
-    uint32_t thread = tid ? threads_find(schedule, tid, (struct text_span){0}) : IDLE_THREAD;
-    if (tid && replay->threads.items[thread].state == THREAD_RUNNING)
+    uint32_t thread = tid ? find_unseen_arrival(schedule, tid) : IDLE_THREAD;
+    if (thread == NO_ID)
         return;
-    if (tid)
-        replay->threads.items[thread].state = THREAD_UNKNOWN; /* its last wait has no end */
     replay_log(schedule, SCHED_EVENT_SWITCH,
                &(struct sched_event){.type = NO_ID, .cpu = cpu, .tid = tid, .prev_state = THREAD_DEAD});
     begin_run(schedule, cpu, thread, false);

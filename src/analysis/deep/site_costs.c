@@ -1,4 +1,4 @@
-#include "analysis/deep/call_sites.h"
+#include "analysis/deep/site_costs.h"
 
 enum {
     WAITS = 1 << CALL_KIND_COUNT,
@@ -79,12 +79,12 @@ static enum call_kind kind_of(unsigned bits)
 
 static int compare_sites(const void *left, const void *right)
 {
-    return COMPARE(((const struct call_site *)right)->cost.total, ((const struct call_site *)left)->cost.total);
+    return COMPARE(((const struct site_cost *)right)->cost.total, ((const struct site_cost *)left)->cost.total);
 }
 
-struct call_sites call_sites_of(struct profile *profile, uint32_t event, pid_t tid)
+struct site_costs site_costs_of(struct profile *profile, uint32_t event, pid_t tid)
 {
-    struct call_sites sites = {.profile = profile};
+    struct site_costs sites = {.profile = profile};
     if (event == NO_ID)
         return sites;
     struct classifier classifier = {profile, .by_function = g_new0(unsigned, profile->functions.count + 1)};
@@ -105,7 +105,7 @@ struct call_sites call_sites_of(struct profile *profile, uint32_t event, pid_t t
             (kind == CALL_LOCK || kind == CALL_UNLOCK) && bits & (WAITS | IN_KERNEL) ? cost->cost.total : 0;
         uint32_t id = id_map_intern(&ids, id_pair(site.frame.function, site.frame.line), kind, sites.list.count);
         if (id == sites.list.count)
-            vec_push(&sites.list, (struct call_site){site, .kind = kind});
+            vec_push(&sites.list, (struct site_cost){site, .kind = kind});
         g_assert(id < sites.list.count);
         cost_add(&sites.list.items[id].cost, cost->cost);
     }
@@ -117,7 +117,7 @@ struct call_sites call_sites_of(struct profile *profile, uint32_t event, pid_t t
     return sites;
 }
 
-struct cost call_sites_sum(const struct call_sites *sites, unsigned kinds)
+struct cost site_costs_sum(const struct site_costs *sites, unsigned kinds)
 {
     struct cost sum = {0};
     VEC_EACH(site, &sites->list)
@@ -126,7 +126,7 @@ struct cost call_sites_sum(const struct call_sites *sites, unsigned kinds)
     return sum;
 }
 
-const struct call_site *call_sites_top(const struct call_sites *sites, unsigned kinds)
+const struct site_cost *site_costs_top(const struct site_costs *sites, unsigned kinds)
 {
     VEC_EACH(site, &sites->list)
         if (kinds >> site->kind & 1)

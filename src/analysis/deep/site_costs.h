@@ -20,21 +20,21 @@ enum call_kind {
 #define CALLS(kind) (1U << CALL_##kind)
 #define ALL_CALLS (~0U)
 
-struct call_site {
+struct site_cost {
     struct own_site site;
     enum call_kind kind;
     struct cost cost;
 };
 
-struct call_sites {
+struct site_costs {
     struct profile *profile;
-    VEC(struct call_site) list; /* the costliest first; stacks without own code have none */
+    VEC(struct site_cost) list; /* the costliest first; stacks without own code have none */
     uint64_t contended;         /* of the cost in locks, what is in their slow paths or in the kernel */
 };
 
 /* Of the thread `tid`, or of all for 0. Empty for the event NO_ID. */
-struct call_sites call_sites_of(struct profile *profile, uint32_t event, pid_t tid);
+struct site_costs site_costs_of(struct profile *profile, uint32_t event, pid_t tid);
 
 /* `kinds` is a set of CALLS(). */
-struct cost call_sites_sum(const struct call_sites *sites, unsigned kinds);
-const struct call_site *call_sites_top(const struct call_sites *sites, unsigned kinds); /* or NULL */
+struct cost site_costs_sum(const struct site_costs *sites, unsigned kinds);
+const struct site_cost *site_costs_top(const struct site_costs *sites, unsigned kinds); /* or NULL */
