@@ -116,7 +116,7 @@ def test_a_lost_process_is_not_forgotten():
     Path("job/callgrind.out.9").touch()
     hotlens("merge", "job", "-o", "once")
     hotlens("merge", "once", "-o", "twice")
-    assert "its process is left out" in findings(report(file="twice"))["damaged_file"]["message"]
+    assert "holds nothing" in findings(report(file="twice"))["damaged_file"]["message"]
 
 
 def test_samples_stay_whole_in_a_file_named_tar():
