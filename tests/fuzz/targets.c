@@ -25,7 +25,8 @@ const char *save(const char *path, GBytes *bytes)
 {
     g_autofree char *folder = g_path_get_dirname(path);
     g_mkdir_with_parents(folder, 0700);
-    AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    unlink(path); /* ext4 writes a file to the disk at once if it was truncated */
+    AUTO_FD int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (!file_write_at(fd, g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes), 0))
         g_error("cannot write %s", path);
     return path;
