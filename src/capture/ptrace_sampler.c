@@ -75,6 +75,7 @@ static void tick(struct session *session, uint64_t now_ns)
     struct placement *placement = &session->placement;
     tracer->ticks++;
     tracer->tick_began_ns = now_ns;
+    tracer->tick_late_ns = MIN(now_ns - session->next_tick_ns, tracer->plan.period_ns);
     pid_t neediest_tid = 0; /* of the threads that take turns to be sampled from their own CPUs */
     uint64_t longest_wait_ns = 0;
 

@@ -4,6 +4,7 @@ import os
 import resource
 import shutil
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -72,6 +73,19 @@ def test_frequent_calls_do_not_attract_samples(programs):
     pairs = sample("taskset", "-c", cpus[0], programs / "loads", "chatty",
                    preexec_fn=lambda: os.sched_setaffinity(0, cpus[-1:]))
     assert share(pairs, lambda frames: "getppid" in frames[-1]) < 0.3
+
+
+@pytest.mark.skipif(not AS_USER, reason="only root can raise a priority")
+def test_a_neighbour_that_keeps_waking_does_not_lump_samples_together(programs):
+    """560 ms of CPU time at 999 Hz should be worth about 560 equal samples; a third of that will do."""
+    pinned = ["taskset", "-c", str(max(os.sched_getaffinity(0)))]
+    with subprocess.Popen([*pinned, "nice", "-n", "-20", programs / "loads", "neighbour"]) as neighbour:
+        try:
+            run(*pinned, HOTLENS, "record", *PTRACE, "--", programs / "loads", "split")
+        finally:
+            neighbour.kill()
+    weights = [int(word) for word in hotlens("script", "-F", "period", "-G").stdout.split()]
+    assert sum(weights) ** 2 / sum(weight**2 for weight in weights) > 560 / 3
 
 
 def test_more_threads_than_descriptors(programs):

@@ -133,6 +133,7 @@ enum visit sampling_visit(struct tracer *tracer, struct thread *thread)
         return VISIT_TOO_FAR;
     watch->sighted_ns = now_ns;
     watch->sighted_lag_ns = now_ns - tracer->tick_began_ns;
+    watch->sighted_late_ns = tracer->tick_late_ns;
     thread_interrupt(thread);
     return VISIT_INTERRUPTED;
 }
@@ -166,10 +167,13 @@ static struct sighting judge(const struct tracer *tracer, struct thread *thread,
     uint64_t queued_ns = times->queued_ns - watch->polled.queued_ns;
     uint64_t ran_on_ns = MIN(delay_ns - MIN(delay_ns, queued_ns), times->cpu_ns - watch->polled.cpu_ns);
     bool kept_cpu = times->slices == watch->polled.slices || ran_on_ns > period_ns / 2;
-    bool lost_cpu_to_us = watch->is_sighted_nearby && queued_ns < delay_ns + watch->sighted_lag_ns + OUR_WAKING_NS;
+    uint64_t our_turn_ns = delay_ns + watch->sighted_lag_ns + OUR_WAKING_NS;
+    bool lost_cpu_to_us = watch->is_sighted_nearby && queued_ns < our_turn_ns;
+    /* On a busy CPU our timer preempts it, and then another task may run before we do. */
+    bool lost_cpu_to_timer = watch->is_sighted_nearby && queued_ns < our_turn_ns + watch->sighted_late_ns;
     struct sighting sighting = {.was_on_cpu = kept_cpu || lost_cpu_to_us};
     /* Being preempted from another CPU has the same skid as being interrupted from there. */
-    if (!sighting.was_on_cpu && sampling_needs_own_cpu(tracer, thread))
+    if (!kept_cpu && !lost_cpu_to_timer && sampling_needs_own_cpu(tracer, thread))
         return sighting;
 
     if (tracee_is_at_call(thread->id.tid, registers)) {

@@ -32,11 +32,12 @@ struct thread_watch {
     uint64_t stopped_ns;
     uint64_t checked_faults; /* when its process's code was last checked */
 
-    uint64_t sighted_ns;     /* when it was found running, if a sample is due; else 0 */
-    uint64_t sighted_gap_ns; /* what the ticks that found it running since its last sample cover */
-    uint64_t sighted_lag_ns; /* from the start of the tick */
-    bool is_sighted_nearby;  /* on our CPU */
-    uint64_t skid_until_ns;  /* these two are in its CPU time */
+    uint64_t sighted_ns;      /* when it was found running, if a sample is due; else 0 */
+    uint64_t sighted_gap_ns;  /* what the ticks that found it running since its last sample cover */
+    uint64_t sighted_lag_ns;  /* from the start of the tick */
+    uint64_t sighted_late_ns; /* and from when that tick was due to its start */
+    bool is_sighted_nearby;   /* on our CPU */
+    uint64_t skid_until_ns;   /* these two are in its CPU time */
     uint64_t blind_until_ns;
     int64_t charged_ns;
     bool has_samples;
@@ -93,6 +94,7 @@ struct tracer {
     pid_t likely_tids[LIKELY_THREADS]; /* to stop soon, latest first; 0 where there is none */
     uint64_t ticks;
     uint64_t tick_began_ns;
+    uint64_t tick_late_ns;
     bool has_execd;
     bool is_sampling;
     bool is_leaving; /* no new repair may need us */

@@ -156,12 +156,31 @@ static void plugins_case(void)
         CHECK(call_plugin("./first.so", "first", three_parts) == call_plugin("./other.so", "other", one_part));
 }
 
+/* Run beside hotlens on one CPU, it often gets its turn between the sampler's timer and the sampler. */
+static void neighbour_case(void)
+{
+    for (;;) {
+        burn_ns(30000);
+        sleep_ns(20000);
+    }
+}
+
 int main(int argc, char **argv)
 {
     static const struct test_case cases[] = {
-        {"split", split_case},   {"threads", threads_case},     {"idle", idle_case},     {"crowd", crowd_case},
-        {"brief", brief_case},   {"processes", processes_case}, {"long", long_case},     {"exec", exec_case},
-        {"orphan", orphan_case}, {"plugins", plugins_case},     {"chatty", chatty_case}, {0},
+        {"split", split_case},
+        {"threads", threads_case},
+        {"idle", idle_case},
+        {"crowd", crowd_case},
+        {"brief", brief_case},
+        {"processes", processes_case},
+        {"long", long_case},
+        {"exec", exec_case},
+        {"orphan", orphan_case},
+        {"plugins", plugins_case},
+        {"chatty", chatty_case},
+        {"neighbour", neighbour_case},
+        {0},
     };
     CHECK(argc > 1);
     return run_cases(cases, argv + 1);
