@@ -12,6 +12,7 @@
 
 #define FIRST_WAIT_NS UINT64_C(1000000000)
 #define LONGEST_WAIT_NS (10 * FIRST_WAIT_NS)
+#define MARK CALLGRIND_UNFINISHED "\n"
 
 enum {
     WAIT_PER_WORK = 30 /* so that a large program, or many, spend little on it */
@@ -27,14 +28,16 @@ static const char *first_path(const struct count_output *output)
 static void write_tail(struct count_session *session, bool has_counts)
 {
     const char *path = first_path(&session->output);
-    off_t size = session->interim.settled_size;
+    /* The mark stays, or for a moment the first process would pass for the whole count. */
+    off_t size = session->interim.settled_size ? session->interim.settled_size + (off_t)strlen(MARK) : 0;
     /* It is made in memory and written at once, so that a kill does not find half of it. */
     g_autofree char *tail = NULL;
     size_t length;
     FILE *out = path ? open_memstream(&tail, &length) : NULL;
     if (!out)
         return;
-    fputs(size ? CALLGRIND_UNFINISHED "\n" : "# callgrind format\n" CALLGRIND_UNFINISHED "\n", out);
+    if (!size)
+        fputs("# callgrind format\n" MARK, out);
     bool is_empty = !size;
     for (size_t i = 0; has_counts && i < session->processes.count; i++)
         is_empty &= !process_write_so_far(session, session->processes.items[i], out);
@@ -76,12 +79,12 @@ void interim_drop_counts(struct count_session *session)
         write_tail(session, false);
 }
 
-void interim_note_file(struct count_session *session, off_t size)
+void interim_mark_file(struct count_session *session, FILE *out)
 {
-    if (session->output.files->len != 1)
+    if (session->output.pattern || session->output.files->len != 1)
         return;
-    session->interim.settled_size = size;
-    write_tail(session, false);
+    session->interim.settled_size = ftello(out);
+    fputs(MARK, out);
 }
 
 void interim_end(struct count_session *session)

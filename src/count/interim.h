@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 struct count_session;
@@ -20,6 +21,6 @@ int interim_refresh(struct count_session *session); /* if it is due; returns the
 
 /* Around the writing of a file, whose counts must not be in the tail too. */
 void interim_drop_counts(struct count_session *session);
-void interim_note_file(struct count_session *session, off_t size);
+void interim_mark_file(struct count_session *session, FILE *out); /* before it is closed */
 
 void interim_end(struct count_session *session);

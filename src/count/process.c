@@ -38,11 +38,9 @@ static bool write_file(struct count_session *session, const struct part *part, G
     if (!out)
         return false;
     part_write(part, &session->binaries, out);
+    interim_mark_file(session, out);
     bool has_failed = ferror(out);
-    off_t size = ftello(out);
-    bool is_written = (fclose(out) == 0 && !has_failed) || fail_errno(error, "cannot write %s", path);
-    interim_note_file(session, size);
-    return is_written;
+    return (fclose(out) == 0 && !has_failed) || fail_errno(error, "cannot write %s", path);
 }
 
 static struct part part_of(const struct count_session *session, const struct counted_process *process, unsigned account)

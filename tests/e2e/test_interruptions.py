@@ -178,8 +178,13 @@ def capture_under_strace(tools, name, is_rank, *options, fault=None):
         print(name, "as a rank" if is_rank else "", *options)
         trial.run(["strace", "-y", "-s", "0", "-o", f"{folder}/calls", *options, *command])
         trial.check_capture(fault)
+        data = trial.folder / "out/hotlens.data"
         if is_rank:
-            harness.hotlens("report", trial.folder / "out/hotlens.data")
+            harness.hotlens("report", data)
+        # Taking the mark off is a count's last change, so one that was killed earlier must not pass for whole.
+        elif name == "count" and trial.status and (
+                data.is_dir() or (data.is_file() and data.read_bytes() not in (b"", PREVIOUS))):
+            assert {"unfinished_count", "damaged_file"} & set(harness.findings(harness.report(file=data)))
         return (trial.folder / "calls").read_text()
 
 
