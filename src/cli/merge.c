@@ -97,6 +97,17 @@ static void publish_draft(const char *draft, const char *path, GError **error)
     output_file_clear(&file);
 }
 
+static void explain_nothing_merged(const struct run *run, enum form form, GError **error)
+{
+    VEC_EACH(caveat, &run->caveats)
+        if (strcmp(caveat->id, CAVEAT_DAMAGED_FILE) == 0) {
+            fail(error, "there is nothing to merge: %s", caveat->message);
+            return;
+        }
+    if (!rank_of_self()) /* a rank's share may well be filtered out */
+        fail(error, "there are no %s to merge", form == FORM_TAR ? "such ranks" : "samples");
+}
+
 static struct run *merge_to(const struct merge_plan *plan, enum form *form, const char *path, GError **error)
 {
     AUTO_JANITOR struct janitor janitor;
@@ -110,8 +121,8 @@ static struct run *merge_to(const struct merge_plan *plan, enum form *form, cons
     if (output_close(out, path, run ? error : NULL) && run) {
         if (*form == FORM_TAR ? run->file_count : run_has_profile(run))
             publish_draft(draft, path, error);
-        else if (!rank_of_self()) /* a rank's share may well be filtered out */
-            fail(error, "there are no %s to merge", *form == FORM_TAR ? "such ranks" : "samples");
+        else
+            explain_nothing_merged(run, *form, error);
     }
     unlink(draft);
     return *error ? NULL : g_steal_pointer(&run);

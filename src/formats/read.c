@@ -182,7 +182,7 @@ static bool path_has_zones(const char *path)
     return bytes && zone_file_is(bytes);
 }
 
-static bool path_is_unwritten(const char *path)
+bool path_is_unwritten(const char *path)
 {
     if (!is_member_path(path) || callgrind_file_is_placeholder(path))
         return false;
@@ -199,7 +199,7 @@ bool run_note_unwritten(struct run *run, const char *path, const struct read_opt
     return !options->copy || options->copy(&(struct input){path, .bytes = nothing}, NULL, options->context, error);
 }
 
-bool run_read_one_of_several(struct run *run, const char *path, const struct read_options *options, GError **error)
+static bool read_one_of_several(struct run *run, const char *path, const struct read_options *options, GError **error)
 {
     return callgrind_file_is_placeholder(path) ||
            (path_is_unwritten(path) ? run_note_unwritten : run_read)(run, path, options, error);
@@ -219,7 +219,7 @@ bool run_read_all(struct run *run, char *const *paths, size_t count, const struc
             zones_expect(&run->timeline.zones, true);
     for (int pass = 0; pass < 2; pass++)
         for (size_t i = 0; i < count; i++)
-            if (is_late[i] == pass && !run_read_one_of_several(run, paths[i], options, error))
+            if (is_late[i] == pass && !read_one_of_several(run, paths[i], options, error))
                 return false;
     return true;
 }

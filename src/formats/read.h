@@ -41,7 +41,7 @@ bool run_read_all(struct run *run, char *const *paths, size_t count, const struc
 
 /* A capture that is killed, or fills the disk, can leave one of its files with nothing in it. That one is left out
  * with a warning, and the others still hold. */
-bool run_read_one_of_several(struct run *run, const char *path, const struct read_options *options, GError **error);
+bool path_is_unwritten(const char *path);
 bool run_note_unwritten(struct run *run, const char *path, const struct read_options *options, GError **error);
 
 /* Whether it is "-", a folder, a pipe, or a file in a format that can be read. */

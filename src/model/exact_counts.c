@@ -91,7 +91,8 @@ void exact_add_calls(struct profile *profile, struct call_arc arc, const struct 
     for (size_t i = 0; i < count && arc.caller != arc.callee; i++) {
         struct profile_event *event = &profile->events.items[counts[i].event];
         vec_extend_to(&event->arc_costs, id + 1);
-        event->arc_costs.items[id] += counts[i].count;
+        event->has_wrapped |=
+            __builtin_add_overflow(event->arc_costs.items[id], counts[i].count, &event->arc_costs.items[id]);
     }
 }
 

@@ -37,8 +37,13 @@ def test_costs_that_add_up_to_too_much_are_refused():
     assert sum(row["self"] for row in functions().values()) == 2**64 - 1
     samples(period=2**64 - 1).save()
     Path("counts").write_text(f"events: Ir\nfn=a\n1 {2**63}\nfn=b\n1 {2**63}\n")
-    for path in "hotlens.data", "counts":
+    Path("calls").write_text("events: Ir\nfn=a\n1 1\n" + f"cfn=b\ncalls=1 1\n1 {2**63}\n" * 2 + "fn=b\n1 5\n")
+    for path in "hotlens.data", "counts", "calls":
         assert "add up to 2^64 or more" in hotlens("report", path, status=1).stderr
+    for name in "abcd":
+        Path(name).write_text(f"main;{name} {2**62}\n")
+    for workers in 1, 2, 4:
+        assert "add up to 2^64 or more" in hotlens("merge", "-j", workers, *"abcd", "-o", "all", status=1).stderr
 
 
 def zstd_of_zeros(start, blocks):

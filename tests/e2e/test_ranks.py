@@ -9,6 +9,7 @@ import pytest
 
 import zoned
 from harness import HOTLENS, build, findings, hotlens, report, run, table
+from test_sched_capture import whole_machine
 
 LAUNCHERS = {
     "Open MPI": ("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE"),
@@ -110,7 +111,14 @@ def test_a_rank_that_was_killed_before_it_wrote_is_left_out(command):
         hotlens("merge", "-j", workers, "-o", f"merged{workers}", "hotlens.data")
     for path in "hotlens.data", "merged1", "merged3":
         document = report(file=path)
-        assert document["meta"]["ranks"] == 2 and "holds nothing" in findings(document)["damaged_file"]["message"]
+        assert document["meta"]["ranks"] == 2 and last.name in findings(document)["damaged_file"]["message"]
+
+
+def test_a_rank_whose_share_holds_nothing_does_not_hide_it():
+    Path("counts").mkdir()
+    Path("counts/callgrind.out.1").write_text("events: Ir\nfn=main\n1 5\ntotals: 5\n")
+    Path("counts/callgrind.out.2").touch()
+    assert "out.2 holds nothing" in hotlens("merge", "counts", "-o", "merged", env=as_rank(1, 2), status=1).stderr
 
 
 def test_a_job_with_nothing_written_says_so():
@@ -120,6 +128,7 @@ def test_a_job_with_nothing_written_says_so():
     assert "the file is empty" in hotlens("report", status=1).stderr
 
 
+@whole_machine
 def test_a_job_that_runs_beside_a_whole_machine_capture_is_not_its_job():
     launcher = [shutil.copy(shutil.which("env"), "./mpirun"), "PMI_RANK=1", "PMI_SIZE=2", "sleep", "0.6"]
     with subprocess.Popen([HOTLENS, "sched", "-q", "--", "sh", "-c", "echo; cat"], stdin=subprocess.PIPE,

@@ -90,11 +90,15 @@ static bool add_file(const struct input *input, const struct rank_tag *tag, void
     g_autoptr(GString) name = g_string_new(NULL);
     if (tag)
         g_string_printf(name, RANK_FILE_PREFIX "%u.%s.data/", tag->rank, tag->host);
-    g_string_append_printf(name, "%s%zu%s", is_empty ? COUNT_FILE_PREFIX : "", ++bundle->count,
-                           is_empty      ? UNWRITTEN_SUFFIX
-                           : has_zones   ? ZONES_SUFFIX
-                           : is_verbatim ? ".data"
-                                         : ".zst");
+    g_autofree char *base = g_path_get_basename(input->name);
+    if (is_empty && g_str_has_suffix(base, UNWRITTEN_SUFFIX))
+        base[strlen(base) - strlen(UNWRITTEN_SUFFIX)] = '\0';
+    ++bundle->count;
+    if (is_empty) /* the warning names it */
+        g_string_append(name, base);
+    else
+        g_string_append_printf(name, "%zu", bundle->count);
+    g_string_append(name, is_empty ? UNWRITTEN_SUFFIX : has_zones ? ZONES_SUFFIX : is_verbatim ? ".data" : ".zst");
     g_autoptr(GBytes) bytes = is_verbatim ? g_bytes_ref(input->bytes) : compress_whole(bundle, input, error);
     struct input member = {name->str, bytes, input->is_mapped || !is_verbatim, input->modified_real_ns};
     return bytes && write_member(bundle, &member, error);

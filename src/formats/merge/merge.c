@@ -108,7 +108,7 @@ static bool read_share(struct merger *merger, const struct merge_plan *plan, siz
     for (size_t i = first; i < end; i++) {
         if (!worker && plan->read.progress)
             plan->read.progress((double)i / (double)end, plan->read.context);
-        if (!run_read_one_of_several(merger->run, plan->paths[i], &merger->options, error))
+        if (!path_is_unwritten(plan->paths[i]) && !run_read(merger->run, plan->paths[i], &merger->options, error))
             return false;
     }
     return true;
@@ -146,7 +146,7 @@ static bool worker_start(struct worker *worker, const struct merge_plan *plan, s
     return true;
 }
 
-static bool worker_gather(struct worker *worker, struct merger *merger, bool *has_part, GError **error)
+static bool worker_gather(struct worker *worker, struct merger *merger, GError **error)
 {
     int status = -1;
     TEMP_FAILURE_RETRY(waitpid(worker->pid, &status, 0));
@@ -161,9 +161,8 @@ static bool worker_gather(struct worker *worker, struct merger *merger, bool *ha
         return fail_as(error, WEXITSTATUS(status) == UNFIT_STATUS ? ERROR_UNFIT : ERROR_FAILED, "%.*s", size,
                        size ? (const char *)g_bytes_get_data(part, NULL) : "");
     struct read_options options = {.drain = drain, .context = merger}; /* the worker has applied the filters */
-    *has_part = size;
-    return !size || run_read_contents(merger->run, &(struct input){"the merged files", part, .is_mapped = true},
-                                      &options, error);
+    return !size ||
+           run_read_input(merger->run, &(struct input){"the merged files", part, .is_mapped = true}, &options, error);
 }
 
 /* Readers keep state of their own, so workers are processes. This one takes a share too, straight into the output. */
@@ -180,11 +179,12 @@ struct run *merge_files(const struct merge_plan *plan, FILE *out, GError **error
     struct merger merger;
     merger_open(&merger, plan, out, true);
     is_fine = is_fine && read_share(&merger, plan, 0, count, error);
+    /* Not by the workers: one without samples has no part to carry a warning. */
+    for (size_t i = 0; is_fine && i < plan->count; i++)
+        if (path_is_unwritten(plan->paths[i]))
+            is_fine = run_note_unwritten(merger.run, plan->paths[i], &merger.options, error);
     for (struct worker *worker = workers + 1; worker < workers + started; worker++) {
-        /* A share without samples leaves no part to carry its warnings, and is quick to read again. */
-        bool has_part = false;
-        is_fine = is_fine && worker_gather(worker, &merger, &has_part, error) &&
-                  (has_part || read_share(&merger, plan, (size_t)(worker - workers), count, error));
+        is_fine = is_fine && worker_gather(worker, &merger, error);
         if (worker->pid > 0 && kill(worker->pid, SIGKILL) == 0)
             waitpid(worker->pid, NULL, 0);
         spool_close(&worker->part);
