@@ -188,7 +188,8 @@ def capture_under_strace(tools, name, is_rank, *options, fault=None):
         return (trial.folder / "calls").read_text()
 
 
-@pytest.mark.parametrize("name, is_rank", [(name, False) for name in STEPPED] + [(name, True) for name in STEPPED_RANKS])
+@pytest.mark.parametrize("name, is_rank",
+                         [(name, False) for name in STEPPED] + [(name, True) for name in STEPPED_RANKS])
 def test_a_signal_before_each_change_to_the_files(tools, name, is_rank):
     """Most of these states last microseconds, so a random moment seldom meets them."""
     seen, steps = collections.Counter(), []
