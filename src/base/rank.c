@@ -34,12 +34,14 @@ static pid_t parent_of(pid_t pid)
     return (pid_t)proc_text_number(status, "\nPPid:", 10);
 }
 
-bool rank_of_descendant(pid_t pid, struct rank_tag *tag)
+bool rank_of_descendant(pid_t pid, struct rank_tag *tag, bool *is_early)
 {
     pid_t ancestor = pid;
     while (ancestor > 1 && ancestor != getpid())
         ancestor = parent_of(ancestor);
-    return ancestor == getpid() && rank_of_process(pid, tag);
+    g_auto(GStrv) environment = ancestor == getpid() ? process_words(pid, "environ") : NULL;
+    *is_early = environment && !*environment;
+    return environment && launcher_of(environment, &tag->rank, &tag->size);
 }
 
 /* An MPI program or another hotlens, unlike a wrapper script, is the rank itself, and what it starts is not. */

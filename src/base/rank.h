@@ -22,8 +22,8 @@ const char *rank_text_of_self(void); /* likewise */
 bool rank_shares_host(void); /* with a lower rank, as far as the launcher says */
 
 /* The rank and size that the environment of another process gives. False unless we started it, directly or not: a
- * capture of the whole machine meets other people's jobs. */
-bool rank_of_descendant(pid_t pid, struct rank_tag *tag);
+ * capture of the whole machine meets other people's jobs. `is_early`: it has no environment yet, as during an exec. */
+bool rank_of_descendant(pid_t pid, struct rank_tag *tag, bool *is_early);
 
 /* "3 of 16, job 5d41402abc4b2a76, capture 4711, on node7". The host ends at a space, and more may follow. */
 char *rank_tag_text(const struct rank_tag *tag);

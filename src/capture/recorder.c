@@ -39,6 +39,7 @@ struct recorder {
     struct id_map caught_up; /* the pids that have been looked at since the latest loss */
     bool has_trace;
     bool has_launcher;
+    struct id_map early_pids; /* 1 for a process whose environment is still to be read */
     launched_ranks ranks;
     const struct recording_facts *facts;
     struct waits waits; /* without `events` unless they are recorded */
@@ -87,14 +88,27 @@ static void replace_copy_by_chain(struct recorder *recorder, const struct perf_e
     sample->chain_length = (uint32_t)recorder->chain.count;
 }
 
-/* Environments are read only once a launcher of MPI has been seen. */
-static void note_rank(struct recorder *recorder, const struct task_record *exec)
+static bool is_launcher(const char *name)
 {
-    struct rank_tag tag;
-    if (recorder->has_launcher && !rank_of_self() && rank_of_descendant(exec->pid, &tag))
-        vec_push(&recorder->ranks, (struct launched_rank){(uint32_t)exec->pid, tag.rank, tag.size});
-    recorder->has_launcher |= g_str_has_prefix(exec->name, "mpirun") || g_str_has_prefix(exec->name, "mpiexec") ||
-                              strcmp(exec->name, "orterun") == 0 || strcmp(exec->name, "prterun") == 0;
+    return g_str_has_prefix(name, "mpirun") || g_str_has_prefix(name, "mpiexec") || strcmp(name, "orterun") == 0 ||
+           strcmp(name, "prterun") == 0;
+}
+
+/* Environments are read only once a launcher of MPI has been seen. The kernel tells of an exec before it has set the
+ * environment up, so an empty one is read again at the process's next record. */
+static void note_rank(struct recorder *recorder, const struct task_record *task)
+{
+    uint32_t pid = (uint32_t)task->pid;
+    bool is_exec = task->change == TASK_EXEC;
+    if (recorder->has_launcher && !rank_of_self() && (is_exec || id_map_get(&recorder->early_pids, pid, 0) == 1)) {
+        struct rank_tag tag;
+        bool is_early;
+        if (rank_of_descendant(task->pid, &tag, &is_early))
+            vec_push(&recorder->ranks, (struct launched_rank){pid, tag.rank, tag.size});
+        if (is_early || !is_exec)
+            id_map_set(&recorder->early_pids, pid, 0, is_early && task->change != TASK_EXIT);
+    }
+    recorder->has_launcher |= is_exec && is_launcher(task->name);
 }
 
 static void note_framing(struct recorder *recorder, const struct task_record *task, const struct module *mapped)
@@ -116,8 +130,7 @@ static void store_task(struct recorder *recorder, struct task_record *task)
         live_binaries_identify(recorder->binaries, task);
     if (task->change == TASK_EXIT || task->change == TASK_EXEC)
         waits_end_thread(&recorder->waits, task->tid, task->time_ns);
-    if (task->change == TASK_EXEC)
-        note_rank(recorder, task);
+    note_rank(recorder, task);
     struct module *mapped = task_record_apply(task, recorder->machine);
     note_framing(recorder, task, mapped);
     if (mapped && recorder->has_trace)
@@ -389,6 +402,7 @@ void recorder_free(struct recorder *recorder)
     perf_events_clear(&recorder->stored_events);
     vec_clear(&recorder->chain);
     vec_clear(&recorder->ranks);
+    id_map_clear(&recorder->early_pids);
     id_map_clear(&recorder->framings);
     id_map_clear(&recorder->caught_up);
     g_free(recorder);
